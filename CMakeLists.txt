@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.18)
+project(deepforest_gpu LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+option(WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
+  kernels/cpu/module.cpp kernels/cpu/grow.cpp kernels/cpu/evaluate.cpp)
+target_link_libraries(_native PRIVATE Threads::Threads)
+# Without contraction, scores equal the GPU's bit for bit. The other two let them be vectorised.
+target_compile_options(_native PRIVATE
+  -O3 -ffp-contract=off -fno-trapping-math -fno-math-errno
+  -Wall -Wextra -Wconversion $<$<BOOL:${WARNINGS_AS_ERRORS}>:-Werror>)
+
+install(TARGETS _native LIBRARY DESTINATION deepforest_gpu)
+install(DIRECTORY kernels/common kernels/cuda DESTINATION deepforest_gpu/kernels)

@@ -1,0 +1,1 @@
+"""The level loop and its stopping rule."""

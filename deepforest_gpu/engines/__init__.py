@@ -1,0 +1,1 @@
+"""Engines grow and evaluate trees. Their callers do not know which one runs."""

@@ -1,0 +1,44 @@
+"""What the scanner and the cascade ask of an engine."""
+
+from contextlib import AbstractContextManager
+from types import ModuleType
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from ..trees.arrays import Trees
+from ..trees.records import Array
+from ..trees.seeds import Seed
+from ..trees.spec import ForestSpec
+from ..trees.training import TrainingSet
+from ..trees.view import View
+
+
+class Engine(Protocol):
+    """Arrays live on the engine's device, and are used only inside `with engine.active()`."""
+
+    device: str  # "cpu" or "cuda:N"
+    n_threads: int  # for work on the host
+    arrays: ModuleType  # NumPy or CuPy
+
+    def active(self) -> AbstractContextManager[Any]: ...
+
+    def upload(self, array: NDArray[Any]) -> Array: ...
+
+    def download(self, array: Array) -> NDArray[Any]: ...
+
+    def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees: ...
+
+    def evaluate(self, trees: Trees, view: View, folds: Array | None = None) -> Array:
+        """Sums of leaf shares, uint64 (n_samples, n_cells, n_classes).
+
+        With folds, each sample meets only the trees that held it out.
+        """
+
+    def encode(self, sums: Array, codes: Array) -> None:
+        """Writes class vectors into `codes`, some columns of a level's input."""
+
+    def vote(self, sums: Array, votes: Array) -> None:
+        """Adds one forest's class vectors to `votes`, uint64 (n_samples, n_classes)."""
+
+    def count_correct(self, votes: Array, labels: Array) -> int: ...

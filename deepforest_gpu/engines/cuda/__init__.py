@@ -1,0 +1,1 @@
+"""The CUDA engine: CuPy arrays, and our kernels compiled by NVRTC."""

@@ -1,0 +1,131 @@
+"""The engine that runs our kernels on one GPU."""
+
+from contextlib import AbstractContextManager
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...trees.arrays import TreeArrays, Trees
+from ...trees.records import Array, Record
+from ...trees.seeds import Seed
+from ...trees.spec import ForestSpec
+from ...trees.training import TrainingSet
+from ...trees.view import View
+from .batch import Batch, GrownBatch
+from .card import Card
+from .kernels import blocks_for
+from .records import EVALUATE_THREADS
+from .workspace import Tuning, Workspace
+
+MOST_GRID_ROWS = 2**16 - 1
+VECTOR_THREADS = 128
+
+
+class CudaEngine:
+    def __init__(self, card: Card, n_threads: int, tuning: Tuning | None = None) -> None:
+        self.device = f"cuda:{card.index}"
+        self.n_threads = n_threads
+        self.arrays: ModuleType = card.cupy
+        self._card = card
+        self._launch = card.kernels.launch
+        self._tuning = tuning or Tuning()
+
+    def active(self) -> AbstractContextManager[Any]:
+        return self._card.active()
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        return self.arrays.asarray(array)
+
+    def download(self, array: Array) -> NDArray[Any]:
+        host: NDArray[Any] = array.get()
+        return host
+
+    def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees:
+        tree_spec = spec.tree_record(view.n_features, training.n_classes)
+        jobs = training.jobs(spec, view.n_windows, seed)
+        batches = self._grow_batches(view.record(), training.record(), tree_spec, jobs)
+        nodes, entries, node_counts, entry_counts = zip(*batches, strict=True)
+        indexes = [np.concatenate([[0], *counts]).cumsum() for counts in (node_counts, entry_counts)]
+        indexes.append(training.fold_starts(spec.n_trees))
+        resident = TreeArrays(self._join(nodes), self._join(entries), *map(self.upload, indexes))
+        arrays = TreeArrays(resident.nodes.get(), resident.entries.get(), *indexes)
+        trees = Trees(arrays, view.n_features, training.n_classes, spec.split == "oblique")
+        self._card.resident[trees] = resident
+        return trees
+
+    def _grow_batches(
+        self, view: Record, training: Record, spec: Record, jobs: Record
+    ) -> list[GrownBatch]:
+        rows_per_tree = int(jobs["n_rows"].max())
+
+        def space_for(n_trees: int) -> Workspace:
+            return Workspace(n_trees, rows_per_tree, spec, self._tuning)
+
+        size = max(1, min(len(jobs), MOST_GRID_ROWS, self._tuning.batch_rows // rows_per_tree))
+        while size > 1 and not self._card.has_room(space_for(size).total_bytes()):
+            size = size * 3 // 4
+        return [
+            Batch(self.arrays, self._card.kernels, view, space_for(len(own))).grow(training, own)
+            for own in np.array_split(jobs, blocks_for(len(jobs), size))
+        ]
+
+    def _join(self, parts: tuple[Array, ...]) -> Array:
+        return parts[0] if len(parts) == 1 else self.arrays.concatenate(parts)
+
+    def evaluate(self, trees: Trees, view: View, folds: Array | None = None) -> Array:
+        resident = self._card.resident.get(trees)
+        if resident is None:
+            resident = self._card.resident[trees] = TreeArrays(*map(self.upload, trees.arrays))
+        forest, pooling = trees.record(resident), view.pooling_record()
+        sums = self.arrays.zeros((len(view), view.n_cells, trees.n_classes), np.uint64)
+
+        n_trees = len(trees) if folds is None else int(np.diff(trees.arrays.fold_starts).max())
+        # Few rows fill the card only if every tree has its own threads.
+        per_thread = min(self._tuning.trees_per_thread, len(view) * view.n_windows // 2**14 + 1)
+        n_groups = blocks_for(n_trees, per_thread)
+        per_thread = blocks_for(n_trees, n_groups)
+        most_threads = self._tuning.launch_walks // per_thread
+        samples_at_once = max(1, most_threads // view.n_windows)
+        for first in range(0, len(view), samples_at_once):
+            samples = slice(first, first + samples_at_once)
+            part = view[samples]
+            n_windows = len(part) * part.n_windows
+            groups_at_once = max(1, min(most_threads // n_windows, MOST_GRID_ROWS))
+            for group in range(0, n_groups, groups_at_once):
+                self._launch(
+                    "evaluate",
+                    (blocks_for(n_windows, EVALUATE_THREADS), min(groups_at_once, n_groups - group)),
+                    EVALUATE_THREADS,
+                    forest,
+                    part.record(),
+                    pooling,
+                    None if folds is None else folds[samples],
+                    sums[samples],
+                    np.uint32(group * per_thread),
+                    np.uint32(per_thread),
+                )
+        return sums
+
+    def encode(self, sums: Array, codes: Array) -> None:
+        self._launch(
+            "encode_vectors",
+            blocks_for(sums.shape[0] * sums.shape[1], VECTOR_THREADS),
+            VECTOR_THREADS,
+            sums,
+            *map(np.uint32, sums.shape),
+            codes,
+            np.int64(codes.strides[0]),
+        )
+
+    def vote(self, sums: Array, votes: Array) -> None:
+        n_blocks = blocks_for(len(votes), VECTOR_THREADS)
+        shape = map(np.uint32, votes.shape)
+        self._launch("add_votes", n_blocks, VECTOR_THREADS, sums, *shape, votes)
+
+    def count_correct(self, votes: Array, labels: Array) -> int:
+        n_blocks = blocks_for(len(votes), VECTOR_THREADS)
+        shape, count = map(np.uint32, votes.shape), self.arrays.zeros(1, np.uint64)
+        self._launch("count_correct", n_blocks, VECTOR_THREADS, votes, labels, *shape, count)
+        return int(count.get()[0])

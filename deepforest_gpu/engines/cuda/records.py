@@ -1,0 +1,50 @@
+"""NumPy twins of the structs in kernels/cuda. A test holds each field to its C++ offset."""
+
+import numpy as np
+
+from ...trees.records import POINTER, TREE_SPEC, VIEW, struct
+
+TASK = struct(
+    key=np.uint64,
+    begin=np.uint32,
+    n_rows=np.uint32,
+    tree=np.uint32,
+    node=np.uint32,
+    depth=np.uint32,
+    n_tried=np.uint32,
+)
+QUEUES = struct(tasks=(POINTER, 4), first_chunks=POINTER, counts=POINTER)
+GROWTH = struct(
+    view=VIEW,
+    spec=TREE_SPEC,
+    rows=POINTER,
+    nodes=POINTER,
+    entries=POINTER,
+    tree_sizes=POINTER,
+    half_rows=np.uint32,
+    rows_per_tree=np.uint32,
+    nodes_per_tree=np.uint32,
+    subtree_rows=np.uint32,
+    warp_rows=np.uint32,
+    block_rows=np.uint32,
+    chunk_rows=np.uint32,
+)
+LARGE_NODES = struct(
+    tasks=POINTER,
+    first_chunks=POINTER,
+    histograms=POINTER,
+    best=POINTER,
+    marks=POINTER,
+    left_counts=POINTER,
+    n_tasks=np.uint32,
+    round_size=np.uint32,
+)
+
+# The constants of the same names in kernels/cuda, which fix the shapes of launches.
+SUBTREE_WARPS = 4
+NODE_WARPS = 4
+MOST_BLOCK_WARPS = 16
+SCORE_WARPS = 4
+CHUNK_WARPS = 8
+EVALUATE_THREADS = 256
+N_CODES = 256

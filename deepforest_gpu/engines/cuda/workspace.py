@@ -1,0 +1,94 @@
+"""The sizes of the buffers in which a batch of trees grows."""
+
+from dataclasses import dataclass
+
+from ...trees.records import Record
+from .kernels import WARP, blocks_for
+from .records import CHUNK_WARPS, MOST_BLOCK_WARPS, N_CODES, TASK
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Sizes that change speed and memory but never a tree. Tests lower them to prove it."""
+
+    subtree_rows: int = 32  # at most 32
+    warp_rows: int = 255  # at most 255
+    block_rows: int = 16383  # at most 32,767
+    chunk_rows: int = 4096  # a multiple of 32
+    histogram_bytes: int = 2**28
+    # These two keep a launch short: a card that drives a screen kills long ones.
+    batch_rows: int = 2**27
+    launch_walks: int = 2**27
+    trees_per_thread: int = 8  # below 512
+
+
+@dataclass(frozen=True)
+class Workspace:
+    n_trees: int
+    rows_per_tree: int
+    spec: Record
+    tuning: Tuning
+
+    @property
+    def n_rows(self) -> int:
+        return self.n_trees * self.rows_per_tree
+
+    @property
+    def nodes_per_tree(self) -> int:
+        return 2 * max(1, self.rows_per_tree // int(self.spec["min_rows_leaf"][0]))
+
+    @property
+    def block_warps(self) -> int:
+        """A block has a warp for each candidate; more than 16 go in equal groups."""
+        n_candidates = int(self.spec["n_candidates"][0])
+        return max(4, blocks_for(n_candidates, blocks_for(n_candidates, MOST_BLOCK_WARPS)))
+
+    @property
+    def round_size(self) -> int:
+        return blocks_for(int(self.spec["n_candidates"][0]), self.block_warps) * self.block_warps
+
+    @property
+    def histogram_nodes(self) -> int:
+        """The large nodes that are counted at a time."""
+        affordable = max(1, self.tuning.histogram_bytes // self._node_histogram_bytes)
+        return min(affordable, self._most_nodes_above(self.tuning.block_rows))
+
+    @property
+    def subtree_capacity(self) -> int:
+        """Room for the roots, and for two steps in which every open node has two tiny children."""
+        return self.n_trees + 4 * self._most_nodes_above(self.tuning.subtree_rows)
+
+    @property
+    def _node_histogram_bytes(self) -> int:
+        return self.round_size * int(self.spec["n_classes"][0]) * N_CODES * 4
+
+    def _most_nodes_above(self, n_rows: int) -> int:
+        return self.n_trees * (self.rows_per_tree // (n_rows + 1))
+
+    def buffer_bytes(self) -> dict[str, int]:
+        tuning = self.tuning
+        n_large = self._most_nodes_above(tuning.block_rows)
+        n_chunks = n_large + self.n_rows // tuning.chunk_rows if n_large else 0
+        sizes = {
+            "rows": 2 * self.n_rows * 8,
+            "nodes": self.n_trees * self.nodes_per_tree * 8,
+            "entries": self.n_rows * 4,
+            "tree_sizes": self.n_trees * 8,
+            "subtree_tasks": self.subtree_capacity * TASK.itemsize,
+            "histograms": self.histogram_nodes * self._node_histogram_bytes,
+            "best": n_large * 8,
+            "marks": n_chunks * tuning.chunk_rows // WARP * 4,
+            "left_counts": n_chunks * CHUNK_WARPS * 4,
+            "counts": 4 * 8,
+        }
+        for turn in (0, 1):  # a step reads one set of queues and fills the other
+            sizes |= {
+                f"large_tasks_{turn}": n_large * TASK.itemsize,
+                f"first_chunks_{turn}": n_large * 4,
+                f"block_tasks_{turn}": self._most_nodes_above(tuning.warp_rows) * TASK.itemsize,
+                f"warp_tasks_{turn}": self._most_nodes_above(tuning.subtree_rows) * TASK.itemsize,
+            }
+        return sizes
+
+    def total_bytes(self) -> int:
+        return sum(self.buffer_bytes().values())

@@ -1,0 +1,1 @@
+"""The scikit-learn face: check and encode input, call the core, decode output."""

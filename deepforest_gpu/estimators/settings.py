@@ -1,0 +1,76 @@
+"""Checks constructor arguments. Every error is a ValueError that names the argument."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.utils import check_random_state
+
+from ..engines.base import Engine
+from ..engines.selection import select_engine
+from ..trees.seeds import Seed
+from ..trees.spec import KINDS
+
+
+def is_integer(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def is_list(value: object) -> bool:
+    return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def check_integer(name: str, value: Any, least: int) -> int:
+    if not is_integer(value) or value < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def check_margin(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not float(value) >= 0:
+        raise ValueError(f"{name} must be a number of at least 0, not {value!r}.")
+    return float(value)
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def check_fraction(name: str, value: Any, others: str) -> float:
+    if not isinstance(value, float | np.floating) or not 0 < value <= 1:
+        raise ValueError(f"{name} must be {others} or a fraction in (0, 1], not {value!r}.")
+    return float(value)
+
+
+def check_kinds(forests: Any) -> list[str]:
+    if not is_list(forests) or not len(forests):
+        raise ValueError(f"forests must be a list of kinds, as in ['extra'], not {forests!r}.")
+    return [check_choice("Each of forests", kind, KINDS) for kind in forests]
+
+
+def check_trees_and_folds(n_trees: object, cv: object) -> tuple[int, int]:
+    trees, folds = check_integer("n_trees", n_trees, 1), check_integer("cv", cv, 2)
+    if trees < folds:
+        raise ValueError(f"n_trees={trees} is below cv={folds}, but every fold needs a tree.")
+    return trees, folds
+
+
+def root_seed(random_state: Any) -> Seed:
+    if is_integer(random_state):
+        return Seed(check_integer("random_state", random_state, 0))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return Seed(int(check_random_state(random_state).randint(2**63, dtype=np.int64)))
+    raise ValueError(
+        f"random_state must be None, an integer or a RandomState, not {random_state!r}."
+    )
+
+
+def engine_for(estimator: Any) -> Engine:
+    n_jobs = estimator.n_jobs
+    if n_jobs is not None and (not is_integer(n_jobs) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
+    return select_engine(estimator.device, joblib.effective_n_jobs(n_jobs))

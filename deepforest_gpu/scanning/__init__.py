@@ -1,0 +1,1 @@
+"""Window geometry, the automatic plan, and the scan itself."""

@@ -1,0 +1,71 @@
+"""Fills in what the user left to "auto", from the shape of the data alone."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from ..trees.limits import MOST_WINDOWS, check_limit
+from .geometry import Grain, Pair, n_positions
+
+# Short windows with wide pooling beat long ones on signals.
+SEQUENCE_WINDOWS = (8, 16, 32)
+SEQUENCE_CELLS = 12
+IMAGE_WINDOW_SHARES = (0.25, 0.39, 0.53)  # of a side, up to LARGEST_SIDE
+LARGEST_SIDE = 64
+IMAGE_CELLS = 5  # a side
+# Windows this many steps apart no longer overlap; closer ones add little.
+STEPS_PER_WINDOW = 8
+# The windows of one grain, over all samples, past which the stride grows.
+WINDOW_BUDGET = 30_000_000
+WINDOWS_PER_TREE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The user's settings, checked. None is "auto"."""
+
+    windows: list[Pair] | None
+    stride: Pair | None
+    padding: Pair | Literal["same"]
+    pool: Pair | None
+
+
+def plan_grains(wishes: Wishes, n_samples: int, size: Pair, sequence: bool) -> list[Grain]:
+    windows = wishes.windows or _choose_windows(size, sequence)
+    return [_plan_grain(wishes, window, n_samples, size, sequence) for window in windows]
+
+
+def _choose_windows(size: Pair, sequence: bool) -> list[Pair]:
+    if sequence:
+        shrink = min(1.0, size[1] / (2 * SEQUENCE_WINDOWS[-1]))
+        wanted = [(1.0, length * shrink) for length in SEQUENCE_WINDOWS]
+    else:
+        height, width = (min(side, LARGEST_SIDE) for side in size)
+        wanted = [(height * share, width * share) for share in IMAGE_WINDOW_SHARES]
+    fitting = [
+        (min(size[0], max(2, round(down))), min(size[1], max(2, round(across))))
+        for down, across in wanted
+    ]
+    return list(dict.fromkeys(fitting))
+
+
+def _plan_grain(wishes: Wishes, window: Pair, n_samples: int, size: Pair, sequence: bool) -> Grain:
+    padding = (window[0] - 1, window[1] - 1) if wishes.padding == "same" else wishes.padding
+    if any(window[axis] > size[axis] + padding[axis] for axis in (0, 1)):
+        own, whole = (window[1], size[1]) if sequence else (window, size)
+        raise ValueError(f"windows holds {own}, but the input is only {whole}, plus any padding.")
+
+    def positions(stride: Pair) -> list[int]:
+        return list(map(n_positions, size, window, padding, stride))
+
+    stride = wishes.stride
+    if stride is None:
+        step = max(1, max(window) // STEPS_PER_WINDOW)
+        while step < max(size) and n_samples * math.prod(positions((step, step))) > WINDOW_BUDGET:
+            step += 1
+        stride = 1 if sequence else step, step
+    down, across = positions(stride)
+    check_limit(n_samples * down * across, MOST_WINDOWS, "windows in a grain")
+    cells = SEQUENCE_CELLS if sequence else IMAGE_CELLS
+    pool = wishes.pool or (math.ceil(down / cells), math.ceil(across / cells))
+    return Grain(window, stride, padding, (min(pool[0], down), min(pool[1], across)))

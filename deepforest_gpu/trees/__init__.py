@@ -1,0 +1,1 @@
+"""Binning, what to grow, and what was grown."""

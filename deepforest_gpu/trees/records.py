@@ -1,0 +1,64 @@
+"""NumPy twins of the structs in kernels/common. A test holds each field to its C++ offset."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A NumPy array on the CPU, or a CuPy array on a GPU.
+Array: TypeAlias = Any
+Record: TypeAlias = NDArray[np.void]
+
+POINTER = np.uint64
+
+
+def struct(**fields: Any) -> np.dtype[np.void]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+def record(layout: np.dtype[np.void], *values: Any) -> Record:
+    """One struct, as the array of size 1 that CuPy passes to a kernel by value."""
+    return np.array([values], layout)
+
+
+def address(array: Array) -> int:
+    pointer: int = array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr
+    return pointer
+
+
+VIEW = struct(
+    codes=POINTER,
+    feature_offsets=POINTER,
+    sample_stride=np.int64,
+    n_samples=np.uint32,
+    windows_down=np.uint32,
+    windows_across=np.uint32,
+    stride_down=np.int32,
+    stride_across=np.int32,
+)
+POOLING = struct(down=np.uint32, across=np.uint32, cells_across=np.uint32, n_cells=np.uint32)
+JOB = struct(key=np.uint64, fold=np.uint32, n_rows=np.uint32)
+TRAINING_SET = struct(labels=POINTER, members=POINTER, class_starts=POINTER)
+TREE_SPEC = struct(
+    n_features=np.uint32,
+    feature_bits=np.uint32,
+    n_classes=np.uint32,
+    n_candidates=np.uint32,
+    min_rows_leaf=np.uint32,
+    min_rows_split=np.uint32,
+    max_depth=np.uint32,
+    oblique=np.uint32,
+    random_thresholds=np.uint32,
+    bootstrap=np.uint32,
+)
+FOREST = struct(
+    nodes=POINTER,
+    entries=POINTER,
+    node_starts=POINTER,
+    entry_starts=POINTER,
+    fold_starts=POINTER,
+    n_trees=np.uint32,
+    n_classes=np.uint32,
+    feature_bits=np.uint32,
+    oblique=np.uint32,
+)

@@ -1,0 +1,61 @@
+// What a tree is asked to be, and the splits that a node tries.
+#pragma once
+
+#include "node.h"
+#include "random.h"
+
+struct TreeSpec {
+  uint32 n_features, feature_bits, n_classes, n_candidates;
+  uint32 min_rows_leaf, min_rows_split, max_depth;
+  uint32 oblique, random_thresholds, bootstrap;
+
+  PORTABLE bool may_split(uint32 n_rows, uint32 depth) const {
+    return n_rows >= min_rows_split && depth < max_depth;
+  }
+
+  // The first n_candidates compete. The rest are spares: if none of those can split, the first
+  // spare that can is taken. Spares are axis splits, and reach every feature.
+  PORTABLE uint32 n_tries() const { return oblique ? n_features + n_candidates : n_features; }
+};
+
+// The values of one candidate over a node's rows.
+struct Range {
+  uint32 low, high;  // of those that are not missing; low > high if all are
+  bool has_missing;
+
+  PORTABLE bool varies() const { return low < high + has_missing; }
+};
+
+// A threshold midway between two occupied codes. With only missing values to the right, `next` is
+// MISSING, and every value that is not missing goes left.
+PORTABLE uint32 midway(uint32 code, uint32 next) {
+  return next == MISSING ? TOP_CODE : (code + next) / 2;
+}
+
+struct Candidates {
+  const TreeSpec& spec;
+  uint64 key;
+  Permutation order;
+
+  PORTABLE Candidates(const TreeSpec& spec, uint64 key)
+      : spec(spec), key(key), order(key, spec.n_features, spec.feature_bits) {}
+
+  // Of four oblique candidates, one is an axis, one a sum and two are differences.
+  PORTABLE Projection operator[](uint32 index) const {
+    uint32 first = order[index < spec.n_features ? index : index - spec.n_features];
+    if (!spec.oblique || index >= spec.n_candidates) return {first, first, false};
+    uint32 draw = draw_32(key, 2 * index);
+    // The partner must fit the bits that a node has left: past 2,048 features it is a neighbour.
+    uint32 reach = 1u << (PAIR_BITS - spec.feature_bits), start = first & ~(reach - 1);
+    uint32 partner = start + below(draw, smaller(reach, spec.n_features - start));
+    uint32 second = draw & 3 ? partner : first;
+    return {first, second, second != first && draw & 2};
+  }
+
+  // For a range that varies. Where values are missing, one outcome parts them from all others.
+  PORTABLE uint32 random_threshold(uint32 index, Range range) const {
+    uint32 span = range.high - range.low + range.has_missing;
+    uint32 threshold = range.low + below(draw_32(key, 2 * index + 1), span);
+    return threshold == range.high ? TOP_CODE : threshold;
+  }
+};

@@ -1,0 +1,62 @@
+// The little that differs between the host compiler and NVRTC, which has no standard headers.
+#pragma once
+
+#ifdef __CUDACC__
+#define PORTABLE __device__ __forceinline__
+#else
+#define PORTABLE inline
+#endif
+
+using uint8 = unsigned char;
+using uint16 = unsigned short;
+using int32 = int;
+using uint32 = unsigned int;
+using int64 = long long;
+using uint64 = unsigned long long;
+
+template <class T>
+PORTABLE T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+PORTABLE T larger(T a, T b) {
+  return a < b ? b : a;
+}
+
+PORTABLE uint32 float_bits(float value) {
+#ifdef __CUDACC__
+  return __float_as_uint(value);
+#else
+  uint32 bits;
+  __builtin_memcpy(&bits, &value, sizeof bits);
+  return bits;
+#endif
+}
+
+PORTABLE uint64 double_bits(double value) {
+#ifdef __CUDACC__
+  return uint64(__double_as_longlong(value));
+#else
+  uint64 bits;
+  __builtin_memcpy(&bits, &value, sizeof bits);
+  return bits;
+#endif
+}
+
+// One correctly rounded instruction on either side, so the results are equal.
+PORTABLE float square_root(float value) {
+#ifdef __CUDACC__
+  return __fsqrt_rn(value);
+#else
+  return __builtin_sqrtf(value);
+#endif
+}
+
+PORTABLE uint64 high_product(uint64 a, uint64 b) {
+#ifdef __CUDACC__
+  return __umul64hi(a, b);
+#else
+  return uint64(__uint128_t(a) * b >> 64);
+#endif
+}

@@ -1,0 +1,31 @@
+// From a class vector's integer sums to the next level's codes, and to the level's vote.
+#pragma once
+
+#include "node.h"
+
+PORTABLE uint64 vector_total(const uint64* sums, uint32 n_classes) {
+  uint64 total = 0;
+  for (uint32 label = 0; label < n_classes; ++label) total += sums[label];
+  return total;
+}
+
+// A square-root scale keeps small shares apart.
+PORTABLE uint8 share_code(uint64 sum, uint64 total) {
+  return uint8(square_root(float(sum) / float(total)) * float(TOP_CODE) + 0.5f);
+}
+
+// The class with the largest sum, and the first of them in a tie.
+PORTABLE uint32 leading_class(const uint64* sums, uint32 n_classes) {
+  uint32 leader = 0;
+  for (uint32 label = 1; label < n_classes; ++label) {
+    if (sums[label] > sums[leader]) leader = label;
+  }
+  return leader;
+}
+
+// A forest's weight in its level's vote, however many trees it has.
+constexpr float WHOLE_VOTE = 1 << 24;
+
+PORTABLE uint64 share_vote(uint64 sum, uint64 total) {
+  return uint64(float(sum) / float(total) * WHOLE_VOTE);
+}

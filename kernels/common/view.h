@@ -1,0 +1,28 @@
+// Rows as the kernels see them: windows on a strided array of codes, never copied out.
+#pragma once
+
+#include "portable.h"
+
+// A code is codes[sample * sample_stride + window_offset(down, across) + feature_offsets[feature]].
+// A table has one window.
+struct View {
+  const uint8* codes;
+  const int32* feature_offsets;
+  int64 sample_stride;
+  uint32 n_samples, windows_down, windows_across;
+  int32 stride_down, stride_across;
+
+  PORTABLE uint32 n_windows() const { return windows_down * windows_across; }
+  PORTABLE int32 window_offset(uint32 down, uint32 across) const {
+    return int32(down) * stride_down + int32(across) * stride_across;
+  }
+};
+
+// Neighbouring windows add their vectors into one cell. The last cell of an axis may be smaller.
+struct Pooling {
+  uint32 down, across, cells_across, n_cells;
+
+  PORTABLE uint32 cell(uint32 window_down, uint32 window_across) const {
+    return window_down / down * cells_across + window_across / across;
+  }
+};

@@ -1,0 +1,70 @@
+// Reads a node's values for up to 16 candidates at once: one vector a row, one lane a candidate.
+#pragma once
+
+#include "../common/candidates.h"
+
+constexpr uint32 LANES = 16;
+using Bytes = uint8 __attribute__((vector_size(LANES)));
+
+// Where each lane's codes lie, counted from a row's offset.
+struct LaneOffsets {
+  int64 first[LANES], second[LANES];
+  Bytes subtract;  // 255 in the lanes that hold a difference
+};
+
+struct LaneRanges {
+  Bytes low, above_high, top;
+
+  Range operator[](uint32 lane) const {
+    return {low[lane], above_high[lane] ? above_high[lane] - 1u : 0u, top[lane] == MISSING};
+  }
+};
+
+inline Bytes lane_minimum(Bytes a, Bytes b) { return a < b ? a : b; }
+inline Bytes lane_maximum(Bytes a, Bytes b) { return a > b ? a : b; }
+
+// project() in every lane, without leaving 8 bits.
+inline Bytes project_lanes(Bytes first, Bytes second, Bytes subtract) {
+  Bytes mirrored = (second ^ subtract) + subtract;
+  Bytes mean = (first | mirrored) - ((first ^ mirrored) >> 1);
+  return mean | Bytes(lane_maximum(first, second) == uint8(MISSING));
+}
+
+template <uint32 width>
+Bytes read_lanes(const uint8* row, const int64* offsets) {
+  Bytes codes = {};
+#pragma GCC unroll 16
+  for (uint32 lane = 0; lane < width; ++lane) codes[lane] = row[offsets[lane]];
+  return codes;
+}
+
+template <uint32 width, bool oblique>
+LaneRanges gather_lanes(const uint8* codes, const int64* rows, uint32 n_rows,
+                        const LaneOffsets offsets, Bytes* values) {
+  LaneRanges ranges = {~Bytes{}, {}, {}};
+  for (uint32 index = 0; index < n_rows; ++index) {
+    const uint8* row = codes + rows[index];
+    Bytes value = read_lanes<width>(row, offsets.first);
+    if (oblique) {
+      value = project_lanes(value, read_lanes<width>(row, offsets.second), offsets.subtract);
+    }
+    values[index] = value;
+    ranges.low = lane_minimum(ranges.low, value);
+    ranges.above_high = lane_maximum(ranges.above_high, value + 1);  // missing wraps to zero
+    ranges.top = lane_maximum(ranges.top, value);
+  }
+  return ranges;
+}
+
+// Picks the loop that is unrolled for exactly n_lanes.
+template <uint32 width = 1>
+LaneRanges gather(uint32 n_lanes, bool oblique, const uint8* codes, const int64* rows,
+                  uint32 n_rows, const LaneOffsets& offsets, Bytes* values) {
+  if constexpr (width < LANES) {
+    if (n_lanes > width) {
+      return gather<width + 1>(n_lanes, oblique, codes, rows, n_rows, offsets, values);
+    }
+  }
+  return oblique ? gather_lanes<width, true>(codes, rows, n_rows, offsets, values)
+                 : gather_lanes<width, false>(codes, rows, n_rows, offsets, values);
+}

@@ -1,0 +1,270 @@
+#include "grow.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "histogram_search.h"
+
+namespace {
+
+// A copy of a table by feature: a big node then reads a few columns in order, not every row whole.
+std::unique_ptr<uint8[]> store_by_feature(const View& view, uint32 n_features, Workers& workers) {
+  constexpr int64 TILE = 256;
+  const int64 n_rows = view.n_samples;
+  std::unique_ptr<uint8[]> columns(new uint8[size_t(n_rows) * n_features]);
+  workers.run((n_rows + TILE - 1) / TILE, [&](int64 tile, int) {
+    const int64 end = smaller(n_rows, (tile + 1) * TILE), stride = view.sample_stride;
+    for (uint32 feature = 0; feature < n_features; ++feature) {
+      const uint8* source = view.codes + view.feature_offsets[feature];
+      uint8* column = &columns[size_t(feature * n_rows)];
+      for (int64 row = tile * TILE; row < end; ++row) column[row] = source[row * stride];
+    }
+  });
+  return columns;
+}
+
+// One thread's buffers, and the depth-first growth of a tree in them.
+class Grower {
+ public:
+  Grower(const View& view, const uint8* columns, const TreeSpec& spec, MethodSizes sizes)
+      : view_(view), columns_(columns), spec_(spec), sizes_(sizes), histogram_(spec.n_classes) {}
+
+  GrownTree grow(const TrainingSet& training, Job job, const Workers& workers) {
+    draw_rows(training, job);
+    tree_.nodes.resize(1);
+    tree_.entries.clear();
+    tasks_.assign(1, {job.key, 0, job.n_rows, uint32(runs_.size()), 0, 0, columns_ != nullptr});
+    while (!tasks_.empty() && !workers.stopping()) {
+      Task task = tasks_.back();
+      tasks_.pop_back();
+      visit(task);
+    }
+    return tree_;
+  }
+
+ private:
+  // A node to grow. Its runs are the last n_runs of runs_.
+  struct Task {
+    uint64 key;
+    uint32 begin, n_rows, n_runs, node, depth;
+    bool by_feature;  // then rows_ holds sample numbers, else offsets into the view
+  };
+
+  void draw_rows(const TrainingSet& training, Job job) {
+    const RowSampler sampler(training, spec_.n_classes, view_, job);
+    rows_.resize(job.n_rows), spare_rows_.resize(job.n_rows), values_.resize(job.n_rows);
+    for (uint32 row = 0; row < job.n_rows; ++row) {
+      rows_[row] = int64(sampler.slot(row, spec_.bootstrap));
+    }
+    if (spec_.bootstrap) sort_slots(sampler.n_slots);
+    runs_.clear();
+    for (int64& row : rows_) {
+      const auto place = sampler.locate(uint64(row), view_);
+      row = columns_ ? place.sample : place.sample * view_.sample_stride + place.window_offset;
+      if (runs_.empty() || runs_.back().label != place.label) runs_.push_back({place.label, 0});
+      ++runs_.back().n_rows;
+    }
+  }
+
+  // Only for the cache's sake: the order within a class changes no split.
+  void sort_slots(uint64 n_slots) {
+    if (n_slots > rows_.size()) return std::sort(rows_.begin(), rows_.end());
+    std::vector<uint32> starts(n_slots + 1);
+    for (int64 slot : rows_) ++starts[size_t(slot) + 1];
+    for (size_t slot = 1; slot < n_slots; ++slot) starts[slot] += starts[slot - 1];
+    for (int64 slot : rows_) spare_rows_[starts[size_t(slot)]++] = slot;
+    rows_.swap(spare_rows_);
+  }
+
+  void visit(Task task) {
+    const Run* runs = &runs_[runs_.size() - task.n_runs];
+    if (task.n_runs > 1 && spec_.may_split(task.n_rows, task.depth)) {
+      if (task.by_feature && int64(task.n_rows) * spec_.n_features <= sizes_.cached_bytes) {
+        for (uint32 row = 0; row < task.n_rows; ++row) rows_[task.begin + row] *= view_.sample_stride;
+        task.by_feature = false;
+      }
+      NodeValues node = {values_.data(), runs, task.n_rows, task.n_runs, 0};
+      for (uint32 run = 0; run < task.n_runs; ++run) {
+        node.squares += int64(runs[run].n_rows) * runs[run].n_rows;
+      }
+      const Candidates candidates(spec_, task.key);
+      const Split split = find_split(task, node, candidates);
+      if (split.found()) return divide(task, candidates, split);
+    }
+    tree_.nodes[task.node] = make_leaf(runs, task.n_runs, task.n_rows);
+    runs_.resize(runs_.size() - task.n_runs);
+  }
+
+  Split find_split(const Task& task, const NodeValues& node, const Candidates& candidates) {
+    constexpr uint32 SPARES_AT_ONCE = 4;
+    Split best = Split::none();
+    for (uint32 first = 0; first < spec_.n_tries(); first += n_lanes_) {
+      const bool spare = first >= spec_.n_candidates;
+      if (spare && best.found()) break;
+      load(task, candidates, first,
+           spare ? smaller(SPARES_AT_ONCE, spec_.n_tries() - first)
+                 : smaller(LANES, spec_.n_candidates - first));
+      best.keep_better(task.n_rows <= NARROW_ROWS ? search<int32>(node, candidates)
+                                                  : search<int64>(node, candidates));
+    }
+    return best;
+  }
+
+  void load(const Task& task, const Candidates& candidates, uint32 first, uint32 n_lanes) {
+    auto offset = [&](uint32 feature) {
+      return task.by_feature ? int64(feature) * view_.n_samples : view_.feature_offsets[feature];
+    };
+    for (uint32 lane = 0; lane < n_lanes; ++lane) {
+      const Projection projection = candidates[first + lane];
+      offsets_.first[lane] = offset(projection.first);
+      offsets_.second[lane] = offset(projection.second);
+      offsets_.subtract[lane] = projection.subtract ? 255 : 0;
+    }
+    first_loaded_ = first, n_lanes_ = n_lanes;
+    ranges_ = gather(n_lanes, spec_.oblique && first < spec_.n_candidates,
+                     task.by_feature ? columns_ : view_.codes, &rows_[task.begin], task.n_rows,
+                     offsets_, values_.data());
+  }
+
+  // The best split among the loaded candidates.
+  template <class Count>
+  Split search(const NodeValues& node, const Candidates& candidates) {
+    uint32 varying = 0;
+    bool any_missing = false;
+    for (uint32 lane = 0; lane < n_lanes_; ++lane) {
+      varying |= uint32(ranges_[lane].varies()) << lane;
+      any_missing |= ranges_[lane].has_missing;
+    }
+    Split best = Split::none();
+    if (!varying) return best;
+    auto for_varying = [&](auto visit) {
+      for (uint32 rest = varying; rest; rest &= rest - 1) visit(uint32(__builtin_ctz(rest)));
+    };
+
+    if (!spec_.random_thresholds && node.n_rows > sizes_.direct_rows) {
+      histogram_.start(node);
+      for_varying([&](uint32 lane) {
+        if (best.found() && first_loaded_ >= spec_.n_candidates) return;
+        best.keep_better(
+            histogram_.best<Count>(node, lane, first_loaded_ + lane, spec_.min_rows_leaf));
+      });
+      return best.ranked(spec_);
+    }
+
+    DirectSearch<Count> direct(node, spec_.min_rows_leaf);
+    Bytes drawn = {};
+    if (spec_.random_thresholds) {
+      for_varying([&](uint32 lane) {
+        drawn[lane] = uint8(candidates.random_threshold(first_loaded_ + lane, ranges_[lane]));
+      });
+    }
+    for (uint32 row = 0; row < (spec_.random_thresholds ? 1 : node.n_rows); ++row) {
+      const Bytes thresholds =
+          spec_.random_thresholds ? drawn : lane_minimum(node.values[row], ranges_.above_high - 1);
+      for (uint8 side = 0; side <= any_missing; ++side) direct.try_thresholds(thresholds, side);
+    }
+    for_varying([&](uint32 lane) {
+      best.keep_better(direct.best(lane, first_loaded_ + lane).ranked(spec_));
+    });
+    return best;
+  }
+
+  // A stable partition, so that both children are still sorted by class.
+  void divide(const Task& task, const Candidates& candidates, Split split) {
+    if (split.candidate() < first_loaded_) load(task, candidates, split.candidate(), 1);
+    const uint32 lane = split.candidate() - first_loaded_;
+    const uint8* value = reinterpret_cast<const uint8*>(values_.data()) + lane;
+    int64 *rows = &rows_[task.begin], *right_rows = spare_rows_.data();
+    const uint32 code = split.threshold(), side = split.missing_left();
+    uint32 row = 0, n_left = 0, distance = 255;
+
+    // The right child's runs replace the node's, and the left child's go on top.
+    const size_t base = runs_.size() - task.n_runs;
+    runs_.resize(base + 2 * task.n_runs);
+    Run *right_runs = &runs_[base], *left_runs = right_runs + task.n_runs;
+    uint32 n_right_runs = 0, n_left_runs = 0;
+    for (uint32 index = 0; index < task.n_runs; ++index) {
+      const Run run = right_runs[index];
+      const uint32 before = n_left;
+      for (const uint32 end = row + run.n_rows; row < end; ++row, value += LANES) {
+        const uint32 current = *value;
+        const int64 offset = rows[row];
+        rows[n_left] = right_rows[row - n_left] = offset;
+        n_left += !goes_right(current, code, side);
+        distance = smaller(distance, current - code - 1);  // wraps for values up to the code
+      }
+      left_runs[n_left_runs] = {run.label, n_left - before};
+      right_runs[n_right_runs] = {run.label, run.n_rows - (n_left - before)};
+      n_left_runs += n_left > before;
+      n_right_runs += n_left - before < run.n_rows;
+    }
+    const uint32 n_right = task.n_rows - n_left;
+    std::copy(right_rows, right_rows + n_right, rows + n_left);
+    for (uint32 index = 0; index < n_left_runs; ++index) {
+      right_runs[n_right_runs + index] = left_runs[index];
+    }
+    runs_.resize(base + n_right_runs + n_left_runs);
+
+    const uint32 threshold = spec_.random_thresholds ? code : midway(code, code + 1 + distance);
+    const uint32 missing_left =
+        ranges_[lane].has_missing ? side : majority_is_left(n_left, task.n_rows);
+    const uint32 child = uint32(tree_.nodes.size());
+    tree_.nodes.resize(child + 2);
+    tree_.nodes[task.node] = Node::split(
+        child, Test::of(candidates[split.candidate()], threshold, missing_left, spec_.feature_bits));
+    tasks_.push_back({child_key(task.key, 1), task.begin + n_left, n_right, n_right_runs, child + 1,
+                      task.depth + 1, task.by_feature});
+    tasks_.push_back({child_key(task.key, 0), task.begin, n_left, n_left_runs, child,
+                      task.depth + 1, task.by_feature});
+  }
+
+  Node make_leaf(const Run* runs, uint32 n_runs, uint32 n_rows) {
+    if (n_runs <= 2) {
+      const uint32 share = n_runs == 1 ? WHOLE_SHARE : class_share(0, runs[0].n_rows, n_rows);
+      return Node::pair_leaf(runs[0].label, share, runs[n_runs - 1].label);
+    }
+    const Node leaf = Node::list_leaf(uint32(tree_.entries.size()), n_runs);
+    for (uint32 run = 0, begin = 0; run < n_runs; begin += runs[run++].n_rows) {
+      const uint32 share = class_share(begin, begin + runs[run].n_rows, n_rows);
+      tree_.entries.push_back(leaf_entry(runs[run].label, share));
+    }
+    return leaf;
+  }
+
+  const View view_;
+  const uint8* const columns_;
+  const TreeSpec spec_;
+  const MethodSizes sizes_;
+
+  GrownTree tree_;
+  std::vector<Task> tasks_;
+  std::vector<Run> runs_;
+  std::vector<int64> rows_, spare_rows_;
+  HistogramSearch histogram_;
+
+  // The candidates that were loaded last.
+  std::vector<Bytes> values_;
+  LaneOffsets offsets_ = {};
+  LaneRanges ranges_ = {};
+  uint32 first_loaded_ = 0, n_lanes_ = 0;
+};
+
+}  // namespace
+
+std::vector<GrownTree> grow_trees(const View& view, const TrainingSet& training,
+                                  const TreeSpec& spec, const std::vector<Job>& jobs,
+                                  MethodSizes sizes, Workers& workers) {
+  std::unique_ptr<uint8[]> columns;
+  if (view.n_windows() == 1 && int64(view.n_samples) * spec.n_features > sizes.cached_bytes) {
+    columns = store_by_feature(view, spec.n_features, workers);
+  }
+  std::vector<GrownTree> trees(jobs.size());
+  std::vector<std::unique_ptr<Grower>> growers(size_t(workers.n_threads()));
+  auto grow_one = [&](int64 index, int thread) {
+    auto& grower = growers[size_t(thread)];
+    if (!grower) grower = std::make_unique<Grower>(view, columns.get(), spec, sizes);
+    run_tuned([&] { trees[size_t(index)] = grower->grow(training, jobs[size_t(index)], workers); });
+  };
+  workers.run(int64(jobs.size()), grow_one, /*brief=*/false);
+  return trees;
+}

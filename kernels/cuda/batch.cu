@@ -1,0 +1,33 @@
+// The start and the end of a batch of trees. In both kernels blockIdx.y is the tree.
+#include "growth.cuh"
+
+// A thread draws one row. The first also queues the root.
+extern "C" __global__ void draw_rows(const Growth growth, const Queues next,
+                                     const TrainingSet training, const Job* jobs) {
+  const uint32 tree = blockIdx.y, row = blockIdx.x * blockDim.x + threadIdx.x;
+  const Job job = jobs[tree];
+  if (row >= job.n_rows) return;
+  const RowSampler sampler(training, growth.spec.n_classes, growth.view, job);
+  const auto place = sampler.locate(sampler.slot(row, growth.spec.bootstrap), growth.view);
+  const uint32 begin = tree * growth.rows_per_tree;
+  growth.rows[begin + row] =
+      Row(place.sample * growth.view.sample_stride + place.window_offset) << 16 | place.label;
+  if (row == 0) {
+    growth.tree_sizes[tree] = 1;
+    enqueue(growth, next, {job.key, begin, job.n_rows, tree, 0, 0, 0});
+  }
+}
+
+// Copies the trees from their worst-case spaces to arrays that just fit them.
+extern "C" __global__ void pack_trees(const Growth growth, const int64* node_starts,
+                                      const int64* entry_starts, Node* nodes, uint32* entries) {
+  const uint32 tree = blockIdx.y;
+  const uint64 sizes = growth.tree_sizes[tree];
+  const uint32 first = blockIdx.x * blockDim.x + threadIdx.x, step = gridDim.x * blockDim.x;
+  for (uint32 index = first; index < uint32(sizes); index += step) {
+    nodes[node_starts[tree] + index] = growth.tree_nodes(tree)[index];
+  }
+  for (uint32 index = first; index < sizes >> 32; index += step) {
+    entries[entry_starts[tree] + index] = growth.tree_entries(tree)[index];
+  }
+}

@@ -1,0 +1,69 @@
+// Counts a run of rows into histograms, with a whole block: one candidate for each of its warps.
+// All threads stage a tile of rows together, then each warp counts its own candidate's values.
+#pragma once
+
+#include "gather.cuh"
+#include "sweep.cuh"
+
+constexpr uint32 MOST_BLOCK_WARPS = 16, TILE_ROWS = 256;
+
+// Two tiles in turn, so that one barrier a tile is enough.
+struct BlockCounts {
+  Histogram histograms[MOST_BLOCK_WARPS];
+  StagedValues<TILE_ROWS> staged[2][MOST_BLOCK_WARPS];
+  uint16 labels[2][TILE_ROWS];
+};
+
+// Warp w counts candidate first + w, if w < n_candidates. It calls absorb(label, histogram) after
+// each class, which must leave the histogram clear. Every thread of the block must call this.
+template <class Absorb>
+PORTABLE void count_classes(const Growth& growth, BlockCounts& shared, const Row* rows,
+                            uint32 n_rows, const Candidates& candidates, uint32 first,
+                            uint32 n_candidates, Absorb absorb) {
+  const uint32 lane = lane_index(), warp = warp_index(), n_warps = blockDim.x / WARP;
+  const Seat seat = {threadIdx.x % n_warps, threadIdx.x / n_warps, WARP};
+  const Reader reader(growth.view, candidates[first + smaller(seat.candidate, n_candidates - 1)]);
+  Histogram& histogram = shared.histograms[warp];
+  uint32 label = row_label(rows[0]);
+  histogram.clear();
+  auto end_class = [&] {
+    __syncwarp();
+    absorb(label, histogram);
+    __syncwarp();
+  };
+
+  for (uint32 begin = 0, turn = 0; begin < n_rows; begin += TILE_ROWS, turn ^= 1) {
+    const uint32 size = smaller(TILE_ROWS, n_rows - begin);
+    uint16* labels = shared.labels[turn];
+    for (uint32 row = threadIdx.x; row < size; row += blockDim.x) {
+      labels[row] = uint16(row_label(rows[begin + row]));
+    }
+    if (seat.candidate < n_candidates) {
+      stage<TILE_ROWS / WARP>(reader, growth.spec.oblique, rows + begin, size, seat,
+                              shared.staged[turn][seat.candidate].bytes);
+    }
+    __syncthreads();
+    if (warp >= n_candidates) continue;
+
+    const StagedValues<TILE_ROWS>& staged = shared.staged[turn][warp];
+    if (size == TILE_ROWS && labels[TILE_ROWS - 1] == label) {
+#pragma unroll
+      for (uint32 part = 0; part < TILE_ROWS / WARP; ++part) {
+        const uint32 word = staged.words[part / 4 * WARP + lane];
+        atomicAdd(&histogram.counts[word >> part % 4 * 8 & 255], 1u);
+      }
+      continue;
+    }
+    for (uint32 row = lane; row - lane < size; row += WARP) {
+      const uint32 own_label = row < size ? labels[row] : 0;
+      while (true) {
+        if (row < size && own_label == label) atomicAdd(&histogram.counts[staged.bytes[row]], 1u);
+        const uint32 later = ballot(own_label > label);
+        if (!later) break;
+        end_class();
+        label = from_lane(own_label, first_lane(later));
+      }
+    }
+  }
+  if (warp < n_candidates) end_class();
+}

@@ -1,0 +1,71 @@
+// Reads codes: the main cost of growing a tree.
+#pragma once
+
+#include "growth.cuh"
+
+// Reads one projection's value from any row.
+struct Reader {
+  const uint8 *first, *second;
+  bool subtract;
+
+  PORTABLE Reader(const View& view, Projection projection)
+      : first(view.codes + __ldg(view.feature_offsets + projection.first)),
+        second(view.codes + __ldg(view.feature_offsets + projection.second)),
+        subtract(projection.subtract) {}
+
+  template <bool oblique>
+  PORTABLE uint32 read(Row row) const {
+    const uint32 code = __ldg(first + row_offset(row));
+    return oblique ? project(code, __ldg(second + row_offset(row)), subtract) : code;
+  }
+
+  // Calls use(index, value) for rows begin, begin + step, ... below end. Loads go out in groups,
+  // so that their latencies overlap.
+  template <uint32 at_once, bool oblique, class Use>
+  PORTABLE void read_each(const Row* rows, uint32 begin, uint32 end, uint32 step, Use use) const {
+    for (uint32 base = begin; base < end; base += at_once * step) {
+      uint32 values[at_once];
+#pragma unroll
+      for (uint32 part = 0; part < at_once; ++part) {
+        values[part] = read<oblique>(rows[smaller(base + part * step, end - 1)]);
+      }
+#pragma unroll
+      for (uint32 part = 0; part < at_once; ++part) {
+        if (base + part * step < end) use(base + part * step, values[part]);
+      }
+    }
+  }
+};
+
+// A team of threads laid out as (row, candidate), with the candidate running fastest. Neighbouring
+// lanes then read codes of the same row, which share cache lines.
+struct Seat {
+  uint32 candidate, first_row, row_step;
+};
+
+// One candidate's values for up to `capacity` rows. An odd count of words keeps the candidates of
+// a tile in different banks.
+template <uint32 capacity>
+union StagedValues {
+  uint32 words[capacity / 4 + 1];
+  uint8 bytes[capacity];
+};
+
+// Copies this thread's share of a candidate's values to shared memory, and returns their range.
+template <uint32 at_once>
+PORTABLE Range stage(const Reader& reader, bool oblique, const Row* rows, uint32 n_rows, Seat seat,
+                     uint8* staged) {
+  uint32 low = MISSING, above_high = 0, top = 0;
+  auto keep = [&](uint32 index, uint32 value) {
+    staged[index] = uint8(value);
+    low = smaller(low, value);
+    above_high = larger(above_high, (value + 1) & 255);  // missing wraps to zero
+    top = larger(top, value);
+  };
+  if (oblique) {
+    reader.read_each<at_once, true>(rows, seat.first_row, n_rows, seat.row_step, keep);
+  } else {
+    reader.read_each<at_once, false>(rows, seat.first_row, n_rows, seat.row_step, keep);
+  }
+  return {low, larger(above_high, 1u) - 1, top == MISSING};
+}

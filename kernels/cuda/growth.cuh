@@ -1,0 +1,145 @@
+// The state of a batch of growing trees, and the queues that carry nodes from step to step.
+#pragma once
+
+#include "../common/sampling.h"
+#include "warp.cuh"
+
+// A row is its offset into the view (48 bits) and its label (16). A node's rows lie together,
+// sorted by label, and every partition is stable to keep them so. A class is then a run of rows,
+// and can be counted and forgotten before the next: no method's memory grows with the classes.
+using Row = uint64;
+
+PORTABLE uint32 row_label(Row row) { return uint32(row) & 0xffff; }
+PORTABLE uint64 row_offset(Row row) { return row >> 16; }
+
+struct alignas(16) Task {
+  uint64 key;
+  uint32 begin, n_rows, tree, node, depth;
+  uint32 n_tried;  // candidates that could not split it in earlier steps; large nodes only
+};
+
+// From the largest nodes to the smallest.
+enum Method : uint32 { CHUNKS, BLOCK, ONE_WARP, SUBTREE, N_METHODS };
+
+struct Queues {
+  Task* tasks[N_METHODS];
+  uint32* first_chunks;  // of each large node, ascending
+  uint64* counts;        // by method; the high half of the first counts chunks
+};
+
+struct Growth {
+  View view;
+  TreeSpec spec;
+  Row* rows;  // two halves: a partition moves a node's rows to the same place in the other
+  Node* nodes;
+  uint32* entries;
+  uint64* tree_sizes;  // nodes in the low half, entries in the high half
+  uint32 half_rows, rows_per_tree, nodes_per_tree;
+  uint32 subtree_rows, warp_rows, block_rows, chunk_rows;  // the most that each method takes
+
+  PORTABLE uint32 other_half(uint32 begin) const {
+    return begin < half_rows ? begin + half_rows : begin - half_rows;
+  }
+  PORTABLE Node* tree_nodes(uint32 tree) const { return nodes + uint64(tree) * nodes_per_tree; }
+  PORTABLE uint32* tree_entries(uint32 tree) const { return entries + uint64(tree) * rows_per_tree; }
+  PORTABLE uint32 n_chunks(uint32 n_rows) const { return (n_rows - 1) / chunk_rows + 1; }
+
+  struct Space {
+    uint32 first_node, first_entry;
+  };
+
+  PORTABLE Space reserve(uint32 tree, uint32 n_nodes, uint32 n_entries) const {
+    const uint64 before = atomicAdd(&tree_sizes[tree], uint64(n_entries) << 32 | n_nodes);
+    return {uint32(before), uint32(before >> 32)};
+  }
+
+  PORTABLE bool may_split(const Task& task) const {
+    return spec.may_split(task.n_rows, task.depth) &&
+           row_label(rows[task.begin]) != row_label(rows[task.begin + task.n_rows - 1]);
+  }
+};
+
+PORTABLE void enqueue(const Growth& growth, const Queues& queues, const Task& task) {
+  if (task.n_rows > growth.block_rows) {
+    // One addition takes both the place and the chunks, so that they come in the same order.
+    const uint64 before =
+        atomicAdd(&queues.counts[CHUNKS], uint64(growth.n_chunks(task.n_rows)) << 32 | 1);
+    queues.tasks[CHUNKS][uint32(before)] = task;
+    queues.first_chunks[uint32(before)] = uint32(before >> 32);
+  } else if (task.n_rows > growth.warp_rows) {
+    queues.tasks[BLOCK][atomicAdd(&queues.counts[BLOCK], 1ull)] = task;
+  } else if (task.n_rows > growth.subtree_rows) {
+    queues.tasks[ONE_WARP][atomicAdd(&queues.counts[ONE_WARP], 1ull)] = task;
+  } else {
+    queues.tasks[SUBTREE][atomicAdd(&queues.counts[SUBTREE], 1ull)] = task;
+  }
+}
+
+PORTABLE Test winning_test(const TreeSpec& spec, uint64 key, Split split) {
+  return Test::of(Candidates(spec, key)[split.candidate()], split.threshold(), split.missing_left(),
+                  spec.feature_bits);
+}
+
+// Writes a split node and queues its children. A whole warp calls it.
+PORTABLE void write_split(const Growth& growth, const Queues& next, const Task& task, Test test,
+                          uint32 n_left) {
+  const uint32 side = lane_index();
+  uint32 child = 0;
+  if (side == 0) {
+    child = growth.reserve(task.tree, 2, 0).first_node;
+    growth.tree_nodes(task.tree)[task.node] = Node::split(child, test);
+  }
+  child = from_lane(child, 0);
+  if (side < 2) {
+    enqueue(growth, next,
+            {child_key(task.key, side), growth.other_half(task.begin) + side * n_left,
+             side ? task.n_rows - n_left : n_left, task.tree, child + side, task.depth + 1, 0});
+  }
+}
+
+// The number of rows with a lower label.
+PORTABLE uint32 class_begin(const Row* rows, uint32 n_rows, uint32 label) {
+  uint32 low = 0, high = n_rows;
+  while (low < high) {
+    const uint32 middle = (low + high) / 2;
+    if (row_label(rows[middle]) < label) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+// Writes a leaf of any size. A whole warp calls it, and each lane searches for one class's run.
+PORTABLE void write_leaf(const Growth& growth, const Task& task) {
+  const Row* rows = growth.rows + task.begin;
+  const uint32 lane = lane_index(), n_rows = task.n_rows;
+  const uint32 first = row_label(rows[0]), last = row_label(rows[n_rows - 1]);
+  Node* node = growth.tree_nodes(task.tree) + task.node;
+  const uint32 first_end = first == last ? n_rows : class_begin(rows, n_rows, first + 1);
+  if (first == last || row_label(rows[first_end]) == last) {
+    if (lane == 0) *node = Node::pair_leaf(first, class_share(0, first_end, n_rows), last);
+    return;
+  }
+  uint32 first_entry = 0;
+  for (int writing = 0; writing < 2; ++writing) {  // count the classes, then write them
+    uint32 n_entries = 0;
+    for (uint32 base = first; base <= last; base += WARP) {
+      const uint32 begin = class_begin(rows, n_rows, base + lane);
+      const uint32 end = class_begin(rows, n_rows, base + lane + 1);
+      const uint32 present = ballot(end > begin);
+      if (writing && end > begin) {
+        const uint32 entry = first_entry + n_entries + __popc(present & lanes_below(lane));
+        growth.tree_entries(task.tree)[entry] =
+            leaf_entry(base + lane, class_share(begin, end, n_rows));
+      }
+      n_entries += __popc(present);
+    }
+    if (!writing && lane == 0) {
+      first_entry = growth.reserve(task.tree, 0, n_entries).first_entry;
+      *node = Node::list_leaf(first_entry, n_entries);
+    }
+    first_entry = from_lane(first_entry, 0);
+  }
+}

@@ -1,0 +1,148 @@
+// Splits the largest nodes, with many blocks each, in four launches:
+//   count_chunks   a block counts one chunk of rows, and adds its histograms to the node's
+//   score_large    a warp sweeps one candidate's histograms, and clears them
+//   mark_chunks    a block marks the rows of its chunk that go left
+//   move_chunks    a block moves them; a node's first block also writes the node
+// A step tries one round of candidates. A node that none of them can split is queued again.
+// The first two run on as many nodes at a time as there are histograms for.
+#include "block_count.cuh"
+#include "partition.cuh"
+
+constexpr uint32 SCORE_WARPS = 4, CHUNK_WARPS = 8;
+
+struct LargeNodes {
+  const Task* tasks;
+  const uint32* first_chunks;
+  Histogram* histograms;  // (nodes at a time, round_size, n_classes); clear between launches
+  uint64* best;           // by node: the inverse of a Split's bits, so that zero is no split
+  uint32* marks;          // (n_chunks, chunk_rows / 32)
+  uint32* left_counts;    // (n_chunks, CHUNK_WARPS)
+  uint32 n_tasks, round_size;
+};
+
+struct Chunk {
+  uint32 node, place, begin, n_rows;  // place counts the node's chunks, and begin its rows
+  Task task;
+
+  PORTABLE Chunk(const Growth& growth, const LargeNodes& large, uint32 index) : node(0) {
+    for (uint32 end = large.n_tasks; end - node > 1;) {
+      const uint32 middle = (node + end) / 2;
+      if (large.first_chunks[middle] <= index) {
+        node = middle;
+      } else {
+        end = middle;
+      }
+    }
+    task = large.tasks[node];
+    place = index - large.first_chunks[node];
+    begin = place * growth.chunk_rows;
+    n_rows = begin < task.n_rows ? smaller(growth.chunk_rows, task.n_rows - begin) : 0;
+  }
+};
+
+PORTABLE Histogram* class_histograms(const Growth& growth, const LargeNodes& large, uint32 node,
+                                     uint32 place_in_round) {
+  return large.histograms + (uint64(node) * large.round_size + place_in_round) * growth.spec.n_classes;
+}
+
+// Blocks that lie side by side take the same chunk, so that they share its rows in cache.
+extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, 3)
+    count_chunks(const Growth growth, const LargeNodes large, uint32 first_node, uint32 end_node) {
+  __shared__ BlockCounts counts;
+  const uint32 n_warps = blockDim.x / WARP, n_groups = large.round_size / n_warps;
+  const Chunk chunk(growth, large, large.first_chunks[first_node] + blockIdx.x / n_groups);
+  const uint32 first_place = blockIdx.x % n_groups * n_warps;
+  const uint32 first = chunk.task.n_tried + first_place, n_tries = growth.spec.n_tries();
+  if (chunk.node >= end_node || !chunk.n_rows || first >= n_tries) return;
+  if (!growth.may_split(chunk.task)) return;
+
+  Histogram* totals =
+      class_histograms(growth, large, chunk.node - first_node, first_place + warp_index());
+  count_classes(growth, counts, growth.rows + chunk.task.begin + chunk.begin, chunk.n_rows,
+                Candidates(growth.spec, chunk.task.key), first, smaller(n_warps, n_tries - first),
+                [&](uint32 label, Histogram& histogram) {
+                  for (uint32 code = lane_index(); code < N_CODES; code += WARP) {
+                    const uint32 count = histogram.counts[code];
+                    if (count) atomicAdd(&totals[label].counts[code], count);
+                    histogram.counts[code] = 0;
+                  }
+                });
+}
+
+extern "C" __global__ void __launch_bounds__(SCORE_WARPS* WARP)
+    score_large(const Growth growth, const LargeNodes large, uint32 first_node, uint32 end_node) {
+  const uint32 index = blockIdx.x * SCORE_WARPS + warp_index();
+  const uint32 node = first_node + index / large.round_size, place = index % large.round_size;
+  if (node >= end_node) return;
+  const Task task = large.tasks[node];
+  if (task.n_tried + place >= growth.spec.n_tries() || !growth.may_split(task)) return;
+
+  const Row* rows = growth.rows + task.begin;
+  Histogram* histograms = class_histograms(growth, large, node - first_node, place);
+  const uint32 last_label = row_label(rows[task.n_rows - 1]);
+  Sweep<int64, false> sweep;
+  for (uint32 label = row_label(rows[0]); label <= last_label; ++label) {
+    sweep.absorb(histograms[label]);
+  }
+  const Split own = sweep.best(Candidates(growth.spec, task.key), task.n_tried + place, task.n_rows);
+  if (lane_index() == 0 && own.found()) atomicMax(&large.best[node], ~own.bits);
+}
+
+PORTABLE uint32* stretch_marks(const Growth& growth, const LargeNodes& large, Stretch stretch) {
+  return large.marks + uint64(blockIdx.x) * (growth.chunk_rows / WARP) + stretch.begin / WARP;
+}
+
+extern "C" __global__ void __launch_bounds__(CHUNK_WARPS* WARP)
+    mark_chunks(const Growth growth, const LargeNodes large) {
+  const Chunk chunk(growth, large, blockIdx.x);
+  const Split best = {~large.best[chunk.node]};
+  if (!best.found()) return;
+  const Stretch stretch(chunk.n_rows);
+  const uint32 n_left = mark_left(growth, winning_test(growth.spec, chunk.task.key, best),
+                                  growth.rows + chunk.task.begin + chunk.begin + stretch.begin,
+                                  stretch.n_rows, stretch_marks(growth, large, stretch));
+  if (lane_index() == 0) large.left_counts[blockIdx.x * CHUNK_WARPS + warp_index()] = n_left;
+}
+
+extern "C" __global__ void __launch_bounds__(CHUNK_WARPS* WARP)
+    move_chunks(const Growth growth, const LargeNodes large, const Queues next) {
+  __shared__ uint32 earlier_sums[CHUNK_WARPS], total_sums[CHUNK_WARPS];
+  const Chunk chunk(growth, large, blockIdx.x);
+  const uint32 lane = lane_index(), warp = warp_index();
+  const bool leads = chunk.place == 0 && warp == 0;
+  Task task = chunk.task;
+  const Split best = {~large.best[chunk.node]};
+  if (!best.found()) {
+    if (!leads) return;
+    task.n_tried += large.round_size;
+    if (task.n_tried >= growth.spec.n_tries() || !growth.may_split(task)) {
+      write_leaf(growth, task);
+    } else if (lane == 0) {
+      enqueue(growth, next, task);
+    }
+    return;
+  }
+
+  // Every block adds up its node's counts for itself: they are a five-hundredth of the rows.
+  const uint32* left_counts = large.left_counts + (blockIdx.x - chunk.place) * CHUNK_WARPS;
+  const uint32 own_counts = chunk.place * CHUNK_WARPS;
+  uint32 earlier = 0, total = 0;
+  for (uint32 index = threadIdx.x; index < growth.n_chunks(task.n_rows) * CHUNK_WARPS;
+       index += blockDim.x) {
+    total += left_counts[index];
+    if (index < own_counts) earlier += left_counts[index];
+  }
+  earlier = warp_sum(earlier), total = warp_sum(total);
+  if (lane == 0) earlier_sums[warp] = earlier, total_sums[warp] = total;
+  __syncthreads();
+  const uint32 n_left = warp_sum(lane < CHUNK_WARPS ? total_sums[lane] : 0);
+  const uint32 before = warp_sum((lane < CHUNK_WARPS ? earlier_sums[lane] : 0) +
+                                 (lane < warp ? left_counts[own_counts + lane] : 0));
+
+  const Stretch stretch(chunk.n_rows);
+  const uint32 begin = chunk.begin + stretch.begin;
+  Row* moved = growth.rows + growth.other_half(task.begin);
+  move_rows(growth.rows + task.begin + begin, stretch.n_rows, stretch_marks(growth, large, stretch),
+            moved + before, moved + n_left + (begin - before));
+  if (leads) write_split(growth, next, task, winning_test(growth.spec, task.key, best), n_left);
+}

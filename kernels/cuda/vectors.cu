@@ -1,0 +1,33 @@
+// What happens to class vectors between levels, without leaving the device. A thread owns a vector.
+#include "../common/vectors.h"
+#include "warp.cuh"
+
+PORTABLE uint64 thread_number() { return uint64(blockIdx.x) * blockDim.x + threadIdx.x; }
+
+// From sums, (n_samples, n_cells, n_classes), to some columns of a level's input.
+extern "C" __global__ void encode_vectors(const uint64* sums, uint32 n_samples, uint32 n_cells,
+                                          uint32 n_classes, uint8* codes, int64 codes_stride) {
+  const uint64 vector = thread_number(), sample = vector / n_cells;
+  if (sample >= n_samples) return;
+  sums += vector * n_classes;
+  codes += sample * codes_stride + (vector - sample * n_cells) * n_classes;
+  const uint64 total = vector_total(sums, n_classes);
+  for (uint32 label = 0; label < n_classes; ++label) codes[label] = share_code(sums[label], total);
+}
+
+extern "C" __global__ void add_votes(const uint64* sums, uint32 n_samples, uint32 n_classes,
+                                     uint64* votes) {
+  if (thread_number() >= n_samples) return;
+  sums += thread_number() * n_classes;
+  votes += thread_number() * n_classes;
+  const uint64 total = vector_total(sums, n_classes);
+  for (uint32 label = 0; label < n_classes; ++label) votes[label] += share_vote(sums[label], total);
+}
+
+extern "C" __global__ void count_correct(const uint64* votes, const uint16* labels,
+                                         uint32 n_samples, uint32 n_classes, uint64* n_correct) {
+  const uint64 sample = thread_number();
+  const uint32 correct = ballot(
+      sample < n_samples && leading_class(votes + sample * n_classes, n_classes) == labels[sample]);
+  if (lane_index() == 0) atomicAdd(n_correct, uint64(__popc(correct)));
+}
