@@ -1,0 +1,25 @@
+"""Fits and scores scikit-learn's digits as images: python -m deepforest_gpu.demo"""
+
+import time
+
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
+
+from . import DeepForestClassifier
+
+
+def main() -> None:
+    digits = load_digits()
+    X_train, X_test, y_train, y_test = train_test_split(
+        digits.images, digits.target, stratify=digits.target, random_state=0
+    )
+    start = time.perf_counter()
+    model = DeepForestClassifier(random_state=0).fit(X_train, y_train)
+    elapsed = time.perf_counter() - start
+    print(f"Fitted {len(X_train):,} images of 8 x 8 on {model.device_} in {elapsed:.1f} s.")
+    print(f"Levels kept: {model.n_levels_} of {len(model.level_scores_)}.")
+    print(f"Accuracy on {len(X_test)} other images: {model.score(X_test, y_test):.1%}")
+
+
+if __name__ == "__main__":
+    main()

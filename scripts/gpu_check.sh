@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Checks and times the package on a real GPU, with no network. Goes on past a failure.
+# Needs a C++ compiler, CMake and compute-sanitizer, and in $PYTHON: CuPy, scikit-learn, pytest,
+# scikit-build-core and nanobind. The time limits add up to less than 10 minutes.
+set -u
+cd "$(dirname "$0")/.."
+python=${PYTHON:-python3}
+target=$PWD/build/gpu-check
+export PYTHONPATH=$target${PYTHONPATH:+:$PYTHONPATH} PYTHONUNBUFFERED=1
+summary=()
+status=0
+
+step() {
+  local name=$1 limit=$2 start=$SECONDS result=passed
+  shift 2
+  printf '\n== %s\n' "$name"
+  timeout --kill-after=2 "$limit" "$@" || { result=FAILED; status=1; }
+  summary+=("$result: $name ($((SECONDS - start)) s)")
+}
+
+sanitize() {
+  # Without CuPy's pool, an overrun cannot hide in a neighbouring array.
+  step "compute-sanitizer $1" 45 compute-sanitizer --tool "$1" --error-exitcode 1 --print-limit 5 \
+    "$python" -P -c "import cupy, runpy; cupy.cuda.set_allocator(None)
+runpy.run_path('scripts/small_fit.py', run_name='__main__')"
+}
+
+rm -rf "$target"
+step "the card" 10 nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv
+step build 120 "$python" -m pip install --quiet --no-index --no-deps --no-build-isolation \
+  --target "$target" .
+# -P keeps the checkout, which has no extension, from hiding the built package.
+step "CUDA tests" 140 "$python" -P -m pytest -q -m cuda --require-gpu --tb=short
+sanitize memcheck
+sanitize racecheck
+step forests 120 "$python" benchmarks/forests.py table:100000 --device cuda --repeats 1
+step "deep forest" 90 "$python" benchmarks/deep_forest.py images:20000 --device cuda
+
+printf '\n'
+printf '%s\n' "${summary[@]}"
+exit $status

@@ -1,0 +1,29 @@
+"""A fit that reaches every kernel, small enough to run under a sanitizer."""
+
+import numpy as np
+
+from deepforest_gpu import DeepForestClassifier, ForestClassifier, MultiGrainedScanner
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 6, 6))
+    X[rng.random(X.shape) < 0.02] = np.nan
+    y = (X[:, 0, 0] > 0) + 2 * (X[:, 2, 3] > 0) + (rng.random(len(X)) < 0.1)
+    scanner = MultiGrainedScanner(windows=[3], padding=1, n_trees=3, max_windows=2000)
+    for model, samples in (
+        (ForestClassifier(n_estimators=1, min_samples_leaf=20), X.reshape(len(X), -1)),
+        (DeepForestClassifier(scanner=scanner, n_trees=2, cv=2, max_levels=2), X[:300]),
+    ):
+        results = [
+            model.set_params(device=device, random_state=0)
+            .fit(samples, y[: len(samples)])
+            .predict_proba(samples[:300])
+            for device in ("cpu", "cuda")
+        ]
+        np.testing.assert_array_equal(*results)
+    print("CUDA equals the CPU.")
+
+
+if __name__ == "__main__":
+    main()

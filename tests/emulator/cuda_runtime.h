@@ -1,0 +1,116 @@
+// Just enough of CUDA for g++ to compile our kernels unchanged. scheduler.cpp runs them.
+#pragma once
+
+#include <cmath>
+#include <cstring>
+#include <tuple>
+#include <utility>
+
+#include "scheduler.h"
+
+#define __CUDACC__
+#define __device__
+#define __global__
+#define __forceinline__ inline
+#define __launch_bounds__(threads, ...)
+
+// Nothing else here is thread_local, so the scheduler can find all shared memory and poison it.
+// AddressSanitizer guards only plain statics.
+#ifdef __SANITIZE_ADDRESS__
+#define __shared__ static
+#else
+#define __shared__ static thread_local
+#endif
+
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
+
+template <class To, class From>
+To same_bits(From value) {
+  To result = {};
+  std::memcpy(&result, &value, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  return result;
+}
+
+inline unsigned __float_as_uint(float value) { return same_bits<unsigned>(value); }
+inline long long __double_as_longlong(double value) { return same_bits<long long>(value); }
+inline float __fsqrt_rn(float value) { return std::sqrt(value); }
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __ffs(unsigned bits) { return __builtin_ffs(int(bits)); }
+inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+  return static_cast<unsigned long long>(__uint128_t(a) * b >> 64);
+}
+inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+  for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 255) * (b >> shift & 255);
+  return sum;
+}
+template <class T>
+T __ldg(const T* address) {
+  return *address;
+}
+
+// Fibers switch only at meeting points, so plain updates are atomic.
+template <class T>
+T atomicAdd(T* address, T value) {
+  return std::exchange(*address, *address + value);
+}
+template <class T>
+T atomicMax(T* address, T value) {
+  return std::exchange(*address, *address < value ? value : *address);
+}
+template <class T>
+T atomicCAS(T* address, T expected, T value) {
+  return std::exchange(*address, *address == expected ? value : *address);
+}
+
+#define HERE Site site = {__builtin_FILE(), __builtin_LINE()}
+
+inline void __syncthreads(HERE) { meet_block(site); }
+inline void __syncwarp(unsigned mask = ~0u, HERE) { meet_warp(site, mask, 0); }
+
+inline unsigned __ballot_sync(unsigned mask, bool flag, HERE) {
+  const Word* flags = meet_warp(site, mask, flag);
+  unsigned bits = 0;
+  for (int lane = 0; lane < 32; ++lane) bits |= unsigned(flags[lane]) << lane;
+  return bits;
+}
+template <class T>
+T __shfl_sync(unsigned mask, T value, unsigned lane, HERE) {
+  return same_bits<T>(meet_warp(site, mask, same_bits<Word>(value))[lane % 32]);
+}
+template <class T>
+T __shfl_up_sync(unsigned mask, T value, unsigned step, HERE) {
+  const unsigned lane = threadIdx.x % 32;
+  return __shfl_sync(mask, value, lane >= step ? lane - step : lane, site);
+}
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, unsigned bits, HERE) {
+  return __shfl_sync(mask, value, threadIdx.x ^ bits, site);
+}
+
+// Unpacks a launch's arguments by the kernel's own signature, once their sizes agree with it.
+template <class... Parameters, size_t... index>
+const char* launch_kernel(void (*kernel)(Parameters...), const Launch& launch,
+                          std::index_sequence<index...>) {
+  if (launch.n_arguments != sizeof...(index)) return "wrong number of arguments";
+  if (((launch.sizes[index] != sizeof(Parameters)) || ...)) return "an argument has the wrong size";
+  std::tuple<Parameters...> values;
+  (std::memcpy(static_cast<void*>(&std::get<index>(values)), launch.arguments[index],
+               sizeof(Parameters)),
+   ...);
+  return run_grid(launch, [&] { std::apply(kernel, values); });
+}
+
+template <class... Parameters>
+const char* launch_kernel(void (*kernel)(Parameters...), const Launch& launch) {
+  return launch_kernel(kernel, launch, std::index_sequence_for<Parameters...>());
+}
+
+#define EXPORT_KERNEL(name) \
+  extern "C" const char* launch_##name(const Launch* launch) { return launch_kernel(name, *launch); }

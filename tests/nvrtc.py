@@ -1,0 +1,23 @@
+"""Compiles with the real NVRTC, which needs no GPU. CuPy has no public way to do that."""
+
+from functools import cache
+
+from deepforest_gpu.engines.cuda import kernels
+
+
+@cache
+def compile_kernels(target, extra_source=""):
+    """Returns PTX for "compute_N", and the assembler's report for "sm_N"."""
+    from cupy._core.core import assemble_cupy_compiler_options
+    from cupy_backends.cuda.libs import nvrtc
+
+    options = [*assemble_cupy_compiler_options(kernels.options()), "-ftz=true", "-default-device"]
+    program = nvrtc.createProgram(kernels.source() + extra_source, "module.cu", [], [])
+    try:
+        nvrtc.compileProgram(program, [*options, f"-arch={target}", "--ptxas-options=-v"])
+    except nvrtc.NVRTCError:
+        raise AssertionError(nvrtc.getProgramLog(program)) from None
+    if target.startswith("compute"):
+        return nvrtc.getPTX(program).decode()
+    assert nvrtc.getCUBIN(program)
+    return nvrtc.getProgramLog(program)

@@ -1,0 +1,177 @@
+"""The CPU engine equals the brute-force grower, and the CUDA engine equals both."""
+
+from dataclasses import replace
+from functools import cache
+
+import brute_force
+import numpy as np
+import pytest
+from problems import SEED, make_problem
+
+from deepforest_gpu.engines.cpu import CpuEngine
+from deepforest_gpu.engines.cuda.engine import CudaEngine
+from deepforest_gpu.engines.cuda.workspace import Tuning
+from deepforest_gpu.engines.selection import open_card
+from deepforest_gpu.scanning.geometry import Grain
+from deepforest_gpu.trees.spec import KINDS, SPLITS, ForestSpec
+
+CPU_METHODS = {
+    "default": CpuEngine(2),
+    "histograms_by_feature": CpuEngine(1, direct_rows=0, cached_bytes=0),
+    "direct_then_by_row": CpuEngine(3, direct_rows=10**6, cached_bytes=500),
+}
+# Each of the first four gives its method nearly every node that it can take.
+CUDA_METHODS = {
+    "subtrees": Tuning(),
+    "warps": Tuning(subtree_rows=1),
+    "blocks": Tuning(subtree_rows=4, warp_rows=4),
+    "chunks": Tuning(subtree_rows=8, warp_rows=8, block_rows=8, chunk_rows=64),
+    "all_in_pieces": Tuning(8, 20, 50, 32, 1, batch_rows=300, launch_walks=100),
+}
+PROBLEMS = {
+    "binary": make_problem((150, 9), 2),
+    "missing": make_problem((160, 13), 5, missing=0.15, n_folds=2),
+    "300_classes": make_problem((330, 6), 300, missing=0.02),
+    "images": make_problem(
+        (14, 7, 6, 2), 3, 0.05, n_folds=2, grain=Grain((3, 2), (2, 1), (1, 2), (2, 3))
+    ),
+    "sequences": make_problem(
+        (10, 1, 40, 1), 4, n_folds=2, grain=Grain((1, 7), (1, 2), (0, 0), (1, 4))
+    ),
+}
+CASES = {
+    f"{name}-{kind}-{split}": (name, ForestSpec(kind, 2, split))
+    for name in PROBLEMS
+    for kind in KINDS
+    for split in SPLITS
+}
+PROBLEMS |= {
+    "wide": make_problem((70, 45), 3, missing=0.05),
+    "past_2048_features": make_problem((40, 2100), 3),
+    "one_feature": make_problem((90, 1), 4, missing=0.1),
+    "one_class": make_problem((70, 3), 1),
+}
+for kind in ("random", "extra"):
+    base = ForestSpec(kind, 2, "oblique")
+    CASES |= {
+        f"big_leaves-{kind}": ("missing", replace(base, min_rows_leaf=9)),
+        f"late_splits-{kind}": ("missing", replace(base, min_rows_split=25)),
+        f"shallow-{kind}": ("300_classes", replace(base, max_depth=2)),
+        f"few_windows-{kind}": ("images", replace(base, max_rows=61)),
+        f"every_feature-{kind}": ("wide", replace(base, max_features=None)),
+        f"past_2048_features-{kind}": ("past_2048_features", replace(base, max_features=7)),
+        f"one_feature-{kind}": ("one_feature", base),
+        f"one_class-{kind}": ("one_class", base),
+    }
+
+
+def copied_windows(problem):
+    """(n_samples, down, across, n_features), by plain loops."""
+    if problem.grain is None:
+        return problem.codes[:, None, None]
+    (height, width), (down, across) = problem.grain.window, problem.grain.stride
+    sides = [(total // 2, total - total // 2) for total in problem.grain.padding]
+    padded = np.pad(problem.codes, [(0, 0), *sides, (0, 0)], constant_values=9)
+    return np.array(
+        [
+            [
+                [
+                    image[top : top + height, left : left + width].transpose(2, 0, 1).ravel()
+                    for left in range(0, image.shape[1] - width + 1, across)
+                ]
+                for top in range(0, image.shape[0] - height + 1, down)
+            ]
+            for image in padded
+        ]
+    )
+
+
+@cache
+def expected(case):
+    problem, spec = PROBLEMS[CASES[case][0]], CASES[case][1]
+    windows = copied_windows(problem)
+    n_samples, down, across, n_features = windows.shape
+    rows, labels = windows.reshape(-1, n_features), problem.labels.repeat(down * across)
+    pool = problem.grain.pool if problem.grain else (1, 1)
+    shape = n_samples, -(-down // pool[0]), -(-across // pool[1]), problem.n_classes
+    trees, sums, held_out = [], np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
+    for fold, key in enumerate(SEED.keys(spec.n_trees).tolist()):  # one tree a fold
+        unseen = np.zeros(n_samples, bool) if problem.folds is None else problem.folds == fold
+        eligible = np.flatnonzero(~unseen.repeat(down * across))
+        n_rows = min(len(eligible), spec.max_rows)
+        drawn = brute_force.draw_rows(key, labels, eligible, n_rows, spec.kind == "random")
+        trees.append(brute_force.grow(rows[drawn], labels[drawn], key, spec))
+        for sample, top, left in np.ndindex(n_samples, down, across):
+            shares = brute_force.shares_of(trees[-1], windows[sample, top, left], problem.n_classes)
+            cell = sample, top // pool[0], left // pool[1]
+            sums[cell] += shares
+            if unseen[sample] or problem.folds is None:
+                held_out[cell] += shares
+    assert all(tree[0] != "leaf" for tree in trees) or problem.n_classes == 1
+    return trees, *(part.reshape(n_samples, -1, problem.n_classes) for part in (sums, held_out))
+
+
+def assert_same(actual, wanted):
+    assert actual[0] == wanted[0]
+    np.testing.assert_array_equal(actual[1], wanted[1])
+    np.testing.assert_array_equal(actual[2], wanted[2])
+
+
+def solve(case, engine):
+    return PROBLEMS[CASES[case][0]].solve(engine, CASES[case][1])
+
+
+@pytest.mark.parametrize("method", CPU_METHODS)
+@pytest.mark.parametrize("case", CASES)
+def test_cpu_equals_brute_force(case, method):
+    assert_same(solve(case, CPU_METHODS[method]), expected(case))
+
+
+@pytest.mark.parametrize("method", CUDA_METHODS)
+@pytest.mark.parametrize("case", CASES)
+def test_cuda_equals_brute_force(case, method, cupy):
+    engine = CudaEngine(open_card(cupy, 0), 1, CUDA_METHODS[method])
+    assert_same(solve(case, engine), expected(case))
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 32, 33, 255, 256, 257, 513])
+@pytest.mark.parametrize("kind", ["random", "extra"])
+def test_cuda_equals_cpu_where_methods_meet(kind, n_rows, cupy):
+    problem, spec = make_problem((n_rows, 20), 6, missing=0.03), ForestSpec(kind, 2, "oblique")
+    on_cuda = problem.solve(CudaEngine(open_card(cupy, 0), 1), spec)
+    assert_same(on_cuda, problem.solve(CpuEngine(2), spec))
+
+
+@pytest.mark.parametrize("n_rows", [32767, 32768, 70000])
+@pytest.mark.parametrize("kind", ["random", "extra"])
+def test_cuda_equals_cpu_where_tallies_outgrow_32_bits(kind, n_rows, cupy):
+    problem = make_problem((n_rows, 5), 3, missing=0.03)
+    problem.labels[100:] = 0  # the largest squares
+    spec = ForestSpec(kind, 1, max_depth=3)
+    on_cuda = problem.solve(CudaEngine(open_card(cupy, 0), 1, Tuning(block_rows=32767)), spec)
+    assert_same(on_cuda, problem.solve(CpuEngine(2), spec))
+
+
+@pytest.mark.parametrize(
+    ("method", "kernel"),
+    [
+        ("subtrees", "finish_subtrees"),
+        ("warps", "split_in_warps_best"),
+        ("blocks", "split_in_blocks"),
+        ("chunks", "count_chunks"),
+    ],
+)
+def test_each_tuning_reaches_its_method(method, kernel, meter):
+    from emulator import fake_cupy
+
+    solve("binary-random-axis", CudaEngine(open_card(fake_cupy, 0), 1, CUDA_METHODS[method]))
+    assert meter.launch_counts()[kernel] >= (1 if method == "subtrees" else 4)
+
+
+def test_feature_orders_are_uniform_permutations():
+    keys, n_features = SEED.keys(6000).tolist(), 11
+    orders = np.array([brute_force.feature_order(key, n_features) for key in keys])
+    assert (np.sort(orders) == np.arange(n_features)).all()
+    pairs = np.bincount(orders[:, 0] * n_features + orders[:, 1], minlength=n_features**2)
+    pairs = pairs.reshape(n_features, -1)[~np.eye(n_features, dtype=bool)]
+    assert pairs.std() < 1.3 * np.sqrt(pairs.mean())
