@@ -19,15 +19,20 @@ def real_cupy():
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail rather than emulate")
+    parser.addoption("--emulate", action="store_true", help="emulate even if there is a GPU")
+
+
+def chosen_cupy(config):
+    return (not config.getoption("--emulate") and real_cupy()) or fake_cupy
 
 
 def pytest_configure(config):
-    if config.getoption("--require-gpu") and real_cupy() is None:
+    if config.getoption("--require-gpu") and chosen_cupy(config) is fake_cupy:
         raise pytest.UsageError("--require-gpu: CuPy finds no GPU")
 
 
-def pytest_terminal_summary(terminalreporter):
-    where = "a real GPU" if real_cupy() else "the emulator, not a GPU"
+def pytest_terminal_summary(terminalreporter, config):
+    where = "the emulator, not a GPU" if chosen_cupy(config) is fake_cupy else "a real GPU"
     terminalreporter.write_line(f"Tests marked cuda ran on {where}.")
 
 
@@ -43,9 +48,9 @@ def use_cupy(monkeypatch, module):
 
 
 @pytest.fixture
-def cupy(monkeypatch):
+def cupy(monkeypatch, pytestconfig):
     """Makes device="cuda" work: on a GPU if there is one, else on the emulator."""
-    return use_cupy(monkeypatch, real_cupy() or fake_cupy)
+    return use_cupy(monkeypatch, chosen_cupy(pytestconfig))
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ from deepforest_gpu.engines.cuda import kernels
 
 
 @cache
-def compile_kernels(target, extra_source=""):
+def compile_kernels(target):
     """Returns PTX for "compute_N", and the assembler's report for "sm_N"."""
     from cupy._core.core import assemble_cupy_compiler_options
     from cupy_backends.cuda.libs import nvrtc
 
     options = [*assemble_cupy_compiler_options(kernels.options()), "-ftz=true", "-default-device"]
-    program = nvrtc.createProgram(kernels.source() + extra_source, "module.cu", [], [])
+    program = nvrtc.createProgram(kernels.source(), "module.cu", [], [])
     try:
         nvrtc.compileProgram(program, [*options, f"-arch={target}", "--ptxas-options=-v"])
     except nvrtc.NVRTCError:

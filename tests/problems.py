@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deepforest_gpu import DeepForestClassifier, ForestClassifier
 from deepforest_gpu.scanning.geometry import Canvas, Grain
 from deepforest_gpu.trees.seeds import Seed
 from deepforest_gpu.trees.training import TrainingSet, stratified_folds
@@ -77,3 +78,11 @@ def nested(trees):
         result.append(decode(0))
         assert not nodes and not entries
     return result
+
+
+def exercise_every_kernel():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(20_000, 2)), rng.integers(3, size=20_000)
+    ForestClassifier(n_estimators=1, max_depth=1, device="cuda").fit(X, y)
+    model = DeepForestClassifier(forests=["random", "extra"], n_trees=2, cv=2, max_levels=1)
+    return model.set_params(device="cuda").fit(X[:600], y[:600])

@@ -6,7 +6,8 @@ from functools import cache
 import brute_force
 import numpy as np
 import pytest
-from problems import SEED, make_problem
+from emulator import fake_cupy
+from problems import SEED, exercise_every_kernel, make_problem, nested
 
 from deepforest_gpu.engines.cpu import CpuEngine
 from deepforest_gpu.engines.cuda.engine import CudaEngine
@@ -14,6 +15,7 @@ from deepforest_gpu.engines.cuda.workspace import Tuning
 from deepforest_gpu.engines.selection import open_card
 from deepforest_gpu.scanning.geometry import Grain
 from deepforest_gpu.trees.spec import KINDS, SPLITS, ForestSpec
+from deepforest_gpu.trees.view import View
 
 CPU_METHODS = {
     "default": CpuEngine(2),
@@ -162,10 +164,26 @@ def test_cuda_equals_cpu_where_tallies_outgrow_32_bits(kind, n_rows, cupy):
     ],
 )
 def test_each_tuning_reaches_its_method(method, kernel, meter):
-    from emulator import fake_cupy
-
     solve("binary-random-axis", CudaEngine(open_card(fake_cupy, 0), 1, CUDA_METHODS[method]))
     assert meter.launch_counts()[kernel] >= (1 if method == "subtrees" else 4)
+
+
+def test_every_kernel_runs(cupy):
+    assert exercise_every_kernel().device_ == "cuda:0"
+
+
+def test_offsets_pass_32_bits(cupy):
+    problem, spec = make_problem((5, 8), 3), ForestSpec("extra", 3)
+    for engine in (CpuEngine(1), CudaEngine(open_card(cupy, 0), 1)):
+        view, training = problem.on(engine)
+        memory = np.empty((5, 2**30 + 64), np.uint8)  # only the pages that are touched exist
+        if engine.device != "cpu":
+            memory = fake_cupy.ndarray(memory) if cupy is fake_cupy else cupy.empty(memory.shape, np.uint8)
+        memory[:, :8] = view.windows[:, 0, 0]
+        far = View.of_table(memory[:, :8], engine.upload)
+        trees = engine.grow(far, training, spec, SEED)
+        actual = nested(trees), *[engine.download(engine.evaluate(trees, far))] * 2
+        assert_same(actual, problem.solve(CpuEngine(1), spec))
 
 
 def test_feature_orders_are_uniform_permutations():

@@ -46,7 +46,7 @@ PORTABLE Histogram* class_histograms(const Growth& growth, const LargeNodes& lar
 }
 
 // Blocks that lie side by side take the same chunk, so that they share its rows in cache.
-extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, 3)
+extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, 2)
     count_chunks(const Growth growth, const LargeNodes large, uint32 first_node, uint32 end_node) {
   __shared__ BlockCounts counts;
   const uint32 n_warps = blockDim.x / WARP, n_groups = large.round_size / n_warps;

@@ -1,0 +1,62 @@
+"""The real NVRTC accepts the kernels, and Python's idea of their interface is the compiler's."""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from emulator.library import HERE as EMULATOR
+from emulator.library import find_kernels
+from nvrtc import compile_kernels
+from problems import exercise_every_kernel
+
+from deepforest_gpu.engines.cuda import kernels
+from deepforest_gpu.engines.cuda import records as cuda_records
+from deepforest_gpu.trees import records
+
+KERNELS = set(find_kernels(kernels.source(), kernels.options()))
+
+
+@pytest.mark.parametrize("architecture", [75, 80, 90, 120])
+def test_every_kernel_compiles(architecture):
+    report = compile_kernels(f"sm_{architecture}")
+    assert set(re.findall(r"Compiling entry function '(\w+)'", report)) == KERNELS
+    assert "warning" not in report
+
+
+def test_every_launch_matches_its_compiled_signature(meter):
+    def size(bits, length):
+        return int(bits) // 8 * int(length or 1)
+
+    signatures = {
+        (name, tuple(size(*found) for found in re.findall(r"\.[bu](\d+) .*?(?:\[(\d+)\])?,?\n", text)))
+        for name, text in re.findall(r"\.entry (\w+)\((.*?)\)", compile_kernels("compute_80"), re.S)
+    }
+    exercise_every_kernel()
+    assert set(meter.launches) == signatures
+
+
+def test_no_float_arithmetic_is_fused_or_approximate():
+    assert not re.findall(r"fma\.|\.approx|div\.full", compile_kernels("compute_80"))
+
+
+def test_records_and_constants_match_the_kernels():
+    claims = []
+    for name, value in (vars(records) | vars(cuda_records)).items():
+        if isinstance(value, np.dtype):
+            struct = name.title().replace("_", "")
+            claims.append(f"sizeof({struct}) == {value.itemsize}")
+            for field, (dtype, offset) in value.fields.items():
+                claims.append(f"offsetof({struct}, {field}) == {offset}")
+                claims.append(f"sizeof({struct}::{field}) == {dtype.itemsize}")
+        elif isinstance(value, int):
+            claims.append(f"{name} == {value}")
+    assert len(claims) > 100
+    checks = "".join(f"static_assert({claim});\n" for claim in claims)
+    folders = [f"-I{folder}" for folder in (kernels.SOURCES / "cuda", EMULATOR)]
+    subprocess.run(
+        ["g++", "-std=c++17", "-fsyntax-only", *folders, "-xc++", "-"],
+        input=f'#include "cuda_runtime.h"\n{kernels.source()}{checks}',
+        text=True,
+        check=True,
+    )
