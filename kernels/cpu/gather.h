@@ -3,13 +3,14 @@
 
 #include "../common/candidates.h"
 
-constexpr uint32 LANES = 16;
+constexpr uint32 LANES = 16, CACHE_LINE = 64;
 using Bytes = uint8 __attribute__((vector_size(LANES)));
 
 // Where each lane's codes lie, counted from a row's offset.
 struct LaneOffsets {
   int64 first[LANES], second[LANES];
   Bytes subtract;  // 255 in the lanes that hold a difference
+  int64 prefetch_bytes;  // of each row, ahead of its turn; zero where rows are likely in cache
 };
 
 struct LaneRanges {
@@ -43,6 +44,11 @@ LaneRanges gather_lanes(const uint8* codes, const int64* rows, uint32 n_rows,
                         const LaneOffsets offsets, Bytes* values) {
   LaneRanges ranges = {~Bytes{}, {}, {}};
   for (uint32 index = 0; index < n_rows; ++index) {
+    constexpr uint32 AHEAD = 6;
+    const uint8* later_row = codes + rows[smaller(index + AHEAD, n_rows - 1)];
+    for (int64 line = 0; line < offsets.prefetch_bytes; line += CACHE_LINE) {
+      __builtin_prefetch(later_row + line);
+    }
     const uint8* row = codes + rows[index];
     Bytes value = read_lanes<width>(row, offsets.first);
     if (oblique) {
@@ -54,6 +60,16 @@ LaneRanges gather_lanes(const uint8* codes, const int64* rows, uint32 n_rows,
     ranges.top = lane_maximum(ranges.top, value);
   }
   return ranges;
+}
+
+// Non-zero in the lanes that hold anything but their lowest and highest value.
+inline Bytes beyond_two_values(const Bytes* values, uint32 n_rows, const LaneRanges& ranges) {
+  const Bytes high = ranges.above_high - 1;
+  Bytes other = {};
+  for (uint32 row = 0; row < n_rows; ++row) {
+    other |= lane_minimum(values[row] - ranges.low, high - values[row]);
+  }
+  return other;
 }
 
 // Picks the loop that is unrolled for exactly n_lanes.

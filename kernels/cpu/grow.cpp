@@ -1,5 +1,7 @@
 #include "grow.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <memory>
 
@@ -12,6 +14,11 @@ std::unique_ptr<uint8[]> store_by_feature(const View& view, uint32 n_features, W
   constexpr int64 TILE = 256;
   const int64 n_rows = view.n_samples;
   std::unique_ptr<uint8[]> columns(new uint8[size_t(n_rows) * n_features]);
+#ifdef MADV_HUGEPAGE
+  // Nodes jump between columns, and with small pages each jump would also miss the TLB.
+  const size_t skipped = -reinterpret_cast<size_t>(columns.get()) % 4096, size = size_t(n_rows) * n_features;
+  if (size > skipped) madvise(columns.get() + skipped, size - skipped, MADV_HUGEPAGE);
+#endif
   workers.run((n_rows + TILE - 1) / TILE, [&](int64 tile, int) {
     const int64 end = smaller(n_rows, (tile + 1) * TILE), stride = view.sample_stride;
     for (uint32 feature = 0; feature < n_features; ++feature) {
@@ -21,6 +28,11 @@ std::unique_ptr<uint8[]> store_by_feature(const View& view, uint32 n_features, W
     }
   });
   return columns;
+}
+
+template <class Visit>
+void for_each_bit(uint32 bits, Visit visit) {
+  for (; bits; bits &= bits - 1) visit(uint32(__builtin_ctz(bits)));
 }
 
 // One thread's buffers, and the depth-first growth of a tree in them.
@@ -121,6 +133,11 @@ class Grower {
       offsets_.subtract[lane] = projection.subtract ? 255 : 0;
     }
     first_loaded_ = first, n_lanes_ = n_lanes;
+    // Worth it when the candidates touch most lines of a row, and the node's rows outgrow the cache.
+    const int64 span = view_.feature_offsets[spec_.n_features - 1] + CACHE_LINE;
+    const bool prefetch = !task.by_feature && span <= int64(n_lanes) * CACHE_LINE &&
+                          span * task.n_rows > sizes_.cached_bytes / 16;
+    offsets_.prefetch_bytes = prefetch ? span : 0;
     ranges_ = gather(n_lanes, spec_.oblique && first < spec_.n_candidates,
                      task.by_feature ? columns_ : view_.codes, &rows_[task.begin], task.n_rows,
                      offsets_, values_.data());
@@ -137,33 +154,34 @@ class Grower {
     }
     Split best = Split::none();
     if (!varying) return best;
-    auto for_varying = [&](auto visit) {
-      for (uint32 rest = varying; rest; rest &= rest - 1) visit(uint32(__builtin_ctz(rest)));
-    };
 
-    if (!spec_.random_thresholds && node.n_rows > sizes_.direct_rows) {
-      histogram_.start(node);
-      for_varying([&](uint32 lane) {
-        if (best.found() && first_loaded_ >= spec_.n_candidates) return;
-        best.keep_better(
-            histogram_.best<Count>(node, lane, first_loaded_ + lane, spec_.min_rows_leaf));
+    // One threshold a lane is enough if it is random, or if the lane has two values, as flags do.
+    const bool one_pass = spec_.random_thresholds || node.n_rows > sizes_.direct_rows;
+    Bytes thresholds = ranges_.low;
+    uint32 direct_lanes = varying;
+    if (spec_.random_thresholds) {
+      for_each_bit(varying, [&](uint32 lane) {
+        thresholds[lane] = uint8(candidates.random_threshold(first_loaded_ + lane, ranges_[lane]));
       });
-      return best.ranked(spec_);
+    } else if (one_pass) {
+      const Bytes many_valued = beyond_two_values(node.values, node.n_rows, ranges_);
+      histogram_.start(node);
+      for_each_bit(varying, [&](uint32 lane) {
+        if (!many_valued[lane] && !ranges_[lane].has_missing) return;
+        direct_lanes ^= 1u << lane;
+        best.keep_better(
+            histogram_.best<Count>(node, lane, first_loaded_ + lane, spec_.min_rows_leaf)
+                .ranked(spec_));
+      });
+      if (!direct_lanes) return best;
     }
 
     DirectSearch<Count> direct(node, spec_.min_rows_leaf);
-    Bytes drawn = {};
-    if (spec_.random_thresholds) {
-      for_varying([&](uint32 lane) {
-        drawn[lane] = uint8(candidates.random_threshold(first_loaded_ + lane, ranges_[lane]));
-      });
-    }
-    for (uint32 row = 0; row < (spec_.random_thresholds ? 1 : node.n_rows); ++row) {
-      const Bytes thresholds =
-          spec_.random_thresholds ? drawn : lane_minimum(node.values[row], ranges_.above_high - 1);
+    for (uint32 row = 0; row < (one_pass ? 1 : node.n_rows); ++row) {
+      if (!one_pass) thresholds = lane_minimum(node.values[row], ranges_.above_high - 1);
       for (uint8 side = 0; side <= any_missing; ++side) direct.try_thresholds(thresholds, side);
     }
-    for_varying([&](uint32 lane) {
+    for_each_bit(direct_lanes, [&](uint32 lane) {
       best.keep_better(direct.best(lane, first_loaded_ + lane).ranked(spec_));
     });
     return best;
