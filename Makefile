@@ -8,7 +8,7 @@ CUDA_EXTRA = $(shell nvidia-smi 2>/dev/null | sed -nE 's/.*CUDA Version: (1[23])
 demo:
 	test -d .venv-demo || $(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/pip install --quiet ".$(CUDA_EXTRA)"
-	.venv-demo/bin/python -P -m deepforest_gpu.demo
+	.venv-demo/bin/deepforest-gpu demo
 
 test: .venv/built
 	.venv/bin/pytest -q

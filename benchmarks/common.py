@@ -30,6 +30,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
         "--data", type=Path, help="folder of .npz files with X_train, y_train, X_test and y_test"
     )
     result.add_argument("--device", default="auto")
+    result.add_argument("--engine", default="native")
     return result
 
 

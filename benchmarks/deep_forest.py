@@ -22,7 +22,9 @@ def main() -> None:
     )
     for name, data in data_sets(options):
         scanner = MultiGrainedScanner() if name in options.signals else "auto"
-        model = DeepForestClassifier(scanner=scanner, device=options.device, random_state=0)
+        model = DeepForestClassifier(
+            scanner=scanner, device=options.device, engine=options.engine, random_state=0
+        )
         fit = seconds(model.fit, data.X_train, data.y_train)
         predict = seconds(model.predict, data.X_test)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

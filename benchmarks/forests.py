@@ -19,12 +19,21 @@ def main() -> None:
     options = arguments.parse_args()
     ForestClassifier(device=options.device).fit([[0], [1]], [0, 1])  # compiles the kernels
     print_header(
-        "data", "kind", "device", "fit, s", "scikit-learn, s", "ratio", "accuracy, %", "scikit-learn, %"
+        "data",
+        "kind",
+        "device",
+        "fit, s",
+        "scikit-learn, s",
+        "ratio",
+        "accuracy, %",
+        "scikit-learn, %",
     )
     for name, data in data_sets(options):
         data = data.flat()
         for kind in options.kinds:
-            ours = ForestClassifier(kind=kind, device=options.device, random_state=0)
+            ours = ForestClassifier(
+                kind=kind, device=options.device, engine=options.engine, random_state=0
+            )
             own, peer = (
                 seconds(model.fit, data.X_train, data.y_train, repeats=options.repeats)
                 for model in (ours, PEERS[kind])

@@ -35,13 +35,15 @@ def main() -> None:
     arguments.add_argument("--forest", metavar="KIND", help="one forest, not a deep forest")
     options = arguments.parse_args()
     model = ForestClassifier(kind=options.forest) if options.forest else DeepForestClassifier()
-    model.set_params(device=options.device, random_state=0)
+    model.set_params(device=options.device, engine=options.engine, random_state=0)
     for name, data in data_sets(options):
         data = data.flat() if options.forest else data
         model.fit(data.X_train, data.y_train)
         print(f"\n{name}: {seconds(model.fit, data.X_train, data.y_train):.3f} s\n")
         print_header("kernel", "launches", "total, ms", "longest, ms")
-        for kernel, times in sorted(kernel_times(model, data).items(), key=lambda item: -sum(item[1])):
+        for kernel, times in sorted(
+            kernel_times(model, data).items(), key=lambda item: -sum(item[1])
+        ):
             print_row(kernel, len(times), sum(times), max(times))
 
 

@@ -1,4 +1,4 @@
-"""Fits and scores scikit-learn's digits as images: python -m deepforest_gpu.demo"""
+"""Fits and scores scikit-learn's digits as images."""
 
 import time
 
@@ -8,7 +8,7 @@ from sklearn.model_selection import train_test_split
 from . import DeepForestClassifier
 
 
-def main() -> None:
+def run_demo() -> None:
     digits = load_digits()
     X_train, X_test, y_train, y_test = train_test_split(
         digits.images, digits.target, stratify=digits.target, random_state=0
@@ -19,7 +19,3 @@ def main() -> None:
     print(f"Fitted {len(X_train):,} images of 8 x 8 on {model.device_} in {elapsed:.1f} s.")
     print(f"Levels kept: {model.n_levels_} of {len(model.level_scores_)}.")
     print(f"Accuracy on {len(X_test)} other images: {model.score(X_test, y_test):.1%}")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Checks and times the package on a real GPU, with no network. Goes on past a failure.
-# Needs a C++ compiler, CMake and compute-sanitizer, and in $PYTHON: CuPy, scikit-learn, pytest,
-# scikit-build-core and nanobind. The time limits add up to less than 10 minutes.
+# Needs a C++ compiler, CMake and compute-sanitizer, and in $PYTHON: CuPy, scikit-learn, Typer, pandas,
+# pytest, scikit-build-core and nanobind. The time limits add up to less than 10 minutes.
 set -u
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}
@@ -30,10 +30,11 @@ step "the card" 10 nvidia-smi --query-gpu=name,driver_version,memory.total --for
 step build 120 "$python" -m pip install --quiet --no-index --no-deps --no-build-isolation \
   --target "$target" .
 # -P keeps the checkout, which has no extension, from hiding the built package.
-step "CUDA tests" 140 "$python" -P -m pytest -q -m cuda --require-gpu --tb=short
+step doctor 30 "$python" -P -c "from deepforest_gpu.cli import app; app(['doctor'])"
+step "CUDA tests" 150 "$python" -P -m pytest -q -m cuda --require-gpu --tb=short
 sanitize memcheck
 sanitize racecheck
-step forests 120 "$python" benchmarks/forests.py table:100000 --device cuda --repeats 1
+step forests 90 "$python" benchmarks/forests.py table:100000 --device cuda --repeats 1
 step "deep forest" 90 "$python" benchmarks/deep_forest.py images:20000 --device cuda
 
 printf '\n'

@@ -1,5 +1,6 @@
-"""A fit that reaches every kernel, small enough to run under a sanitizer."""
+"""A fit that reaches every native kernel, small enough to run under a sanitizer."""
 
+import cupy
 import numpy as np
 
 from deepforest_gpu import DeepForestClassifier, ForestClassifier, MultiGrainedScanner
@@ -16,8 +17,8 @@ def main() -> None:
         (DeepForestClassifier(scanner=scanner, n_trees=2, cv=2, max_levels=2), X[:300]),
     ):
         results = [
-            model.set_params(device=device, random_state=0)
-            .fit(samples, y[: len(samples)])
+            model.set_params(device=device, engine="native", random_state=0)
+            .fit(cupy.asarray(samples), y[: len(samples)])
             .predict_proba(samples[:300])
             for device in ("cpu", "cuda")
         ]

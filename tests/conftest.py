@@ -1,11 +1,15 @@
 import importlib
 import importlib.util
+import sys
 from functools import cache
 
 import pytest
-from emulator import fake_cupy
+from emulator import fake_array, fake_cupy
+from emulator.fake_driver import FakeDriver
 
 from deepforest_gpu.engines import selection
+from deepforest_gpu.engines.cuda import driver, startup
+from deepforest_gpu.engines.cuml import library
 
 
 @cache
@@ -22,17 +26,17 @@ def pytest_addoption(parser):
     parser.addoption("--emulate", action="store_true", help="emulate even if there is a GPU")
 
 
-def chosen_cupy(config):
-    return (not config.getoption("--emulate") and real_cupy()) or fake_cupy
+def has_gpu(config):
+    return not config.getoption("--emulate") and real_cupy() is not None
 
 
 def pytest_configure(config):
-    if config.getoption("--require-gpu") and chosen_cupy(config) is fake_cupy:
+    if not has_gpu(config) and config.getoption("--require-gpu"):
         raise pytest.UsageError("--require-gpu: CuPy finds no GPU")
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    where = "the emulator, not a GPU" if chosen_cupy(config) is fake_cupy else "a real GPU"
+    where = "a real GPU" if has_gpu(config) else "the emulator, not a GPU"
     terminalreporter.write_line(f"Tests marked cuda ran on {where}.")
 
 
@@ -42,20 +46,41 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.cuda)
 
 
-def use_cupy(monkeypatch, module):
-    monkeypatch.setattr(selection, "_usable_cupy", lambda: module)
-    return module
+def forget_the_machine():
+    for cached in (driver._start_driver, startup.load_cupy, selection._warn_once):
+        cached.cache_clear()
 
 
 @pytest.fixture
-def cupy(monkeypatch, pytestconfig):
-    """Makes device="cuda" work: on a GPU if there is one, else on the emulator."""
-    return use_cupy(monkeypatch, chosen_cupy(pytestconfig))
+def fake_driver(monkeypatch):
+    """Makes device="cuda" the emulator on any machine, with no cuML."""
+    fake = FakeDriver()
+    monkeypatch.setattr(driver, "load_library", lambda: fake)
+    monkeypatch.setattr(library, "is_installed", lambda: False)
+    monkeypatch.setitem(sys.modules, "cupy", fake_cupy)
+    forget_the_machine()
+    yield fake
+    forget_the_machine()
 
 
 @pytest.fixture
-def meter(monkeypatch):
-    """Makes device="cuda" the emulator on any machine, and counts what it is asked to do."""
-    use_cupy(monkeypatch, fake_cupy).meter.reset()
-    yield fake_cupy.meter
-    fake_cupy.meter.reset()
+def meter(fake_driver):
+    """Counts what the emulator is asked to do."""
+    fake_array.meter.reset()
+    yield fake_array.meter
+    fake_array.meter.reset()
+
+
+@pytest.fixture
+def cupy(request, monkeypatch):
+    """Makes device="cuda" work, with no cuML: on a GPU if there is one, else on the emulator."""
+    if not has_gpu(request.config):
+        request.getfixturevalue("fake_driver")
+    monkeypatch.setattr(library, "is_installed", lambda: False)
+    return sys.modules["cupy"]
+
+
+@pytest.fixture
+def gpu(pytestconfig, cupy):
+    if not has_gpu(pytestconfig):
+        pytest.skip("needs a real GPU")

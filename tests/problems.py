@@ -5,8 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from deepforest_gpu import DeepForestClassifier, ForestClassifier
+from deepforest_gpu.engines.cuml.engine import CumlEngine
+from deepforest_gpu.engines.selection import select_engine
 from deepforest_gpu.scanning.geometry import Canvas, Grain
+from deepforest_gpu.trees.placement import to_host
 from deepforest_gpu.trees.seeds import Seed
+from deepforest_gpu.trees.spec import ForestSpec
 from deepforest_gpu.trees.training import TrainingSet, stratified_folds
 from deepforest_gpu.trees.view import View
 
@@ -35,7 +39,7 @@ class Problem:
             view, training = self.on(engine)
             trees = engine.grow(view, training, spec, SEED)
             sums = [engine.evaluate(trees, view, folds) for folds in (None, training.folds)]
-            return nested(trees), *map(engine.download, sums)
+            return nested(trees), *map(to_host, sums)
 
 
 def make_problem(shape, n_classes, missing=0.0, n_folds=None, grain=None, seed=0):
@@ -83,6 +87,9 @@ def nested(trees):
 def exercise_every_kernel():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(20_000, 2)), rng.integers(3, size=20_000)
-    ForestClassifier(n_estimators=1, max_depth=1, device="cuda").fit(X, y)
+    engine = select_engine("cuda", 1)
+    ForestClassifier(n_estimators=1, max_depth=1, device="cuda").fit(engine.upload(X), y)
+    view, training = make_problem((50, 3), 2).on(engine)
+    CumlEngine._copy_rows(engine, view, training, training.jobs(ForestSpec("random", 1), 1, SEED))
     model = DeepForestClassifier(forests=["random", "extra"], n_trees=2, cv=2, max_levels=1)
     return model.set_params(device="cuda").fit(X[:600], y[:600])

@@ -2,14 +2,16 @@ import numpy as np
 import pytest
 from problems import SEED
 
+from deepforest_gpu.engines.cpu import CpuEngine
 from deepforest_gpu.trees.binning import Bins
 
+ONE, THREE = CpuEngine(1), CpuEngine(3)
 LARGEST = np.finfo(float).max
 
 
 def codes_of(column, new=None):
-    bins = Bins.fit(np.asarray(column)[:, None, None], SEED, 2)
-    return bins.codes(np.asarray(column if new is None else new)[:, None, None], 2).ravel()
+    bins = Bins.fit(THREE, np.asarray(column)[:, None, None], SEED)
+    return THREE.bin(np.asarray(column if new is None else new)[:, None, None], bins.edges).ravel()
 
 
 @pytest.mark.parametrize(
@@ -51,15 +53,15 @@ def test_a_skewed_column_keeps_both_its_bulk_and_its_tail():
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
 def test_codes_count_the_edges_below_in_any_memory_order(dtype):
     values = (np.random.default_rng(0).random((70, 20, 3)) ** 2 * 256).astype(dtype)
-    bins = Bins.fit(values, SEED, 1)
+    bins = Bins.fit(ONE, values, SEED)
     expected = (bins.edges < values[..., None]).sum(axis=-1)
     for same in (values, np.asfortranarray(values), values[::-1].copy()[::-1]):
-        np.testing.assert_array_equal(Bins.fit(same, SEED, 3).edges, bins.edges)
-        np.testing.assert_array_equal(bins.codes(same, 3), expected)
-    np.testing.assert_array_equal(bins.codes(values[:1], 1), expected[:1])
+        np.testing.assert_array_equal(Bins.fit(THREE, same, SEED).edges, bins.edges)
+        np.testing.assert_array_equal(THREE.bin(same, bins.edges), expected)
+    np.testing.assert_array_equal(ONE.bin(values[:1], bins.edges), expected[:1])
 
 
 def test_wide_tables_are_binned_like_their_columns():
     values = np.random.default_rng(0).normal(size=(5, 1, 4100))
-    last = Bins.fit(values[:, :, -2:], SEED, 2)
-    np.testing.assert_array_equal(Bins.fit(values, SEED, 2).edges[-2:], last.edges)
+    last = Bins.fit(THREE, values[:, :, -2:], SEED)
+    np.testing.assert_array_equal(Bins.fit(THREE, values, SEED).edges[-2:], last.edges)

@@ -24,20 +24,28 @@ def test_every_kernel_compiles(architecture):
     assert "warning" not in report
 
 
-def test_every_launch_matches_its_compiled_signature(meter):
+@pytest.fixture(scope="module")
+def ptx():
+    return compile_kernels("compute_80")
+
+
+def test_every_launch_matches_its_compiled_signature(ptx, meter):
     def size(bits, length):
         return int(bits) // 8 * int(length or 1)
 
     signatures = {
-        (name, tuple(size(*found) for found in re.findall(r"\.[bu](\d+) .*?(?:\[(\d+)\])?,?\n", text)))
-        for name, text in re.findall(r"\.entry (\w+)\((.*?)\)", compile_kernels("compute_80"), re.S)
+        (
+            name,
+            tuple(size(*found) for found in re.findall(r"\.[bu](\d+) .*?(?:\[(\d+)\])?,?\n", text)),
+        )
+        for name, text in re.findall(r"\.entry (\w+)\((.*?)\)", ptx, re.S)
     }
     exercise_every_kernel()
     assert set(meter.launches) == signatures
 
 
-def test_no_float_arithmetic_is_fused_or_approximate():
-    assert not re.findall(r"fma\.|\.approx|div\.full", compile_kernels("compute_80"))
+def test_no_float_arithmetic_is_fused_or_approximate(ptx):
+    assert not re.findall(r"fma\.|\.approx|div\.full", ptx)
 
 
 def test_records_and_constants_match_the_kernels():

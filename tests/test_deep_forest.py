@@ -19,7 +19,7 @@ def deep_forest(**settings):
 
 
 def test_the_demo_scans_the_digits_and_learns_them(capsys):
-    demo.main()
+    demo.run_demo()
     assert float(capsys.readouterr().out.split()[-1].rstrip("%")) > 98
 
 
@@ -37,7 +37,7 @@ def test_scanning_finds_a_pattern_that_moves():
 
 def test_later_levels_learn_from_the_class_vectors():
     # Completely random trees are weak on their own, and gain most from a level's vectors.
-    X, y = make_classification(4000, 30, n_informative=8, n_classes=4, random_state=0)
+    X, y = make_classification(4000, 60, n_informative=8, n_classes=4, random_state=0)
     one, deep = (
         deep_forest(forests=["extra", "completely_random"], n_trees=50, max_levels=n_levels)
         for n_levels in (1, 20)
@@ -157,15 +157,17 @@ def test_cuda_gives_the_cpus_deep_forest(scanned, cupy, monkeypatch):
 @pytest.mark.parametrize("scanned", [False, True])
 def test_the_input_goes_up_once_and_no_class_vector_comes_down(scanned, meter):
     model = three_levels("cuda", scanned)
-    assert [shape for shape, dtype in meter.uploads if dtype == np.uint8 and np.prod(shape) > 100] == [
-        (101, 64, 1) if scanned else (101, 1, 64)
-    ]
+    assert [
+        shape for shape, dtype in meter.uploads if dtype == np.uint8 and np.prod(shape) > 100
+    ] == [(101, 64, 1) if scanned else (101, 1, 64)]
     # Besides counters, what comes down is each forest's nodes and leaf entries, once.
     n_forests, launches = 3 * 4 + 2 * scanned, meter.launch_counts()
     trees = [shape for shape, dtype in meter.downloads if dtype == np.uint32]
     assert [len(shape) for shape in trees] == [2, 1] * n_forests
     assert all(shape[1] == 2 for shape in trees[::2])
-    counters = [np.prod(shape) * dtype.itemsize for shape, dtype in meter.downloads if dtype != np.uint32]
+    counters = [
+        np.prod(shape) * dtype.itemsize for shape, dtype in meter.downloads if dtype != np.uint32
+    ]
     assert max(counters) <= 32
     assert launches["count_correct"] == 3
 

@@ -11,9 +11,10 @@ from problems import SEED, exercise_every_kernel, make_problem, nested
 
 from deepforest_gpu.engines.cpu import CpuEngine
 from deepforest_gpu.engines.cuda.engine import CudaEngine
+from deepforest_gpu.engines.cuda.startup import open_card
 from deepforest_gpu.engines.cuda.workspace import Tuning
-from deepforest_gpu.engines.selection import open_card
 from deepforest_gpu.scanning.geometry import Grain
+from deepforest_gpu.trees.placement import to_host
 from deepforest_gpu.trees.spec import KINDS, SPLITS, ForestSpec
 from deepforest_gpu.trees.view import View
 
@@ -132,7 +133,7 @@ def test_cpu_equals_brute_force(case, method):
 @pytest.mark.parametrize("method", CUDA_METHODS)
 @pytest.mark.parametrize("case", CASES)
 def test_cuda_equals_brute_force(case, method, cupy):
-    engine = CudaEngine(open_card(cupy, 0), 1, CUDA_METHODS[method])
+    engine = CudaEngine(open_card(0), 1, CUDA_METHODS[method])
     assert_same(solve(case, engine), expected(case))
 
 
@@ -140,7 +141,7 @@ def test_cuda_equals_brute_force(case, method, cupy):
 @pytest.mark.parametrize("kind", ["random", "extra"])
 def test_cuda_equals_cpu_where_methods_meet(kind, n_rows, cupy):
     problem, spec = make_problem((n_rows, 20), 6, missing=0.03), ForestSpec(kind, 2, "oblique")
-    on_cuda = problem.solve(CudaEngine(open_card(cupy, 0), 1), spec)
+    on_cuda = problem.solve(CudaEngine(open_card(0), 1), spec)
     assert_same(on_cuda, problem.solve(CpuEngine(2), spec))
 
 
@@ -150,7 +151,7 @@ def test_cuda_equals_cpu_where_tallies_outgrow_32_bits(kind, n_rows, cupy):
     problem = make_problem((n_rows, 5), 3, missing=0.03)
     problem.labels[100:] = 0  # the largest squares
     spec = ForestSpec(kind, 1, max_depth=3)
-    on_cuda = problem.solve(CudaEngine(open_card(cupy, 0), 1, Tuning(block_rows=32767)), spec)
+    on_cuda = problem.solve(CudaEngine(open_card(0), 1, Tuning(block_rows=32767)), spec)
     assert_same(on_cuda, problem.solve(CpuEngine(2), spec))
 
 
@@ -164,7 +165,7 @@ def test_cuda_equals_cpu_where_tallies_outgrow_32_bits(kind, n_rows, cupy):
     ],
 )
 def test_each_tuning_reaches_its_method(method, kernel, meter):
-    solve("binary-random-axis", CudaEngine(open_card(fake_cupy, 0), 1, CUDA_METHODS[method]))
+    solve("binary-random-axis", CudaEngine(open_card(0), 1, CUDA_METHODS[method]))
     assert meter.launch_counts()[kernel] >= (1 if method == "subtrees" else 4)
 
 
@@ -174,15 +175,19 @@ def test_every_kernel_runs(cupy):
 
 def test_offsets_pass_32_bits(cupy):
     problem, spec = make_problem((5, 8), 3), ForestSpec("extra", 3)
-    for engine in (CpuEngine(1), CudaEngine(open_card(cupy, 0), 1)):
+    for engine in (CpuEngine(1), CudaEngine(open_card(0), 1)):
         view, training = problem.on(engine)
         memory = np.empty((5, 2**30 + 64), np.uint8)  # only the pages that are touched exist
         if engine.device != "cpu":
-            memory = fake_cupy.ndarray(memory) if cupy is fake_cupy else cupy.empty(memory.shape, np.uint8)
+            memory = (
+                fake_cupy.ndarray(memory)
+                if cupy is fake_cupy
+                else cupy.empty(memory.shape, np.uint8)
+            )
         memory[:, :8] = view.windows[:, 0, 0]
         far = View.of_table(memory[:, :8], engine.upload)
         trees = engine.grow(far, training, spec, SEED)
-        actual = nested(trees), *[engine.download(engine.evaluate(trees, far))] * 2
+        actual = nested(trees), *[to_host(engine.evaluate(trees, far))] * 2
         assert_same(actual, problem.solve(CpuEngine(1), spec))
 
 

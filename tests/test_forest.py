@@ -79,7 +79,9 @@ def test_labels_can_be_anything(names):
 def test_types_and_memory_orders_give_the_same_model(convert):
     X, y = DIGITS[:300], DIGIT_LABELS[:300]
     expected = forest().fit(X, y).predict_proba(DIGITS)
-    np.testing.assert_array_equal(forest().fit(convert(X), y).predict_proba(convert(DIGITS)), expected)
+    np.testing.assert_array_equal(
+        forest().fit(convert(X), y).predict_proba(convert(DIGITS)), expected
+    )
 
 
 def test_a_seed_gives_one_model_on_any_threads_and_no_seed_does_not():

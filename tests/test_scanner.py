@@ -27,7 +27,8 @@ def test_the_papers_image_has_121_windows():
 
 
 @pytest.mark.parametrize(
-    ("stride", "padding", "positions"), [(1, 0, 26), (4, 0, 7), (4, 3, 8), (1, "same", 30), (50, 0, 1)]
+    ("stride", "padding", "positions"),
+    [(1, 0, 26), (4, 0, 7), (4, 3, 8), (1, "same", 30), (50, 0, 1)],
 )
 def test_stride_and_padding_set_the_positions(stride, padding, positions):
     model = scanner(windows=[5], stride=stride, padding=padding, pool=1)
@@ -46,7 +47,9 @@ def test_pooling_averages_neighbours():
     single = scanner(windows=[(3, 2)], pool=1).fit(IMAGES, LABELS).transform(IMAGES)
     pooled = scanner(windows=[(3, 2)], pool=(4, 3)).fit(IMAGES, LABELS).transform(IMAGES)
     grid = single.reshape(12, 7, 7, 3)
-    means = [grid[:, top : top + 4, left : left + 3].mean((1, 2)) for top in (0, 4) for left in (0, 3, 6)]
+    means = [
+        grid[:, top : top + 4, left : left + 3].mean((1, 2)) for top in (0, 4) for left in (0, 3, 6)
+    ]
     np.testing.assert_allclose(pooled, np.hstack(means), atol=1e-6)
 
 

@@ -78,7 +78,8 @@ class Cascade:
             # Vectors are held out: in-sample ones would hand the labels to the next level.
             votes = rows.pass_through(forests, training.folds)
             score = engine.count_correct(votes, training.labels) / len(votes)
-            logger.info("Level %d: held-out accuracy %.4f", level + 1, score)
+            trainers = ", ".join(trees.engine for trees in forests)
+            logger.info("Level %d: held-out accuracy %.4f, by %s", level + 1, score, trainers)
             levels.append(forests)
             scores.append(score)
             if score > best_score + stopping.tol:

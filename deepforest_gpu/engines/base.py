@@ -4,9 +4,8 @@ from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import Any, Protocol
 
-from numpy.typing import NDArray
-
 from ..trees.arrays import Trees
+from ..trees.binning import Binner
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
@@ -14,18 +13,16 @@ from ..trees.training import TrainingSet
 from ..trees.view import View
 
 
-class Engine(Protocol):
+class Engine(Binner, Protocol):
     """Arrays live on the engine's device, and are used only inside `with engine.active()`."""
 
     device: str  # "cpu" or "cuda:N"
-    n_threads: int  # for work on the host
     arrays: ModuleType  # NumPy or CuPy
 
     def active(self) -> AbstractContextManager[Any]: ...
 
-    def upload(self, array: NDArray[Any]) -> Array: ...
-
-    def download(self, array: Array) -> NDArray[Any]: ...
+    def upload(self, array: Array) -> Array:
+        """The array on the engine's device, wherever it was."""
 
     def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees: ...
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .. import _native
 from ..trees.arrays import TreeArrays, Trees
+from ..trees.placement import to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
@@ -29,11 +30,18 @@ class CpuEngine:
     def active(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
-    def upload(self, array: NDArray[Any]) -> Array:
-        return array
+    def upload(self, array: Array) -> Array:
+        return to_host(array)
 
-    def download(self, array: Array) -> NDArray[Any]:
-        return np.asarray(array)
+    def summarize(self, values: Array) -> NDArray[np.uint64]:
+        summaries = np.zeros((values.shape[2], _native.SUMMARY_WORDS), np.uint64)
+        _native.summarize(to_host(values), summaries, self.n_threads)
+        return summaries
+
+    def bin(self, values: Array, edges: NDArray[np.float64]) -> Array:
+        codes = np.empty(values.shape, np.uint8)
+        _native.bin(to_host(values), edges, codes, self.n_threads)
+        return codes
 
     def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees:
         node_starts, entry_starts = np.empty((2, spec.n_trees + 1), np.int64)

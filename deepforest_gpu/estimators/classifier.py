@@ -2,12 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from ..engines.base import Engine
+from ..trees.placement import on_host, to_host
 from ..trees.records import Array
+from .gpu_inputs import beside, host_labels, like_input
 from .inputs import as_shares, check_new_data
 from .settings import engine_for
 
@@ -15,22 +17,35 @@ from .settings import engine_for
 class VotingClassifier(ClassifierMixin, BaseEstimator):
     classes_: NDArray[Any]
 
-    def _votes(self, engine: Engine, X: NDArray[Any]) -> Array:
+    def _votes(self, engine: Engine, X: Array) -> Array:
         """uint64 (n_samples, n_classes), on the engine's device."""
         raise NotImplementedError
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The probability of each class, with columns in the order of `classes_`."""
-        X = check_new_data(self, X)
-        engine = engine_for(self)
-        with engine.active():
-            return as_shares(engine.download(self._votes(engine, X)))
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, with columns in the order of `classes_`.
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable label of each sample."""
-        leaders = self.predict_proba(X).argmax(axis=1)
-        labels: NDArray[Any] = self.classes_[leaders]
-        return labels
+        Input on a GPU gives a CuPy array.
+        """
+        X = check_new_data(self, X)
+        engine = engine_for(self, X)
+        with engine.active():
+            votes = self._votes(engine, X)
+            return like_input(as_shares(to_host(votes) if on_host(X) else votes), X)
+
+    def predict(self, X: Any) -> Array:
+        """The most probable label of each sample.
+
+        Input on a GPU gives a CuPy array, if the labels are numbers.
+        """
+        shares = self.predict_proba(X)
+        classes = like_input(self.classes_, shares)
+        with beside(shares):
+            return classes[like_input(shares.argmax(axis=1), classes)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of samples that are predicted right."""
+        predicted, weights = to_host(self.predict(X)), host_labels(sample_weight)
+        return float(accuracy_score(host_labels(y), predicted, sample_weight=weights))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "device_")

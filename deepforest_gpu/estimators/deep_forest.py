@@ -4,7 +4,6 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
 from ..cascade.levels import Cascade, LevelInput, Stopping
@@ -48,9 +47,9 @@ class DeepForestClassifier(VotingClassifier):
         A level is better only if its held-out accuracy is higher by more than this.
     scanner : "auto", None or MultiGrainedScanner, default="auto"
         "auto" scans 3-D and 4-D input only. None flattens samples instead. The cascade reads all
-        grains side by side. A scanner runs on this estimator's `device` and `n_jobs`, and takes
-        its seed too unless it has its own.
-    device, n_jobs, random_state
+        grains side by side. A scanner runs on this estimator's `device`, `engine` and `n_jobs`,
+        and takes its seed too unless it has its own.
+    device, engine, n_jobs, random_state
         As in `ForestClassifier`.
 
     Attributes
@@ -60,6 +59,8 @@ class DeepForestClassifier(VotingClassifier):
     level_scores_ : ndarray
         The held-out accuracy of every level grown. It runs high from the second level on, so it
         is no estimate of test accuracy.
+    engines_ : list of list of str
+        What trained each forest of each level kept: "native" or "cuml".
     scanner_ : MultiGrainedScanner or None
     classes_, device_, n_features_in_, feature_names_in_
         As in `ForestClassifier`.
@@ -76,6 +77,7 @@ class DeepForestClassifier(VotingClassifier):
         tol: float = 0.0005,
         scanner: Any = "auto",
         device: str = "auto",
+        engine: str = "auto",
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
@@ -87,6 +89,7 @@ class DeepForestClassifier(VotingClassifier):
         self.tol = tol
         self.scanner = scanner
         self.device = device
+        self.engine = engine
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -105,7 +108,8 @@ class DeepForestClassifier(VotingClassifier):
             self.scanner_ = self._plan_scanner(X, targets)
             n_inputs = self._n_features + len(specs) * len(self.classes_)
             check_limit(n_inputs, MOST_FEATURES, "features and class vector entries")
-            seed, engine = root_seed(self.random_state), engine_for(self)
+            seed = root_seed(self.random_state)
+            engine = engine_for(self, X, specs + (self.scanner_._specs if self.scanner_ else []))
             with engine.active():
                 rows = self._fit_input(engine, X, targets, seed)
                 training = targets.in_folds(engine, n_folds, seed.child("folds"))
@@ -114,10 +118,11 @@ class DeepForestClassifier(VotingClassifier):
                 )
             self.n_levels_ = len(self._cascade.levels)
             self.level_scores_ = np.array(self._cascade.scores)
+            self.engines_ = [[trees.engine for trees in level] for level in self._cascade.levels]
             self.device_ = engine.device
         return self
 
-    def _plan_scanner(self, X: NDArray[Any], targets: Targets) -> MultiGrainedScanner | None:
+    def _plan_scanner(self, X: Array, targets: Targets) -> MultiGrainedScanner | None:
         scanner: MultiGrainedScanner
         if isinstance(self.scanner, MultiGrainedScanner):
             scanner = clone(self.scanner)
@@ -129,7 +134,7 @@ class DeepForestClassifier(VotingClassifier):
             return None
         else:
             scanner = MultiGrainedScanner()
-        scanner.set_params(device=self.device, n_jobs=self.n_jobs)
+        scanner.set_params(device=self.device, engine=self.engine, n_jobs=self.n_jobs)
         scanner._plan(X, targets)
         return scanner
 
@@ -141,10 +146,10 @@ class DeepForestClassifier(VotingClassifier):
     def _empty_input(self, engine: Engine, n_samples: int) -> LevelInput:
         return LevelInput(engine, n_samples, self._n_features, self._n_forests, len(self.classes_))
 
-    def _fit_input(self, engine: Engine, X: NDArray[Any], targets: Targets, seed: Seed) -> LevelInput:
+    def _fit_input(self, engine: Engine, X: Array, targets: Targets, seed: Seed) -> LevelInput:
         scanner = self.scanner_
         if scanner is None:
-            self._bins = Bins.fit(X.reshape(len(X), 1, -1), seed.child("bins"), engine.n_threads)
+            self._bins = Bins.fit(engine, X.reshape(len(X), 1, -1), seed.child("bins"))
             return self._new_input(engine, X)
         own_state = scanner.random_state
         scan_seed = seed.child("scan") if own_state is None else root_seed(own_state)
@@ -153,16 +158,15 @@ class DeepForestClassifier(VotingClassifier):
         scanner._encode(engine, canvas, folds, rows.features)
         return rows
 
-    def _new_input(self, engine: Engine, X: NDArray[Any]) -> LevelInput:
+    def _new_input(self, engine: Engine, X: Array) -> LevelInput:
         rows = self._empty_input(engine, len(X))
         if self.scanner_ is None:
-            codes = self._bins.codes(X.reshape(len(X), 1, -1), engine.n_threads)
-            rows.features[...] = engine.upload(codes)[:, 0]
+            rows.features[...] = engine.bin(X.reshape(len(X), 1, -1), self._bins.edges)[:, 0]
         else:
             self.scanner_._encode(engine, self.scanner_._canvas(engine, X), None, rows.features)
         return rows
 
-    def _votes(self, engine: Engine, X: NDArray[Any]) -> Array:
+    def _votes(self, engine: Engine, X: Array) -> Array:
         return self._cascade.votes(self._new_input(engine, X))
 
     def __sklearn_tags__(self) -> Any:

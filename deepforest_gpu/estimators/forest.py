@@ -1,9 +1,8 @@
 """A single forest."""
 
+import logging
 import math
 from typing import Any, Self
-
-from numpy.typing import NDArray
 
 from ..engines.base import Engine
 from ..trees.binning import Bins
@@ -20,6 +19,8 @@ from .settings import (
     is_integer,
     root_seed,
 )
+
+logger = logging.getLogger(__name__)
 
 
 class ForestClassifier(VotingClassifier):
@@ -42,16 +43,22 @@ class ForestClassifier(VotingClassifier):
         A float is a fraction of the samples. A row that a bootstrap draws twice counts twice.
     device : str, default="auto"
         "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    engine : {"auto", "native", "cuml"}, default="auto"
+        What trains "random" forests with axis splits on a GPU; all others are native. "auto" takes
+        cuML if it is installed, and warns and goes native if it fails. "cuml" raises instead.
     n_jobs : int or None, default=-1
         CPU threads; -1 is all.
     random_state : int, RandomState or None, default=None
-        One seed gives the same model on any device and any number of threads.
+        One seed gives the same model on any device and any number of threads, with the native
+        engine.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
     device_ : str
         Where the forest was trained: "cpu" or "cuda:N".
+    engines_ : list of str
+        What trained the forest: ["native"] or ["cuml"].
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had column names.
@@ -68,6 +75,7 @@ class ForestClassifier(VotingClassifier):
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
         device: str = "auto",
+        engine: str = "auto",
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
@@ -79,6 +87,7 @@ class ForestClassifier(VotingClassifier):
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
         self.device = device
+        self.engine = engine
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -86,19 +95,21 @@ class ForestClassifier(VotingClassifier):
         """Grows the trees on X, of shape (n_samples, n_features)."""
         with all_or_nothing(self):
             X, targets = check_training_data(self, X, y, allow_nd=False, least_samples=1)
-            spec, seed, engine = self._spec(len(X)), root_seed(self.random_state), engine_for(self)
+            spec, seed = self._spec(len(X)), root_seed(self.random_state)
+            engine = engine_for(self, X, [spec])
             with engine.active():
-                self._bins = Bins.fit(X[:, None, :], seed.child("bins"), engine.n_threads)
+                self._bins = Bins.fit(engine, X[:, None, :], seed.child("bins"))
                 view, training = self._view(engine, X), targets.whole(engine)
                 self._trees = engine.grow(view, training, spec, seed.child("trees"))
             self.classes_, self.device_ = targets.classes, engine.device
+            self.engines_ = [self._trees.engine]
+            logger.info("Trained on %s by %s", self.device_, self._trees.engine)
         return self
 
-    def _view(self, engine: Engine, X: NDArray[Any]) -> View:
-        codes = self._bins.codes(X[:, None, :], engine.n_threads)
-        return View.of_table(engine.upload(codes)[:, 0], engine.upload)
+    def _view(self, engine: Engine, X: Array) -> View:
+        return View.of_table(engine.bin(X[:, None, :], self._bins.edges)[:, 0], engine.upload)
 
-    def _votes(self, engine: Engine, X: NDArray[Any]) -> Array:
+    def _votes(self, engine: Engine, X: Array) -> Array:
         return engine.evaluate(self._trees, self._view(engine, X))[:, 0]
 
     def _spec(self, n_samples: int) -> ForestSpec:

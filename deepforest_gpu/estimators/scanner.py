@@ -5,7 +5,6 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ..engines.base import Engine
@@ -15,9 +14,11 @@ from ..scanning.plan import WINDOWS_PER_TREE, Wishes, plan_grains
 from ..scanning.scan import Scan
 from ..trees.binning import Bins
 from ..trees.limits import MOST_FEATURES, MOST_ROWS, check_limit
+from ..trees.placement import on_host, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
+from .gpu_inputs import like_input, outline
 from .inputs import Targets, all_or_nothing, as_shares, check_new_data, check_training_data
 from .settings import (
     check_choice,
@@ -38,7 +39,7 @@ WINDOWS_PER_LEAF = 8
 class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Slides windows over sequences or images, and describes a sample by their class vectors.
 
-    Every window takes its sample's label, and forests with oblique splits learn from the windows.
+    Every window takes its sample's label, and forests learn from the windows.
     `fit_transform` gives each sample's vectors from trees that never saw it, so it differs from
     `fit` followed by `transform`, as in `TargetEncoder`. Columns run by grain, then forest, then
     position, then class.
@@ -61,14 +62,15 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     sample_shape : tuple or None, default=None
         The shape to which each row of 2-D input is unflattened.
     forests : list of str, default=("extra",)
-        The kind of each grain's forests; see `ForestClassifier`.
+        The kind of each grain's forests; see `ForestClassifier`. "extra" trees have oblique splits
+        here, and the other kinds axis splits.
     n_trees : int, default=48
         Trees in each forest, in total over its folds.
     max_windows : "auto", int or None, default="auto"
         The most windows that one tree draws. None is all.
     cv : int, default=3
         Stratified folds, by sample.
-    device, n_jobs, random_state
+    device, engine, n_jobs, random_state
         As in `ForestClassifier`.
 
     Attributes
@@ -76,6 +78,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     layout_ : str
     windows_, strides_, pools_, positions_ : list
         For each grain, an int for sequences and a pair for images. `positions_` counts windows.
+    engines_ : list of list of str
+        What trained each forest of each grain: "native" or "cuml".
     max_windows_ : int
     n_features_out_ : int
     classes_, device_, n_features_in_
@@ -96,6 +100,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         max_windows: int | str | None = "auto",
         cv: int = 3,
         device: str = "auto",
+        engine: str = "auto",
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
@@ -110,6 +115,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self.max_windows = max_windows
         self.cv = cv
         self.device = device
+        self.engine = engine
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -118,35 +124,37 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         with all_or_nothing(self):
             X, targets = check_training_data(self, X, y, allow_nd=True, least_samples=2)
             self._plan(X, targets)
-            seed, engine = root_seed(self.random_state), engine_for(self)
+            seed, engine = root_seed(self.random_state), engine_for(self, X, self._specs)
             with engine.active():
                 self._grow(engine, X, targets, seed)
         return self
 
-    def fit_transform(self, X: Any, y: Any) -> NDArray[np.float32]:
+    def fit_transform(self, X: Any, y: Any) -> Array:
         """Fits, and returns held-out class vectors, of shape (n_samples, n_features_out_)."""
         with all_or_nothing(self):
             X, targets = check_training_data(self, X, y, allow_nd=True, least_samples=2)
             self._plan(X, targets)
-            seed, engine = root_seed(self.random_state), engine_for(self)
+            seed, engine = root_seed(self.random_state), engine_for(self, X, self._specs)
             with engine.active():
-                return self._vectors(engine, len(X), *self._grow(engine, X, targets, seed))
+                return self._vectors(engine, X, *self._grow(engine, X, targets, seed))
 
-    def transform(self, X: Any) -> NDArray[np.float32]:
+    def transform(self, X: Any) -> Array:
         """Class vectors of new samples, from the trees of all folds."""
         X = check_new_data(self, X)
-        engine = engine_for(self)
+        engine = engine_for(self, X)
         with engine.active():
-            return self._vectors(engine, len(X), self._canvas(engine, X), None)
+            return self._vectors(engine, X, self._canvas(engine, X), None)
 
-    def _plan(self, X: NDArray[Any], targets: Targets) -> None:
+    def _plan(self, X: Array, targets: Targets) -> None:
         """Checks every setting against the data, and fixes those left to "auto"."""
         self._sample_shape = X.shape[1:]
         self._scanned_shape = _check_sample_shape(self.sample_shape, X.shape[1:])
         layout = check_choice("layout", self.layout, ("auto", *LAYOUTS))
         self.layout_ = choose_layout(layout, self._scanned_shape)
         sequence = is_sequence(self.layout_)
-        _, height, width, _ = as_images(X[:1].reshape(1, *self._scanned_shape), self.layout_).shape
+        _, height, width, _ = as_images(
+            outline(X).reshape(-1, *self._scanned_shape), self.layout_
+        ).shape
         self._size = height, width
         self._grains = plan_grains(self._wishes(sequence), len(X), self._size, sequence)
 
@@ -154,7 +162,11 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self.max_windows_ = _check_max_windows(self.max_windows)
         self._specs = [
             ForestSpec(
-                kind, n_trees, "oblique", min_rows_leaf=WINDOWS_PER_LEAF, max_rows=self.max_windows_
+                kind,
+                n_trees,
+                "oblique" if kind == "extra" else "axis",
+                min_rows_leaf=WINDOWS_PER_LEAF,
+                max_rows=self.max_windows_,
             )
             for kind in check_kinds(self.forests)
         ]
@@ -174,7 +186,9 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         windows = None
         if not _is_word(self.windows, "auto"):
             if not is_list(self.windows) or not len(self.windows):
-                raise ValueError(f"windows must be 'auto' or a list of sizes, not {self.windows!r}.")
+                raise ValueError(
+                    f"windows must be 'auto' or a list of sizes, not {self.windows!r}."
+                )
             windows = [size("Each of windows", window, 1) for window in self.windows]
         return Wishes(
             windows,
@@ -196,26 +210,25 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
             *(self.layout_, self.windows_, self.strides_, self.pools_, self.n_features_out_),
         )
 
-    def _grow(
-        self, engine: Engine, X: NDArray[Any], targets: Targets, seed: Seed
-    ) -> tuple[Canvas, Array]:
+    def _grow(self, engine: Engine, X: Array, targets: Targets, seed: Seed) -> tuple[Canvas, Array]:
         """Returns what held-out vectors are made from: the binned input, and its folds."""
-        self._bins = Bins.fit(self._by_position(X), seed.child("bins"), engine.n_threads)
+        self._bins = Bins.fit(engine, self._by_position(X), seed.child("bins"))
         canvas = self._canvas(engine, X)
         training = targets.in_folds(engine, self._n_folds, seed.child("folds"))
         self._scan = Scan.grow(
             engine, canvas, self._grains, training, self._specs, seed.child("trees")
         )
+        self.engines_ = [[trees.engine for trees in grain] for grain in self._scan.forests]
         self.device_ = engine.device
+        logger.info("Scanned on %s by %s", self.device_, self.engines_)
         return canvas, training.folds
 
-    def _by_position(self, X: NDArray[Any]) -> NDArray[Any]:
+    def _by_position(self, X: Array) -> Array:
         images = as_images(X.reshape(len(X), *self._scanned_shape), self.layout_)
-        values: NDArray[Any] = images.reshape(len(X), -1, images.shape[3])
-        return values
+        return images.reshape(len(X), -1, images.shape[3])
 
-    def _canvas(self, engine: Engine, X: NDArray[Any]) -> Canvas:
-        codes = engine.upload(self._bins.codes(self._by_position(X), engine.n_threads))
+    def _canvas(self, engine: Engine, X: Array) -> Canvas:
+        codes = engine.bin(self._by_position(X), self._bins.edges)
         images = codes.reshape(len(X), *self._size, -1)
         return Canvas(engine, images, self._grains, self._bins.zero_codes())
 
@@ -223,13 +236,13 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         for place, sums in self._scan.pooled_sums(engine, canvas, folds):
             engine.encode(sums, codes[place])
 
-    def _vectors(
-        self, engine: Engine, n_samples: int, canvas: Canvas, folds: Array | None
-    ) -> NDArray[np.float32]:
-        vectors = np.empty((n_samples, self.n_features_out_), np.float32)
+    def _vectors(self, engine: Engine, X: Array, canvas: Canvas, folds: Array | None) -> Array:
+        arrays = np if on_host(X) else engine.arrays
+        vectors = arrays.empty((len(X), self.n_features_out_), np.float32)
         for place, sums in self._scan.pooled_sums(engine, canvas, folds):
-            vectors[place] = as_shares(engine.download(sums)).reshape(len(sums), -1)
-        return vectors
+            shares = as_shares(to_host(sums) if on_host(X) else sums)
+            vectors[place] = shares.reshape(len(sums), -1)
+        return like_input(vectors, X)
 
     @property
     def _n_features_out(self) -> int:

@@ -9,9 +9,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ..engines.base import Engine
-from ..engines.selection import select_engine
+from ..engines.selection import ENGINES, select_engine
+from ..trees.placement import on_host
+from ..trees.records import Array
 from ..trees.seeds import Seed
-from ..trees.spec import KINDS
+from ..trees.spec import KINDS, ForestSpec
 
 
 def is_integer(value: object) -> bool:
@@ -19,7 +21,9 @@ def is_integer(value: object) -> bool:
 
 
 def is_list(value: object) -> bool:
-    return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    return isinstance(value, list | tuple | range) or (
+        isinstance(value, np.ndarray) and value.ndim > 0
+    )
 
 
 def check_integer(name: str, value: Any, least: int) -> int:
@@ -69,8 +73,15 @@ def root_seed(random_state: Any) -> Seed:
     )
 
 
-def engine_for(estimator: Any) -> Engine:
+def engine_for(estimator: Any, X: Array, specs: Sequence[ForestSpec] = ()) -> Engine:
+    """`specs` are the forests to grow. A prediction has none, and never needs cuML."""
     n_jobs = estimator.n_jobs
     if n_jobs is not None and (not is_integer(n_jobs) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
-    return select_engine(estimator.device, joblib.effective_n_jobs(n_jobs))
+    return select_engine(
+        estimator.device,
+        joblib.effective_n_jobs(n_jobs),
+        check_choice("engine", estimator.engine, ENGINES) if specs else "native",
+        specs,
+        None if on_host(X) else X.device.id,
+    )

@@ -52,7 +52,9 @@ class Canvas:
             self._region((0, 0))[...] = codes
 
     def _region(self, padding: Pair) -> Array:
-        starts = [widest // 2 - own // 2 for widest, own in zip(self._padding, padding, strict=True)]
+        starts = [
+            widest // 2 - own // 2 for widest, own in zip(self._padding, padding, strict=True)
+        ]
         rows, columns = (
             slice(start, start + length + own)
             for start, length, own in zip(starts, self._size, padding, strict=True)

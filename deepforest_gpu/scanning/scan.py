@@ -12,7 +12,6 @@ from ..trees.spec import ForestSpec
 from ..trees.training import TrainingSet
 from .geometry import Canvas, Grain
 
-
 # Sums take 8 bytes where codes take one, so they are made a slice of samples at a time.
 SUMS_AT_ONCE = 2**23
 

@@ -1,7 +1,10 @@
 """What was grown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from .records import FOREST, Array, Record, address, record
 from .spec import feature_bits
@@ -25,6 +28,24 @@ class Trees:
     n_features: int
     n_classes: int
     oblique: bool
+    engine: str = "native"  # what trained it
+
+    @classmethod
+    def of_parts(
+        cls,
+        parts: Sequence[tuple[Array, Array]],
+        fold_starts: Array,
+        n_features: int,
+        n_classes: int,
+        engine: str,
+    ) -> Self:
+        """From the nodes and entries of each tree, with axis splits."""
+        nodes, entries = zip(*parts, strict=True)
+        node_starts, entry_starts = (np.cumsum([0, *map(len, own)]) for own in (nodes, entries))
+        arrays = TreeArrays(
+            np.concatenate(nodes), np.concatenate(entries), node_starts, entry_starts, fold_starts
+        )
+        return cls(arrays, n_features, n_classes, False, engine)
 
     def __len__(self) -> int:
         return len(self.arrays.node_starts) - 1

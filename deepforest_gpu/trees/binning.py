@@ -1,17 +1,31 @@
 """Turns values into one-byte codes: 0 to 254 in the order of the values, and 255 for missing."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
+from .placement import module_of, to_host
+from .records import Array
 from .seeds import Seed
 
 SAMPLE_ROWS = 2**14
 # A column's summary takes 4 kB, so wide tables go a block at a time.
 BLOCK_COLUMNS = 2**12
+
+
+class Binner(Protocol):
+    """The passes over all values, which run where the values are."""
+
+    n_threads: int
+
+    def summarize(self, values: Array) -> NDArray[np.uint64]:
+        """A ColumnSummary (kernels/common/binning.h) for each column, on the host."""
+
+    def bin(self, values: Array, edges: NDArray[np.float64]) -> Array:
+        """Codes of the same shape, in C order, on the engine's device."""
 
 
 @dataclass(frozen=True)
@@ -25,25 +39,19 @@ class Bins:
     edges: NDArray[np.float64]  # (n_columns, 255); a value equal to an edge is in the lower bin
 
     @classmethod
-    def fit(cls, values: NDArray[Any], seed: Seed, n_threads: int) -> Self:
+    def fit(cls, binner: Binner, values: Array, seed: Seed) -> Self:
         n_samples, n_positions, n_columns = values.shape
         n_rows = n_samples * n_positions
         rows = np.arange(n_rows) if n_rows <= SAMPLE_ROWS else seed.keys(SAMPLE_ROWS) % n_rows
-        samples, positions = np.divmod(rows.astype(np.int64), n_positions)
+        places = np.divmod(rows.astype(np.int64), n_positions)
+        samples, positions = map(module_of(values).asarray, places)
         edges = np.empty((n_columns, _native.N_EDGES))
         for first in range(0, n_columns, BLOCK_COLUMNS):
             columns = slice(first, first + BLOCK_COLUMNS)
             block = values[:, :, columns]
-            summaries = np.zeros((block.shape[2], _native.SUMMARY_WORDS), np.uint64)
-            _native.summarize(block, summaries, n_threads)
-            sample = block[samples, positions][:, None, :]
-            _native.place_edges(sample, summaries, edges[columns], n_threads)
+            sample = to_host(block[samples, positions])[:, None, :]
+            _native.place_edges(sample, binner.summarize(block), edges[columns], binner.n_threads)
         return cls(edges)
-
-    def codes(self, values: NDArray[Any], n_threads: int) -> NDArray[np.uint8]:
-        codes = np.empty(values.shape, np.uint8)
-        _native.bin(values, self.edges, codes, n_threads)
-        return codes
 
     def zero_codes(self) -> NDArray[np.uint8]:
         codes: NDArray[np.uint8] = (self.edges < 0).sum(axis=1).astype(np.uint8)

@@ -7,22 +7,23 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .placement import module_of
 from .records import JOB, TRAINING_SET, Array, Record, address, record
 from .seeds import Seed
 from .spec import ForestSpec
 
 
-def stratified_folds(labels: NDArray[np.uint16], n_folds: int, seed: Seed) -> NDArray[np.uint32]:
+def stratified_folds(labels: Array, n_folds: int, seed: Seed) -> Array:
     """Deals the samples out class by class, shuffled, so that any class size will do."""
-    keys = seed.keys(len(labels))
+    arrays, n_samples = module_of(labels), len(labels)
     # One sort of (label, random bits, index) orders by class, shuffles, and leaves no ties.
-    index_bits = np.uint64((len(labels) - 1).bit_length())
-    keys = keys >> (16 + index_bits) << index_bits | np.arange(len(labels), dtype=np.uint64)
-    keys |= labels.astype(np.uint64) << 48
-    keys.sort()
-    folds = np.empty(len(labels), np.uint32)
-    order = (keys & ((1 << index_bits) - 1)).astype(np.intp)
-    folds[order] = np.arange(len(labels), dtype=np.uint32) % n_folds
+    index_bits = (n_samples - 1).bit_length()
+    shuffled = seed.keys(n_samples) >> (16 + index_bits) << index_bits
+    keys = arrays.asarray(shuffled | np.arange(n_samples, dtype=np.uint64))
+    keys = arrays.sort(keys | labels.astype(np.uint64) << np.uint64(48))
+    order = (keys & np.uint64(2**index_bits - 1)).astype(np.int64)
+    folds = arrays.empty(n_samples, np.uint32)
+    folds[order] = arrays.asarray(np.arange(n_samples, dtype=np.uint32) % n_folds)
     return folds
 
 
@@ -39,27 +40,27 @@ class TrainingSet:
 
     @classmethod
     def build(
-        cls,
-        labels: NDArray[np.uint16],
-        n_classes: int,
-        folds: NDArray[np.uint32] | None,
-        upload: Callable[[Array], Array],
+        cls, labels: Array, n_classes: int, folds: Array | None, upload: Callable[[Array], Array]
     ) -> Self:
-        """Without folds, every tree trains on all samples."""
-        by_class = np.argsort(labels, kind="stable").astype(np.uint32)
+        """Works where the labels are. Without folds, every tree trains on all samples."""
+        arrays = module_of(labels)
+        by_class = arrays.argsort(labels, kind="stable").astype(np.uint32)
         if folds is None:
             members = [by_class]
         else:
-            sorted_folds = folds[by_class]
-            members = [by_class[sorted_folds != fold] for fold in range(int(folds.max()) + 1)]
+            n_folds, sorted_folds = int(folds.max().item()) + 1, folds[by_class]
+            members = [by_class[sorted_folds != fold] for fold in range(n_folds)]
         sizes = np.array([len(own) for own in members], np.int64)
-        bounds = np.arange(n_classes + 1, dtype=np.uint16)
-        starts = np.array([np.searchsorted(labels[own], bounds) for own in members], np.int64)
+        bounds = arrays.asarray(np.arange(n_classes + 1, dtype=np.uint16))
+        starts = [
+            arrays.searchsorted(labels[own], bounds) + first
+            for own, first in zip(members, sizes.cumsum() - sizes, strict=True)
+        ]
         return cls(
             upload(labels),
             None if folds is None else upload(folds),
-            upload(np.concatenate(members)),
-            upload(starts + (sizes.cumsum() - sizes)[:, None]),
+            upload(arrays.concatenate(members)),
+            upload(arrays.concatenate(starts)),
             sizes,
             n_classes,
         )

@@ -14,7 +14,8 @@ PORTABLE uint64 draw_64(uint64 key, uint64 counter) {
   return bits ^ bits >> 31;
 }
 
-// For draws within a node, where 64-bit products would be a GPU's main cost. MurmurHash3's constants.
+// For draws within a node, where 64-bit products would be a GPU's main cost. MurmurHash3's
+// constants.
 PORTABLE uint32 draw_32(uint64 key, uint32 counter) {
   uint32 bits = uint32(key) + (counter + 1) * GOLDEN_32;
   bits = (bits ^ bits >> 16) * 0x85ebca6bu + uint32(key >> 32);

@@ -41,7 +41,8 @@ struct RowSampler {
   }
 
   PORTABLE uint64 slot(uint32 row, bool bootstrap) const {
-    uint64 slot = (row * stretch + high_product(draw_64(key, 2ull * row), stretch)) >> FRACTION_BITS;
+    uint64 slot =
+        (row * stretch + high_product(draw_64(key, 2ull * row), stretch)) >> FRACTION_BITS;
     if (!bootstrap) return slot;
     const int64* range = class_starts + labels[members[member(slot)]];
     return uint64(range[0] - class_starts[0]) * n_windows +

@@ -25,7 +25,8 @@ void for_column_tiles(const Values<Value>& values, Workers& workers, Visit visit
         rows[row] = values.row(sample, position);
         if (++position == values.n_positions) position = 0, ++sample;
       }
-      for (int64 column = 0; column < values.n_columns; ++column) visit(column, rows, first, n_rows);
+      for (int64 column = 0; column < values.n_columns; ++column)
+        visit(column, rows, first, n_rows);
     }
   });
 }
@@ -57,19 +58,21 @@ void bin_values(const Values<Value>& values, const double* edges, uint8* codes, 
     }
   }
   const int64 stride = values.n_columns;
-  for_column_tiles(values, workers, [&](int64 column, const Value** rows, int64 first, int64 count) {
-    const int64 offset = column * values.column_stride;
-    uint8* out = codes + first * stride + column;
-    if (!tables.empty()) {
-      const uint8* table = &tables[size_t(column * 256)];
-      for (int64 row = 0; row < count; ++row) out[row * stride] = table[uint8(rows[row][offset])];
-    } else {
-      const double* own_edges = edges + column * N_EDGES;
-      for (int64 row = 0; row < count; ++row) {
-        out[row * stride] = find_code(own_edges, rows[row][offset]);
-      }
-    }
-  });
+  for_column_tiles(values, workers,
+                   [&](int64 column, const Value** rows, int64 first, int64 count) {
+                     const int64 offset = column * values.column_stride;
+                     uint8* out = codes + first * stride + column;
+                     if (!tables.empty()) {
+                       const uint8* table = &tables[size_t(column * 256)];
+                       for (int64 row = 0; row < count; ++row)
+                         out[row * stride] = table[uint8(rows[row][offset])];
+                     } else {
+                       const double* own_edges = edges + column * N_EDGES;
+                       for (int64 row = 0; row < count; ++row) {
+                         out[row * stride] = find_code(own_edges, rows[row][offset]);
+                       }
+                     }
+                   });
 }
 
 inline double key_value(uint64 key) {
@@ -91,7 +94,8 @@ inline void add_rank_edges(const std::vector<double>& sorted, size_t n_edges,
                            std::vector<double>& edges) {
   auto begin = sorted.begin();
   for (; n_edges && begin != sorted.end(); --n_edges) {
-    begin = std::upper_bound(begin, sorted.end(), begin[(sorted.end() - begin) / int64(n_edges + 1)]);
+    begin =
+        std::upper_bound(begin, sorted.end(), begin[(sorted.end() - begin) / int64(n_edges + 1)]);
     if (begin != sorted.end()) edges.push_back(edge_between(begin[-1], begin[0]));
   }
 }

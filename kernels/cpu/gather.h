@@ -9,7 +9,7 @@ using Bytes = uint8 __attribute__((vector_size(LANES)));
 // Where each lane's codes lie, counted from a row's offset.
 struct LaneOffsets {
   int64 first[LANES], second[LANES];
-  Bytes subtract;  // 255 in the lanes that hold a difference
+  Bytes subtract;        // 255 in the lanes that hold a difference
   int64 prefetch_bytes;  // of each row, ahead of its turn; zero where rows are likely in cache
 };
 
@@ -21,8 +21,12 @@ struct LaneRanges {
   }
 };
 
-inline Bytes lane_minimum(Bytes a, Bytes b) { return a < b ? a : b; }
-inline Bytes lane_maximum(Bytes a, Bytes b) { return a > b ? a : b; }
+inline Bytes lane_minimum(Bytes a, Bytes b) {
+  return a < b ? a : b;
+}
+inline Bytes lane_maximum(Bytes a, Bytes b) {
+  return a > b ? a : b;
+}
 
 // project() in every lane, without leaving 8 bits.
 inline Bytes project_lanes(Bytes first, Bytes second, Bytes subtract) {

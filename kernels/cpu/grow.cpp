@@ -16,7 +16,8 @@ std::unique_ptr<uint8[]> store_by_feature(const View& view, uint32 n_features, W
   std::unique_ptr<uint8[]> columns(new uint8[size_t(n_rows) * n_features]);
 #ifdef MADV_HUGEPAGE
   // Nodes jump between columns, and with small pages each jump would also miss the TLB.
-  const size_t skipped = -reinterpret_cast<size_t>(columns.get()) % 4096, size = size_t(n_rows) * n_features;
+  const size_t skipped = -reinterpret_cast<size_t>(columns.get()) % 4096,
+               size = size_t(n_rows) * n_features;
   if (size > skipped) madvise(columns.get() + skipped, size - skipped, MADV_HUGEPAGE);
 #endif
   workers.run((n_rows + TILE - 1) / TILE, [&](int64 tile, int) {
@@ -92,7 +93,8 @@ class Grower {
     const Run* runs = &runs_[runs_.size() - task.n_runs];
     if (task.n_runs > 1 && spec_.may_split(task.n_rows, task.depth)) {
       if (task.by_feature && int64(task.n_rows) * spec_.n_features <= sizes_.cached_bytes) {
-        for (uint32 row = 0; row < task.n_rows; ++row) rows_[task.begin + row] *= view_.sample_stride;
+        for (uint32 row = 0; row < task.n_rows; ++row)
+          rows_[task.begin + row] *= view_.sample_stride;
         task.by_feature = false;
       }
       NodeValues node = {values_.data(), runs, task.n_rows, task.n_runs, 0};
@@ -133,7 +135,8 @@ class Grower {
       offsets_.subtract[lane] = projection.subtract ? 255 : 0;
     }
     first_loaded_ = first, n_lanes_ = n_lanes;
-    // Worth it when the candidates touch most lines of a row, and the node's rows outgrow the cache.
+    // Worth it when the candidates touch most lines of a row, and the node's rows outgrow the
+    // cache.
     const int64 span = view_.feature_offsets[spec_.n_features - 1] + CACHE_LINE;
     const bool prefetch = !task.by_feature && span <= int64(n_lanes) * CACHE_LINE &&
                           span * task.n_rows > sizes_.cached_bytes / 16;
@@ -228,8 +231,8 @@ class Grower {
         ranges_[lane].has_missing ? side : majority_is_left(n_left, task.n_rows);
     const uint32 child = uint32(tree_.nodes.size());
     tree_.nodes.resize(child + 2);
-    tree_.nodes[task.node] = Node::split(
-        child, Test::of(candidates[split.candidate()], threshold, missing_left, spec_.feature_bits));
+    tree_.nodes[task.node] = Node::split(child, Test::of(candidates[split.candidate()], threshold,
+                                                         missing_left, spec_.feature_bits));
     tasks_.push_back({child_key(task.key, 1), task.begin + n_left, n_right, n_right_runs, child + 1,
                       task.depth + 1, task.by_feature});
     tasks_.push_back({child_key(task.key, 0), task.begin, n_left, n_left_runs, child,

@@ -63,7 +63,8 @@ void define_binning(nb::module_& module) {
         const auto* summary = reinterpret_cast<const ColumnSummary*>(summaries.data());
         with_workers(n_threads, [&](Workers& workers) {
           workers.run(int64(sample.shape(2)), [&](int64 column, int) {
-            place_edges(summary[column], as_values(sample), column, edges.data() + column * N_EDGES);
+            place_edges(summary[column], as_values(sample), column,
+                        edges.data() + column * N_EDGES);
           });
         });
       },
@@ -108,7 +109,8 @@ nb::tuple grow(nb::bytes view, nb::bytes training, nb::bytes spec, nb::bytes job
   const auto own_spec = from_record<TreeSpec>(spec);
   std::vector<GrownTree> trees;
   with_workers(n_threads, [&](Workers& workers) {
-    trees = grow_trees(own_view, own_training, own_spec, jobs, {direct_rows, cached_bytes}, workers);
+    trees =
+        grow_trees(own_view, own_training, own_spec, jobs, {direct_rows, cached_bytes}, workers);
   });
   nb::object nodes = join(trees, &GrownTree::nodes, node_starts.data());
   return nb::make_tuple(nodes, join(trees, &GrownTree::entries, entry_starts.data()));
@@ -125,7 +127,8 @@ void evaluate(nb::bytes forest, nb::bytes view, nb::bytes pooling,
   });
 }
 
-// Calls visit(sample, column, sum, total of its vector) for all sums, (n_samples, n_cells, n_classes).
+// Calls visit(sample, column, sum, total of its vector) for all sums, (n_samples, n_cells,
+// n_classes).
 template <class Visit>
 void for_vectors(const Packed<const uint64_t>& sums, Visit visit) {
   nb::gil_scoped_release released;

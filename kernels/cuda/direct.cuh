@@ -12,7 +12,8 @@ PORTABLE Seat warp_seat(uint32 n_candidates) {
 
 // How many candidates to take next, at most `most`. A round never mixes spares with others.
 PORTABLE uint32 round_size(const TreeSpec& spec, uint32 n_tried, uint32 most) {
-  return smaller(most, (n_tried < spec.n_candidates ? spec.n_candidates : spec.n_tries()) - n_tried);
+  return smaller(most,
+                 (n_tried < spec.n_candidates ? spec.n_candidates : spec.n_tries()) - n_tried);
 }
 
 // Joins the ranges of the lanes that staged the same candidate.

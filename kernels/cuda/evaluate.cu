@@ -19,9 +19,9 @@ PORTABLE Node find_leaf(const Node* root, const uint8* row, const int32* offsets
     if (node.is_leaf()) return node;
     const Test test = {node.payload};
     const Projection pair = test.projection(feature_bits);
-    index = node.link + test.sends_right(
-                            oblique ? project(code(pair.first), code(pair.second), pair.subtract)
-                                    : code(test.axis_feature()));
+    index = node.link +
+            test.sends_right(oblique ? project(code(pair.first), code(pair.second), pair.subtract)
+                                     : code(test.axis_feature()));
   }
 }
 
@@ -53,7 +53,8 @@ extern "C" __global__ void __launch_bounds__(EVALUATE_THREADS)
   const bool rows = view.windows_down > 1;
   const uint64 first_cell = first.cell(pooling, rows ? 0 : first.across);
   const uint64 n_sums =
-      (last.cell(pooling, rows ? view.windows_across - 1 : last.across) + 1 - first_cell) * n_classes;
+      (last.cell(pooling, rows ? view.windows_across - 1 : last.across) + 1 - first_cell) *
+      n_classes;
   const bool use_shared = n_sums <= SHARED_SUMS;
   if (use_shared) {
     for (uint32 sum = threadIdx.x; sum < n_sums; sum += EVALUATE_THREADS) shared_sums[sum] = 0;
@@ -71,24 +72,26 @@ extern "C" __global__ void __launch_bounds__(EVALUATE_THREADS)
     const uint32 end = smaller(begin + n_trees, folds ? fold[1] : forest.n_trees);
     for (uint32 tree = begin; tree < end; ++tree) {
       const Node* root = forest.nodes + forest.node_starts[tree];
-      const Node leaf = forest.oblique
-                            ? find_leaf<true>(root, row, view.feature_offsets, forest.feature_bits)
-                            : find_leaf<false>(root, row, view.feature_offsets, forest.feature_bits);
-      leaf.for_each_share(forest.entries + forest.entry_starts[tree], [&](uint32 label, uint32 share) {
-        if (!share) return;
-        if (use_shared) {
-          atomicAdd(&shared_sums[shared_start + label], share);
-        } else {
-          atomicAdd(&sums[cell * n_classes + label], uint64(share));
-        }
-      });
+      const Node leaf =
+          forest.oblique ? find_leaf<true>(root, row, view.feature_offsets, forest.feature_bits)
+                         : find_leaf<false>(root, row, view.feature_offsets, forest.feature_bits);
+      leaf.for_each_share(forest.entries + forest.entry_starts[tree],
+                          [&](uint32 label, uint32 share) {
+                            if (!share) return;
+                            if (use_shared) {
+                              atomicAdd(&shared_sums[shared_start + label], share);
+                            } else {
+                              atomicAdd(&sums[cell * n_classes + label], uint64(share));
+                            }
+                          });
     }
   }
 
   if (use_shared) {
     __syncthreads();
     for (uint32 sum = threadIdx.x; sum < n_sums; sum += EVALUATE_THREADS) {
-      if (shared_sums[sum]) atomicAdd(&sums[first_cell * n_classes + sum], uint64(shared_sums[sum]));
+      if (shared_sums[sum])
+        atomicAdd(&sums[first_cell * n_classes + sum], uint64(shared_sums[sum]));
     }
   }
 }

@@ -9,8 +9,12 @@
 // and can be counted and forgotten before the next: no method's memory grows with the classes.
 using Row = uint64;
 
-PORTABLE uint32 row_label(Row row) { return uint32(row) & 0xffff; }
-PORTABLE uint64 row_offset(Row row) { return row >> 16; }
+PORTABLE uint32 row_label(Row row) {
+  return uint32(row) & 0xffff;
+}
+PORTABLE uint64 row_offset(Row row) {
+  return row >> 16;
+}
 
 struct alignas(16) Task {
   uint64 key;
@@ -41,7 +45,9 @@ struct Growth {
     return begin < half_rows ? begin + half_rows : begin - half_rows;
   }
   PORTABLE Node* tree_nodes(uint32 tree) const { return nodes + uint64(tree) * nodes_per_tree; }
-  PORTABLE uint32* tree_entries(uint32 tree) const { return entries + uint64(tree) * rows_per_tree; }
+  PORTABLE uint32* tree_entries(uint32 tree) const {
+    return entries + uint64(tree) * rows_per_tree;
+  }
   PORTABLE uint32 n_chunks(uint32 n_rows) const { return (n_rows - 1) / chunk_rows + 1; }
 
   struct Space {

@@ -42,7 +42,8 @@ struct Chunk {
 
 PORTABLE Histogram* class_histograms(const Growth& growth, const LargeNodes& large, uint32 node,
                                      uint32 place_in_round) {
-  return large.histograms + (uint64(node) * large.round_size + place_in_round) * growth.spec.n_classes;
+  return large.histograms +
+         (uint64(node) * large.round_size + place_in_round) * growth.spec.n_classes;
 }
 
 // Blocks that lie side by side take the same chunk, so that they share its rows in cache.
@@ -84,7 +85,8 @@ extern "C" __global__ void __launch_bounds__(SCORE_WARPS* WARP)
   for (uint32 label = row_label(rows[0]); label <= last_label; ++label) {
     sweep.absorb(histograms[label]);
   }
-  const Split own = sweep.best(Candidates(growth.spec, task.key), task.n_tried + place, task.n_rows);
+  const Split own =
+      sweep.best(Candidates(growth.spec, task.key), task.n_tried + place, task.n_rows);
   if (lane_index() == 0 && own.found()) atomicMax(&large.best[node], ~own.bits);
 }
 

@@ -1,6 +1,8 @@
 // Every kernel, as one unit for NVRTC to compile at run time.
 #include "batch.cu"
+#include "binning.cu"
 #include "block_nodes.cu"
+#include "copy_rows.cu"
 #include "evaluate.cu"
 #include "large_nodes.cu"
 #include "subtrees.cu"

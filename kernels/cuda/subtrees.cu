@@ -1,5 +1,6 @@
 // finish_subtrees: grows the whole subtree under each node of at most 32 rows.
-// Owns:   a warp owns a subtree. It takes one node at a time, with its lanes spread over candidates,
+// Owns:   a warp owns a subtree. It takes one node at a time, with its lanes spread over
+// candidates,
 //         and for best thresholds over the rows whose values they try.
 // Why:    most nodes of a full tree are here. The subtree is built in shared memory and stored in
 //         one piece, so it costs no queue traffic and one atomic, and is compact to walk.
@@ -70,7 +71,8 @@ PORTABLE SubtreeSplit split_tiny_node(const Growth& growth, Subtree& subtree, ui
 
   uint32 threshold = best.threshold();
   if (!spec.random_thresholds) {
-    threshold = midway(threshold, warp_minimum(lane < n_rows && value > threshold ? value : MISSING));
+    threshold =
+        midway(threshold, warp_minimum(lane < n_rows && value > threshold ? value : MISSING));
   }
   const Test test = {projection_bits | Test::of({}, threshold, best.missing_left(), 0).bits};
   return {test, ballot(lane < n_rows && !test.sends_right(value))};
@@ -86,8 +88,9 @@ PORTABLE void write_tiny_leaf(Subtree& subtree, uint32 node, const Row* rows, ui
         n_classes == 1 ? WHOLE_SHARE : class_share(32 - __clz(earlier), lane + 1, n_rows);
     if (n_classes > 2) subtree.entries[n_entries + __popc(earlier)] = leaf_entry(label, share);
     if (!earlier) {
-      subtree.nodes[node] = n_classes > 2 ? Node::list_leaf(n_entries, n_classes)
-                                          : Node::pair_leaf(label, share, row_label(rows[n_rows - 1]));
+      subtree.nodes[node] = n_classes > 2
+                                ? Node::list_leaf(n_entries, n_classes)
+                                : Node::pair_leaf(label, share, row_label(rows[n_rows - 1]));
     }
   }
   if (n_classes > 2) n_entries += n_classes;
@@ -98,7 +101,8 @@ PORTABLE void store_subtree(const Growth& growth, const Task& task, const Subtre
                             uint32 n_nodes, uint32 n_entries) {
   const uint32 lane = lane_index();
   Growth::Space space = {0, 0};
-  if (lane == 0 && n_nodes + n_entries > 1) space = growth.reserve(task.tree, n_nodes - 1, n_entries);
+  if (lane == 0 && n_nodes + n_entries > 1)
+    space = growth.reserve(task.tree, n_nodes - 1, n_entries);
   const uint32 node_shift = from_lane(space.first_node, 0) - 1;
   const uint32 first_entry = from_lane(space.first_entry, 0);
   for (uint32 index = lane; index < n_nodes; index += WARP) {
@@ -128,7 +132,8 @@ extern "C" __global__ void __launch_bounds__(SUBTREE_WARPS* WARP)
     Row* rows = subtree.rows + begin;
     const Row row = rows[smaller(lane, n_rows - 1)];
     const uint32 next_label = from_lane(row_label(row), (lane + 1) % WARP);
-    const uint32 run_ends = ballot(lane < n_rows && (lane + 1 == n_rows || row_label(row) != next_label));
+    const uint32 run_ends =
+        ballot(lane < n_rows && (lane + 1 == n_rows || row_label(row) != next_label));
 
     SubtreeSplit split = {{0}, 0};
     if (run_ends & (run_ends - 1) && growth.spec.may_split(n_rows, task.depth + depth)) {

@@ -2,7 +2,9 @@
 #include "../common/vectors.h"
 #include "warp.cuh"
 
-PORTABLE uint64 thread_number() { return uint64(blockIdx.x) * blockDim.x + threadIdx.x; }
+PORTABLE uint64 thread_number() {
+  return uint64(blockIdx.x) * blockDim.x + threadIdx.x;
+}
 
 // From sums, (n_samples, n_cells, n_classes), to some columns of a level's input.
 extern "C" __global__ void encode_vectors(const uint64* sums, uint32 n_samples, uint32 n_cells,

@@ -5,11 +5,21 @@
 
 constexpr uint32 WARP = 32, ALL_LANES = 0xffffffffu;
 
-PORTABLE uint32 lane_index() { return threadIdx.x % WARP; }
-PORTABLE uint32 warp_index() { return threadIdx.x / WARP; }
-PORTABLE uint32 lanes_below(uint32 lane) { return (1u << lane) - 1; }
-PORTABLE uint32 ballot(bool flag) { return __ballot_sync(ALL_LANES, flag); }
-PORTABLE uint32 first_lane(uint32 mask) { return __ffs(mask) - 1; }
+PORTABLE uint32 lane_index() {
+  return threadIdx.x % WARP;
+}
+PORTABLE uint32 warp_index() {
+  return threadIdx.x / WARP;
+}
+PORTABLE uint32 lanes_below(uint32 lane) {
+  return (1u << lane) - 1;
+}
+PORTABLE uint32 ballot(bool flag) {
+  return __ballot_sync(ALL_LANES, flag);
+}
+PORTABLE uint32 first_lane(uint32 mask) {
+  return __ffs(mask) - 1;
+}
 
 template <class T>
 PORTABLE T from_lane(T value, uint32 lane) {
@@ -37,7 +47,9 @@ PORTABLE uint32 warp_running_sum(uint32 value) {
   return value;
 }
 
-PORTABLE uint32 warp_sum(uint32 value) { return from_lane(warp_running_sum(value), WARP - 1); }
+PORTABLE uint32 warp_sum(uint32 value) {
+  return from_lane(warp_running_sum(value), WARP - 1);
+}
 
 PORTABLE Split warp_best(Split split) {
   const uint32 cost = warp_minimum(split.cost());

@@ -12,7 +12,7 @@ constexpr uint32 NODE_WARPS = 4, WARP_NODE_ROWS = 256, WARP_CANDIDATES = 16;
 struct WarpNode {
   Histogram histogram;
   StagedValues<WARP_NODE_ROWS> staged[WARP_CANDIDATES];
-  uint8 slots[WARP_NODE_ROWS];  // each row's class, counted among those present
+  uint8 slots[WARP_NODE_ROWS];           // each row's class, counted among those present
   uint8 group_ends[WARP_NODE_ROWS / 4];  // where the rows of each four slots end
   uint32 run_ends[WARP_NODE_ROWS / WARP], marks[WARP_NODE_ROWS / WARP];
 };
@@ -22,7 +22,8 @@ PORTABLE void find_runs(WarpNode& node, const Row* rows, uint32 n_rows) {
   for (uint32 first = 0; first < n_rows; first += WARP) {
     const uint32 row = first + lane_index();
     const bool last = row + 1 == n_rows;
-    const bool ends_run = last || (row < n_rows && row_label(rows[row]) != row_label(rows[row + 1]));
+    const bool ends_run =
+        last || (row < n_rows && row_label(rows[row]) != row_label(rows[row + 1]));
     const uint32 ends = ballot(ends_run), slot = n_slots + __popc(ends & lanes_below(lane_index()));
     node.slots[row] = uint8(slot);
     if (last || (ends_run && slot % 4 == 3)) node.group_ends[slot / 4] = uint8(row + 1);

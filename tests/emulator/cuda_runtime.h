@@ -28,7 +28,9 @@ struct alignas(8) uint2 {
 struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
-inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
+inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) {
+  return {x, y, z, w};
+}
 
 template <class To, class From>
 To same_bits(From value) {
@@ -37,12 +39,24 @@ To same_bits(From value) {
   return result;
 }
 
-inline unsigned __float_as_uint(float value) { return same_bits<unsigned>(value); }
-inline long long __double_as_longlong(double value) { return same_bits<long long>(value); }
-inline float __fsqrt_rn(float value) { return std::sqrt(value); }
-inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
-inline int __ffs(unsigned bits) { return __builtin_ffs(int(bits)); }
-inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
+inline unsigned __float_as_uint(float value) {
+  return same_bits<unsigned>(value);
+}
+inline long long __double_as_longlong(double value) {
+  return same_bits<long long>(value);
+}
+inline float __fsqrt_rn(float value) {
+  return std::sqrt(value);
+}
+inline int __popc(unsigned bits) {
+  return __builtin_popcount(bits);
+}
+inline int __ffs(unsigned bits) {
+  return __builtin_ffs(int(bits));
+}
+inline int __clz(unsigned bits) {
+  return bits ? __builtin_clz(bits) : 32;
+}
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return static_cast<unsigned long long>(__uint128_t(a) * b >> 64);
 }
@@ -71,8 +85,12 @@ T atomicCAS(T* address, T expected, T value) {
 
 #define HERE Site site = {__builtin_FILE(), __builtin_LINE()}
 
-inline void __syncthreads(HERE) { meet_block(site); }
-inline void __syncwarp(unsigned mask = ~0u, HERE) { meet_warp(site, mask, 0); }
+inline void __syncthreads(HERE) {
+  meet_block(site);
+}
+inline void __syncwarp(unsigned mask = ~0u, HERE) {
+  meet_warp(site, mask, 0);
+}
 
 inline unsigned __ballot_sync(unsigned mask, bool flag, HERE) {
   const Word* flags = meet_warp(site, mask, flag);
@@ -112,5 +130,7 @@ const char* launch_kernel(void (*kernel)(Parameters...), const Launch& launch) {
   return launch_kernel(kernel, launch, std::index_sequence_for<Parameters...>());
 }
 
-#define EXPORT_KERNEL(name) \
-  extern "C" const char* launch_##name(const Launch* launch) { return launch_kernel(name, *launch); }
+#define EXPORT_KERNEL(name)                                    \
+  extern "C" const char* launch_##name(const Launch* launch) { \
+    return launch_kernel(name, *launch);                       \
+  }

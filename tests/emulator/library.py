@@ -56,7 +56,9 @@ def build(code, options):
     flags = [*FLAGS, f"-I{HERE}", *(option for option in options if option[:2] in ("-I", "-D"))]
     extra = SANITIZERS if sanitized() else []
     own_sources = [file.read_text() for file in sorted(HERE.glob("*.[ch]*"))]
-    target = CACHE / f"{hashlib.sha256(repr((unit, flags, extra, own_sources)).encode()).hexdigest()}.so"
+    target = (
+        CACHE / f"{hashlib.sha256(repr((unit, flags, extra, own_sources)).encode()).hexdigest()}.so"
+    )
     if not target.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:

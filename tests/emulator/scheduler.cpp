@@ -40,7 +40,9 @@ std::mt19937_64 random_bits;
 
 // The compiler's own jumps save three registers and make no system call.
 // noipa keeps it from concluding that nothing else runs during a switch.
-__attribute__((noipa)) void jump(void** to) { __builtin_longjmp(to, 1); }
+__attribute__((noipa)) void jump(void** to) {
+  __builtin_longjmp(to, 1);
+}
 
 __attribute__((noipa)) void switch_context(void** from, void** to) {
   if (!__builtin_setjmp(from)) jump(to);
@@ -60,9 +62,9 @@ void fiber_main() {
 }
 
 __attribute__((noipa)) void start_fiber(unsigned thread) {
-  static char* stacks = static_cast<char*>(mmap(nullptr, MOST_THREADS * STACK_BYTES,
-                                                PROT_READ | PROT_WRITE,
-                                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  static char* stacks =
+      static_cast<char*>(mmap(nullptr, MOST_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   ucontext_t context;
   getcontext(&context);
   // Staggered, so that the tops of the stacks do not share cache sets.
@@ -100,9 +102,10 @@ std::string describe(const Fiber& fiber) {
 }
 
 bool together(const Fiber& first, const Fiber& second, const char* who) {
-  const bool same = first.state == second.state &&
-                    (first.state == State::DONE || (first.site.line == second.site.line &&
-                                                    !std::strcmp(first.site.file, second.site.file)));
+  const bool same =
+      first.state == second.state &&
+      (first.state == State::DONE ||
+       (first.site.line == second.site.line && !std::strcmp(first.site.file, second.site.file)));
   if (!same) {
     failure = std::string("divergent ") + who + ": " + describe(first) + " and " + describe(second);
   }

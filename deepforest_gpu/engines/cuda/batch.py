@@ -1,13 +1,13 @@
 """Grows a batch of trees together, one depth a step, from queues on the device."""
 
-from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...trees.records import Array, Record, address, record
-from .kernels import WARP, Kernels, blocks_for
+from .card import Card
+from .kernels import WARP, blocks_for
 from .records import (
     CHUNK_WARPS,
     GROWTH,
@@ -29,9 +29,16 @@ class GrownBatch(NamedTuple):
     entry_counts: NDArray[np.int64]
 
 
-class Batch:
-    def __init__(self, cupy: ModuleType, kernels: Kernels, view: Record, space: Workspace) -> None:
-        self._cupy, self._launch, self._space = cupy, kernels.launch, space
+def grow_batch(
+    card: Card, view: Record, training: Record, jobs: Record, space: Workspace
+) -> GrownBatch:
+    return _Batch(card, view, space).grow(training, jobs)
+
+
+class _Batch:
+    def __init__(self, card: Card, view: Record, space: Workspace) -> None:
+        cupy = self._cupy = card.cupy
+        self._launch, self._space = card.kernels.launch, space
         self._buffers = {
             name: cupy.empty(size, np.uint8) for name, size in space.buffer_bytes().items()
         }

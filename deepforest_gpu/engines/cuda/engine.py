@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _native
 from ...trees.arrays import TreeArrays, Trees
-from ...trees.records import Array, Record
+from ...trees.placement import on_host, to_host
+from ...trees.records import Array, Record, address, record
 from ...trees.seeds import Seed
 from ...trees.spec import ForestSpec
 from ...trees.training import TrainingSet
 from ...trees.view import View
-from .batch import Batch, GrownBatch
-from .card import Card
+from ..cpu import CpuEngine
+from .batch import GrownBatch, grow_batch
+from .card import MEMORY_ADVICE, Card, GpuMemoryError
 from .kernels import blocks_for
-from .records import EVALUATE_THREADS
+from .records import DEVICE_VALUES, EVALUATE_THREADS
 from .workspace import Tuning, Workspace
 
 MOST_GRID_ROWS = 2**16 - 1
@@ -35,24 +38,49 @@ class CudaEngine:
     def active(self) -> AbstractContextManager[Any]:
         return self._card.active()
 
-    def upload(self, array: NDArray[Any]) -> Array:
+    def upload(self, array: Array) -> Array:
         return self.arrays.asarray(array)
 
-    def download(self, array: Array) -> NDArray[Any]:
-        host: NDArray[Any] = array.get()
-        return host
+    def summarize(self, values: Array) -> NDArray[np.uint64]:
+        if on_host(values):
+            return CpuEngine(self.n_threads).summarize(values)
+        summaries = self.arrays.zeros((values.shape[2], _native.SUMMARY_WORDS), np.uint64)
+        self._launch_on_values("summarize_columns", values, summaries)
+        return to_host(summaries)
+
+    def bin(self, values: Array, edges: NDArray[np.float64]) -> Array:
+        if on_host(values):  # bytes upload four or eight times as fast as floats
+            return self.upload(CpuEngine(self.n_threads).bin(values, edges))
+        codes = self.arrays.empty(values.shape, np.uint8)
+        self._launch_on_values("bin_values", values, self.upload(edges), codes)
+        return codes
+
+    def _launch_on_values(self, kernel: str, values: Array, *arguments: Array) -> None:
+        values = self.upload(values)  # it may be on another card
+        n_samples, n_positions, n_columns = values.shape
+        n_shares = min(blocks_for(n_samples * n_positions, 16), blocks_for(2**18, n_columns))
+        row_stride = values.strides[1 if n_positions > 1 else 0]
+        described = record(
+            DEVICE_VALUES,
+            *(address(values), *values.shape, *values.strides, values.dtype.itemsize),
+            *(n_shares, abs(row_stride) < abs(values.strides[2])),
+        )
+        n_blocks = blocks_for(n_shares * n_columns, VECTOR_THREADS)
+        self._launch(kernel, n_blocks, VECTOR_THREADS, described, *arguments)
 
     def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees:
         tree_spec = spec.tree_record(view.n_features, training.n_classes)
         jobs = training.jobs(spec, view.n_windows, seed)
         batches = self._grow_batches(view.record(), training.record(), tree_spec, jobs)
         nodes, entries, node_counts, entry_counts = zip(*batches, strict=True)
-        indexes = [np.concatenate([[0], *counts]).cumsum() for counts in (node_counts, entry_counts)]
+        indexes = [
+            np.concatenate([[0], *counts]).cumsum() for counts in (node_counts, entry_counts)
+        ]
         indexes.append(training.fold_starts(spec.n_trees))
         resident = TreeArrays(self._join(nodes), self._join(entries), *map(self.upload, indexes))
         arrays = TreeArrays(resident.nodes.get(), resident.entries.get(), *indexes)
         trees = Trees(arrays, view.n_features, training.n_classes, spec.split == "oblique")
-        self._card.resident[trees] = resident
+        self._card.keep(trees, resident)
         return trees
 
     def _grow_batches(
@@ -66,18 +94,31 @@ class CudaEngine:
         size = max(1, min(len(jobs), MOST_GRID_ROWS, self._tuning.batch_rows // rows_per_tree))
         while size > 1 and not self._card.has_room(space_for(size).total_bytes()):
             size = size * 3 // 4
-        return [
-            Batch(self.arrays, self._card.kernels, view, space_for(len(own))).grow(training, own)
-            for own in np.array_split(jobs, blocks_for(len(jobs), size))
-        ]
+        batches: list[GrownBatch] = []
+        while len(jobs):
+            count = blocks_for(len(jobs), blocks_for(len(jobs), size))  # batches of even size
+            try:
+                batches.append(
+                    grow_batch(self._card, view, training, jobs[:count], space_for(count))
+                )
+                jobs = jobs[count:]
+            except MemoryError:
+                if self._card.evict_trees():
+                    continue
+                if count == 1:
+                    raise GpuMemoryError(
+                        f"Growing one tree on {rows_per_tree:,} rows needs"
+                        f" {space_for(1).total_bytes():,} bytes of GPU memory, and {self.device} has"
+                        f" less free. {MEMORY_ADVICE}"
+                    ) from None
+                size = count // 2
+        return batches
 
     def _join(self, parts: tuple[Array, ...]) -> Array:
         return parts[0] if len(parts) == 1 else self.arrays.concatenate(parts)
 
     def evaluate(self, trees: Trees, view: View, folds: Array | None = None) -> Array:
-        resident = self._card.resident.get(trees)
-        if resident is None:
-            resident = self._card.resident[trees] = TreeArrays(*map(self.upload, trees.arrays))
+        resident = self._card.trees_on_card(trees)
         forest, pooling = trees.record(resident), view.pooling_record()
         sums = self.arrays.zeros((len(view), view.n_cells, trees.n_classes), np.uint64)
 
@@ -96,7 +137,10 @@ class CudaEngine:
             for group in range(0, n_groups, groups_at_once):
                 self._launch(
                     "evaluate",
-                    (blocks_for(n_windows, EVALUATE_THREADS), min(groups_at_once, n_groups - group)),
+                    (
+                        blocks_for(n_windows, EVALUATE_THREADS),
+                        min(groups_at_once, n_groups - group),
+                    ),
                     EVALUATE_THREADS,
                     forest,
                     part.record(),

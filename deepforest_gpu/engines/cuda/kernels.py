@@ -35,6 +35,9 @@ class Kernels:
         self._module = cupy.RawModule(code=source(), options=options())
         self._functions: dict[str, Any] = {}
 
+    def compile(self) -> None:
+        self._module.compile()
+
     def launch(self, name: str, grid: int | tuple[int, int], threads: int, *arguments: Any) -> None:
         if name not in self._functions:
             self._functions[name] = self._module.get_function(name)

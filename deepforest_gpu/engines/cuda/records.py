@@ -39,6 +39,18 @@ LARGE_NODES = struct(
     n_tasks=np.uint32,
     round_size=np.uint32,
 )
+DEVICE_VALUES = struct(
+    data=POINTER,
+    n_samples=np.int64,
+    n_positions=np.int64,
+    n_columns=np.int64,
+    sample_stride=np.int64,
+    position_stride=np.int64,
+    column_stride=np.int64,
+    item_bytes=np.uint32,
+    n_shares=np.uint32,
+    rows_are_closer=np.uint32,
+)
 
 # The constants of the same names in kernels/cuda, which fix the shapes of launches.
 SUBTREE_WARPS = 4

@@ -1,0 +1,92 @@
+"""Reports what is installed, and tries each engine. The output is all that a bug report needs."""
+
+import platform
+import re
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
+from importlib import metadata
+from typing import Any
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+
+from . import DeepForestClassifier, MultiGrainedScanner
+from .engines.cuda.driver import CudaUnusableError, NoGpuError, find_driver
+from .engines.cuml import library
+
+PACKAGES = re.compile(
+    r"deepforest-gpu|numpy|scikit-learn|treelite|(cupy|cuml|cudf|rmm|nvidia-cuda-nvrtc)(-cu\w+)?"
+)
+
+
+def examine() -> bool:
+    """Prints the report, and returns whether every engine that is present works."""
+    print(f"Python {platform.python_version()} on {platform.platform()}, {joblib.cpu_count()} CPUs")
+    installed = {(own.name.replace("_", "-"), own.version) for own in metadata.distributions()}
+    for name, version in sorted(installed):
+        if PACKAGES.fullmatch(name):
+            print(name, version)
+
+    checks: dict[str, Callable[[], str]] = {"cpu": partial(_check_learning, "cpu", "native")}
+    healthy = True
+    try:
+        driver = find_driver()
+    except CudaUnusableError as error:
+        healthy = isinstance(error, NoGpuError)
+        print(f"cuda: {'absent' if healthy else 'FAILED'}. {error}")
+    else:
+        print("NVIDIA driver for CUDA {}.{}".format(*driver.cuda_version))
+        for index, card in enumerate(driver.cards):
+            device, capability = f"cuda:{index}", "{}.{}".format(*card.capability)
+            print(
+                f"{device}: {card.name}, capability {capability}, {card.memory_bytes / 2**30:.0f} GiB"
+            )
+            checks[f"{device} native"] = partial(_check_against_cpu, device)
+            if library.is_installed():
+                checks[f"{device} cuml"] = partial(_check_learning, device, "cuml")
+    return all([healthy, *(_run(name, check) for name, check in checks.items())])
+
+
+def _run(name: str, check: Callable[[], str]) -> bool:
+    try:
+        print(f"{name}: ok, {check()}", flush=True)
+    except Exception as error:
+        print(f"{name}: FAILED. {error}")
+        if not isinstance(error, CudaUnusableError):
+            traceback.print_exc(file=sys.stdout)
+        return False
+    return True
+
+
+def _tiny_fit(device: str, engine: str) -> tuple[NDArray[Any], float]:
+    """Probabilities and accuracy on signals whose classes differ in loudness."""
+    y = np.arange(120) % 3
+    X = np.random.default_rng(0).normal(size=(120, 40)) * 3.0 ** y[:, None]
+    model = DeepForestClassifier(
+        forests=["random", "extra"],
+        n_trees=8,
+        cv=2,
+        max_levels=2,
+        scanner=MultiGrainedScanner(windows=[8], stride=2, n_trees=3),
+        device=device,
+        engine=engine,
+        random_state=0,
+    )
+    shares = model.fit(X[:90], y[:90]).predict_proba(X[90:])
+    return shares, float(np.mean(shares.argmax(axis=1) == y[90:]))
+
+
+def _check_learning(device: str, engine: str) -> str:
+    _, accuracy = _tiny_fit(device, engine)
+    if accuracy < 0.8:
+        raise RuntimeError(f"A tiny model is only {accuracy:.0%} accurate.")
+    return f"a tiny model is {accuracy:.0%} accurate"
+
+
+def _check_against_cpu(device: str) -> str:
+    if not np.array_equal(_tiny_fit(device, "native")[0], _tiny_fit("cpu", "native")[0]):
+        raise RuntimeError("A tiny model differs from the CPU's.")
+    return "a tiny model equals the CPU's bit for bit"

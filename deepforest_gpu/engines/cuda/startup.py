@@ -1,0 +1,80 @@
+"""Opens a GPU, or says which of the driver, CuPy and the card is at fault."""
+
+import importlib
+from functools import cache
+from types import ModuleType
+
+from .card import Card
+from .driver import CudaUnusableError, Driver, find_driver
+
+OLDEST_CUPY = 14
+OLDEST_CARDS = {12: (7, 0), 13: (7, 5)}  # by CUDA version
+
+
+def open_card(index: int | None) -> Card:
+    """None is CuPy's current device."""
+    driver = find_driver()
+    cupy = load_cupy(driver)
+    return _open_card(driver, cupy, cupy.cuda.runtime.getDevice() if index is None else index)
+
+
+def _install_advice(cuda_major: int) -> str:
+    extra = f"cuda{min(cuda_major, max(OLDEST_CARDS))}"
+    return f"Uninstall any other CuPy, and install deepforest-gpu with its extra [{extra}]."
+
+
+def _cuda_major(cupy: ModuleType) -> int:
+    return int(cupy.cuda.runtime.runtimeGetVersion()) // 1000
+
+
+@cache
+def load_cupy(driver: Driver) -> ModuleType:
+    supported = driver.cuda_version[0]
+    if supported < min(OLDEST_CARDS):
+        raise CudaUnusableError(
+            f"The NVIDIA driver is too old: it supports CUDA {supported}, and 12 is needed. Update it."
+        )
+    advice = _install_advice(supported)
+    try:
+        cupy = importlib.import_module("cupy")
+        built_for = _cuda_major(cupy)
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
+            raise CudaUnusableError(f"CuPy is not installed. {advice}") from None
+        raise CudaUnusableError(f"CuPy cannot be loaded ({error}). {advice}") from error
+    if int(cupy.__version__.split(".")[0]) < OLDEST_CUPY:
+        raise CudaUnusableError(f"CuPy {cupy.__version__} is older than {OLDEST_CUPY}. {advice}")
+    if built_for > supported:
+        raise CudaUnusableError(
+            f"This CuPy is built for CUDA {built_for}, but the driver supports only {supported}. {advice}"
+        )
+    return cupy
+
+
+@cache
+def _open_card(driver: Driver, cupy: ModuleType, index: int) -> Card:
+    if index >= len(driver.cards):
+        raise CudaUnusableError(
+            f"There is no cuda:{index}: the driver sees {len(driver.cards)} GPU(s), counted from 0."
+        )
+    facts, cuda_major = driver.cards[index], _cuda_major(cupy)
+    oldest = OLDEST_CARDS.get(cuda_major, max(OLDEST_CARDS.values()))
+    if facts.capability < oldest:
+        raise CudaUnusableError(
+            "The {} is too old: its compute capability is {}.{}, and CUDA {} needs {}.{}. {}".format(
+                *(facts.name, *facts.capability, cuda_major, *oldest),
+                _install_advice(12)
+                if facts.capability >= OLDEST_CARDS[12]
+                else "Use device='cpu'.",
+            )
+        )
+    card = Card(cupy, index)
+    try:
+        with card.active():
+            card.kernels.compile()
+    except Exception as error:
+        raise CudaUnusableError(
+            f"The kernels cannot be compiled and loaded on the {facts.name} ({error}). If NVRTC or"
+            f" CUDA's headers are missing: {_install_advice(cuda_major)}"
+        ) from error
+    return card

@@ -1,0 +1,82 @@
+"""Takes CuPy arrays, cuDF frames and DLPack tensors as CuPy arrays, where they lie."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from ..engines.cuda.driver import find_driver
+from ..engines.cuda.startup import load_cupy
+from ..trees.placement import module_of, on_host, to_host
+from ..trees.records import Array
+
+DLPACK_CUDA_DEVICES = (2, 13)  # plain and managed memory
+
+
+def is_frame(data: Any) -> bool:
+    """A cuDF DataFrame or Series. Under cudf.pandas, frames pose as pandas', and are read as such."""
+    return type(data).__module__.partition(".")[0] == "cudf"
+
+
+def is_on_gpu(data: Any) -> bool:
+    if is_frame(data):
+        return True
+    if hasattr(data, "__dlpack_device__"):
+        return data.__dlpack_device__()[0] in DLPACK_CUDA_DEVICES
+    return not hasattr(data, "iloc") and hasattr(data, "__cuda_array_interface__")
+
+
+def is_numeric(dtype: Any) -> bool:
+    return getattr(dtype, "kind", "O") in "biuf"
+
+
+def _column_types(frame: Any) -> dict[Any, Any]:
+    return dict(frame.dtypes) if frame.ndim == 2 else {frame.name: frame.dtype}
+
+
+def as_cupy(data: Any, name: str) -> Array:
+    cupy = load_cupy(find_driver())
+    if is_frame(data):
+        others = [key for key, dtype in _column_types(data).items() if not is_numeric(dtype)]
+        if others:
+            raise ValueError(f"{name} has columns that are not numbers: {others}.")
+        has_nulls = data.isna().to_cupy().any().item()
+        data = data.astype(np.float64).to_cupy(na_value=np.nan) if has_nulls else data.to_cupy()
+    if hasattr(data, "detach"):  # torch exports no tensor that records gradients
+        data = data.detach()
+    if not isinstance(data, cupy.ndarray):
+        # DLPack also orders the producer's stream before ours.
+        data = cupy.from_dlpack(data) if hasattr(data, "__dlpack__") else cupy.asarray(data)
+    if not is_numeric(data.dtype):
+        raise ValueError(f"{name} has type {data.dtype}, but must hold real numbers.")
+    return data
+
+
+def as_labels(y: Any) -> Any:
+    """Numbers on a GPU stay there. Other labels come to the host, since CuPy cannot hold them."""
+    if is_frame(y) and not all(map(is_numeric, _column_types(y).values())):
+        return y.to_pandas()
+    return as_cupy(y, "y") if is_on_gpu(y) else y
+
+
+def host_labels(y: Any) -> Any:
+    y = as_labels(y)
+    return to_host(y) if is_on_gpu(y) else y
+
+
+def outline(array: Array) -> Array:
+    """Zeros of the same shape that take no memory, for scikit-learn to check."""
+    return np.broadcast_to(np.zeros((), array.dtype), array.shape)
+
+
+def beside(array: Array) -> AbstractContextManager[Any]:
+    """CuPy computes on the current card, which need not be the one that holds the array."""
+    return nullcontext() if on_host(array) else array.device
+
+
+def like_input(result: Array, X: Array) -> Array:
+    """GPU input gives CuPy output, unless CuPy cannot hold it."""
+    if on_host(X) or not is_numeric(result.dtype):
+        return to_host(result)
+    with beside(X):
+        return module_of(X).asarray(result)

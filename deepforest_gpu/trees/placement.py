@@ -1,0 +1,23 @@
+"""Where an array is: NumPy on the host, or CuPy on a GPU."""
+
+import importlib
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .records import Array
+
+
+def on_host(array: Array) -> bool:
+    return isinstance(array, np.ndarray)
+
+
+def module_of(array: Array) -> ModuleType:
+    return np if on_host(array) else importlib.import_module("cupy")
+
+
+def to_host(array: Array) -> NDArray[Any]:
+    host: NDArray[Any] = array if on_host(array) else array.get()
+    return host

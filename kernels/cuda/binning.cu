@@ -1,0 +1,65 @@
+// Summarises and bins input that is already on the device, in any memory order.
+// Owns:   a thread owns one column in a share of the rows. Neighbouring threads take neighbouring
+//         columns or neighbouring rows, whichever lie closer in memory.
+#include "../common/binning.h"
+
+// Shape (n_samples, n_positions, n_columns), with strides in bytes.
+struct DeviceValues {
+  const uint8* data;
+  int64 n_samples, n_positions, n_columns;
+  int64 sample_stride, position_stride, column_stride;
+  uint32 item_bytes;  // 1, 4 or 8: uint8, float32 or float64
+  uint32 n_shares, rows_are_closer;
+
+  PORTABLE double read(const uint8* item) const {
+    if (item_bytes == 1) return *item;
+    if (item_bytes == 8) return *reinterpret_cast<const double*>(item);
+    // CuPy compiles with subnormal floats flushed to zero, but the CPU keeps them.
+    const int32 bits = *reinterpret_cast<const int32*>(item);
+    if (bits & 0x7f800000) return *reinterpret_cast<const float*>(item);
+    return (bits < 0 ? -0x1p-149 : 0x1p-149) * (bits & 0x7fffff);
+  }
+};
+
+struct ColumnShare {
+  int64 column, first_row;
+
+  PORTABLE explicit ColumnShare(const DeviceValues& values) {
+    const int64 thread = int64(blockIdx.x) * blockDim.x + threadIdx.x;
+    column = values.rows_are_closer ? thread / values.n_shares : thread % values.n_columns;
+    first_row = values.rows_are_closer ? thread % values.n_shares : thread / values.n_columns;
+  }
+
+  PORTABLE bool exists(const DeviceValues& values) const {
+    return column < values.n_columns && first_row < values.n_shares;
+  }
+
+  template <class Visit>
+  PORTABLE void for_each(const DeviceValues& values, Visit visit) const {
+    for (int64 row = first_row; row < values.n_samples * values.n_positions;
+         row += values.n_shares) {
+      const int64 sample = values.n_positions == 1 ? row : row / values.n_positions;
+      const int64 position = row - sample * values.n_positions;
+      visit(row, values.read(values.data + sample * values.sample_stride +
+                             position * values.position_stride + column * values.column_stride));
+    }
+  }
+};
+
+// The summaries must start as zeros.
+extern "C" __global__ void summarize_columns(const DeviceValues values, ColumnSummary* summaries) {
+  const ColumnShare share(values);
+  if (!share.exists(values)) return;
+  ColumnReader reader(summaries[share.column]);
+  share.for_each(values, [&](int64, double value) { reader.add(value); });
+  reader.finish();
+}
+
+extern "C" __global__ void bin_values(const DeviceValues values, const double* edges,
+                                      uint8* codes) {
+  const ColumnShare share(values);
+  if (!share.exists(values)) return;
+  share.for_each(values, [&](int64 row, double value) {
+    codes[row * values.n_columns + share.column] = find_code(edges + share.column * N_EDGES, value);
+  });
+}

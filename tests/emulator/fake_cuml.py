@@ -1,0 +1,110 @@
+"""A strict stand-in for cuML 26.10's forest, with its quirks. A test holds it to the real names.
+
+scikit-learn grows the trees, and they leave as a real Treelite model in cuML's layout.
+"""
+
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import treelite
+from sklearn.tree import DecisionTreeClassifier
+from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc
+
+__version__ = "26.10.00"
+_fitted = []
+
+
+def _treelite_model(trees, n_features, n_columns):
+    """A tree is (count, fractions), or (count, feature, threshold, left, right)."""
+    builder = ModelBuilder(
+        threshold_type="float32",
+        leaf_output_type="float32",
+        metadata=Metadata(n_features, "kMultiClf", True, 1, [n_columns], (1, n_columns)),
+        tree_annotation=treelite.model_builder.TreeAnnotation(
+            len(trees), [0] * len(trees), [-1] * len(trees)
+        ),
+        postprocessor=PostProcessorFunc("identity_multiclass"),
+        base_scores=[0.0] * n_columns,
+    )
+    for tree in trees:
+        builder.start_tree()
+        queue = [tree]  # breadth first, with children side by side
+        for number, (count, *rest) in enumerate(queue):
+            builder.start_node(number)
+            if len(rest) == 1:
+                builder.leaf([float(fraction) for fraction in rest[0]])
+            else:
+                children = {"left_child_key": len(queue), "right_child_key": len(queue) + 1}
+                builder.numerical_test(*rest[:2], default_left=True, opname="<=", **children)
+                queue += rest[2:]
+            builder.data_count(count)
+            builder.end_node()
+        builder.end_tree()
+    return builder.commit()
+
+
+def _as_tuples(tree, node, X, y, n_columns):
+    if tree.children_left[node] < 0:
+        return len(y), np.bincount(y, minlength=n_columns) / len(y)
+    feature = int(tree.feature[node])
+    left = X[:, feature] <= tree.threshold[node]
+    children = [
+        _as_tuples(tree, child[node], X[mask], y[mask], n_columns)
+        for child, mask in ((tree.children_left, left), (tree.children_right, ~left))
+    ]
+    return len(y), feature, float(X[left, feature].max()), *children  # a value, not a midpoint
+
+
+def _read(array):
+    if not isinstance(array, sys.modules["cupy"].ndarray):
+        raise TypeError("Host data would be uploaded on every fit.")
+    values = array._memory if hasattr(array, "_memory") else array.get()
+    if not np.isfinite(values).all():
+        raise ValueError("Input contains NaN or infinity.")
+    return values
+
+
+class _RandomForestClassifier:
+    def __init__(self, **settings):
+        self._settings = SimpleNamespace(**settings)
+
+    def fit(self, X, y):
+        own, X = self._settings, _read(X)
+        self.classes_, y = np.unique(_read(y), return_inverse=True)
+        if X.dtype != np.float32 or own.n_bins > min(len(X), 1024) or own.output_type != "cupy":
+            raise ValueError("cuML would copy, warn or refuse.")
+        if type(own.max_depth) not in (int, type(None)) or not 0 <= own.random_state < 2**32:
+            raise ValueError("max_depth or random_state is not valid.")
+        least = [
+            count if type(count) is int else int(np.ceil(count * len(X)))
+            for count in (own.min_samples_leaf, own.min_samples_split)
+        ]
+        grower = DecisionTreeClassifier(
+            max_depth=own.max_depth,
+            max_features=int(np.float32(own.max_features) * np.float32(X.shape[1])),
+            min_samples_leaf=least[0],
+            min_samples_split=least[1],
+            random_state=np.random.RandomState(own.random_state),
+        )
+        n_columns = max(2, len(self.classes_))
+        samples = np.random.default_rng(own.random_state).integers(
+            len(X), size=(own.n_estimators, len(X))
+        )
+        trees = [
+            _as_tuples(grower.fit(X[rows], y[rows]).tree_, 0, X[rows], y[rows], n_columns)
+            for rows in samples
+        ]
+        self._model = _treelite_model(trees, X.shape[1], n_columns)
+        _fitted.append(SimpleNamespace(X=X.copy(), classes=self.classes_, settings=own))
+        return self
+
+    def as_treelite(self):
+        return treelite.Model.deserialize_bytes(self._model.serialize_bytes())
+
+    def predict_proba(self, X):
+        shares = treelite.gtil.predict(self._model, np.ascontiguousarray(_read(X)))
+        return sys.modules["cupy"].asarray(shares[:, 0])
+
+
+ensemble = SimpleNamespace(RandomForestClassifier=_RandomForestClassifier)
