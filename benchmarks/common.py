@@ -64,14 +64,11 @@ def _images(n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
     return X, y
 
 
-def seconds(work: Callable[..., Any], *arguments: Any, repeats: int = 1) -> float:
-    """The median. Our calls return host arrays, so the GPU has finished by then."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work(*arguments)
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
+def seconds(work: Callable[..., Any], *arguments: Any) -> float:
+    """Our calls return host arrays, so the GPU has finished by then."""
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
 
 
 def print_row(*cells: object) -> None:

@@ -41,9 +41,8 @@ def examine() -> bool:
         print("NVIDIA driver for CUDA {}.{}".format(*driver.cuda_version))
         for index, card in enumerate(driver.cards):
             device, capability = f"cuda:{index}", "{}.{}".format(*card.capability)
-            print(
-                f"{device}: {card.name}, capability {capability}, {card.memory_bytes / 2**30:.0f} GiB"
-            )
+            memory = card.memory_bytes / 2**30
+            print(f"{device}: {card.name}, capability {capability}, {memory:.0f} GiB")
             checks[f"{device} native"] = partial(_check_against_cpu, device)
             if library.is_installed():
                 checks[f"{device} cuml"] = partial(_check_learning, device, "cuml")

@@ -4,6 +4,8 @@ A tree is nested tuples: ("leaf", ((label, share), ...)) or
 ((first, second, subtract, threshold, missing_left), left, right).
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 MISSING, TOP, WHOLE = 255, 254, 2**15
@@ -74,7 +76,7 @@ def splits_of(values, labels, threshold_draw, least):
     if not present:
         return
     if threshold_draw is None:
-        thresholds = [(low + high) // 2 for low, high in zip(present, present[1:], strict=False)]
+        thresholds = [(low + high) // 2 for low, high in pairwise(present)]
         thresholds.append(TOP)
     else:
         choices = [*range(present[0], present[-1]), *[TOP] * bool(missing.any())]

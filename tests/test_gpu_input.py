@@ -1,4 +1,4 @@
-"""Input that is already on the GPU stays there, and gives the model of the same values on the host."""
+"""Input on the GPU stays there, and gives the model of the same values on the host."""
 
 import numpy as np
 import pandas as pd

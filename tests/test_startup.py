@@ -40,11 +40,21 @@ FAULTS = {
     "cupy_for_newer_cuda": (None, "version", 12040, r"built for CUDA 13.*\[cuda12\]"),
     "old_cupy": (fake_cupy, "__version__", "13.6.0", r"CuPy 13.6.0 is older.*\[cuda13\]"),
     "no_cupy": (sys.modules, "cupy", None, r"CuPy is not installed.*\[cuda13\]"),
-    "broken_cupy": (fake_cupy.cuda.runtime, "runtimeGetVersion", failing(OSError("libcudart")), "libcudart"),
-    "no_nvrtc": (fake_cupy.RawModule, "compile", failing(OSError("libnvrtc")), r"libnvrtc.*\[cuda13\]"),
+    "broken_cupy": (
+        fake_cupy.cuda.runtime,
+        "runtimeGetVersion",
+        failing(OSError("libcudart")),
+        "libcudart",
+    ),
+    "no_nvrtc": (
+        fake_cupy.RawModule,
+        "compile",
+        failing(OSError("libnvrtc")),
+        r"libnvrtc.*\[cuda13\]",
+    ),
     "volta": (None, "capability", (7, 0), r"too old.*7\.0.*7\.5.*\[cuda12\]"),
     "pascal": (None, "capability", (6, 1), r"too old.*6\.1.*device='cpu'"),
-}  # fmt: skip
+}
 
 
 @pytest.fixture(params=FAULTS)

@@ -14,7 +14,7 @@ DLPACK_CUDA_DEVICES = (2, 13)  # plain and managed memory
 
 
 def is_frame(data: Any) -> bool:
-    """A cuDF DataFrame or Series. Under cudf.pandas, frames pose as pandas', and are read as such."""
+    """A cuDF DataFrame or Series. Frames of cudf.pandas pose as pandas', and are read as such."""
     return type(data).__module__.partition(".")[0] == "cudf"
 
 

@@ -42,7 +42,8 @@ def check_training_data(
 ) -> tuple[Array, Targets]:
     if y is None:
         raise ValueError(
-            f"This {type(estimator).__name__} estimator requires y to be passed, but the target y is None."
+            f"This {type(estimator).__name__} estimator requires y to be passed, but the target y"
+            " is None."
         )
     X = _check_samples(estimator, X, True, allow_nd=allow_nd, ensure_min_samples=least_samples)
     if not X.size:

@@ -108,8 +108,8 @@ class CudaEngine:
                 if count == 1:
                     raise GpuMemoryError(
                         f"Growing one tree on {rows_per_tree:,} rows needs"
-                        f" {space_for(1).total_bytes():,} bytes of GPU memory, and {self.device} has"
-                        f" less free. {MEMORY_ADVICE}"
+                        f" {space_for(1).total_bytes():,} bytes of GPU memory, and {self.device}"
+                        f" has less free. {MEMORY_ADVICE}"
                     ) from None
                 size = count // 2
         return batches

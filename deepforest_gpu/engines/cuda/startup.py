@@ -32,7 +32,8 @@ def load_cupy(driver: Driver) -> ModuleType:
     supported = driver.cuda_version[0]
     if supported < min(OLDEST_CARDS):
         raise CudaUnusableError(
-            f"The NVIDIA driver is too old: it supports CUDA {supported}, and 12 is needed. Update it."
+            f"The NVIDIA driver is too old: it supports CUDA {supported}, and 12 is needed."
+            " Update it."
         )
     advice = _install_advice(supported)
     try:
@@ -46,7 +47,8 @@ def load_cupy(driver: Driver) -> ModuleType:
         raise CudaUnusableError(f"CuPy {cupy.__version__} is older than {OLDEST_CUPY}. {advice}")
     if built_for > supported:
         raise CudaUnusableError(
-            f"This CuPy is built for CUDA {built_for}, but the driver supports only {supported}. {advice}"
+            f"This CuPy is built for CUDA {built_for}, but the driver supports only {supported}."
+            f" {advice}"
         )
     return cupy
 
@@ -60,13 +62,12 @@ def _open_card(driver: Driver, cupy: ModuleType, index: int) -> Card:
     facts, cuda_major = driver.cards[index], _cuda_major(cupy)
     oldest = OLDEST_CARDS.get(cuda_major, max(OLDEST_CARDS.values()))
     if facts.capability < oldest:
+        has, needs = ("{}.{}".format(*pair) for pair in (facts.capability, oldest))
+        works_with_12 = facts.capability >= OLDEST_CARDS[12]
+        advice = _install_advice(12) if works_with_12 else "Use device='cpu'."
         raise CudaUnusableError(
-            "The {} is too old: its compute capability is {}.{}, and CUDA {} needs {}.{}. {}".format(
-                *(facts.name, *facts.capability, cuda_major, *oldest),
-                _install_advice(12)
-                if facts.capability >= OLDEST_CARDS[12]
-                else "Use device='cpu'.",
-            )
+            f"The {facts.name} is too old: its compute capability is {has}, and CUDA {cuda_major}"
+            f" needs {needs}. {advice}"
         )
     card = Card(cupy, index)
     try:
