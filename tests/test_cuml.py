@@ -228,6 +228,11 @@ def test_a_required_cuml_that_is_absent_is_named(cupy, monkeypatch):
         forest().fit(X, Y)
 
 
+def test_cuml_trains_under_the_users_own_allocator(stand_in, cupy):
+    with cupy.cuda.using_allocator(cupy.get_default_memory_pool().malloc):
+        assert forest(n_estimators=1).fit(X, Y).engines_ == ["cuml"]
+
+
 def rmm_cupy_allocator(size):
     raise AssertionError
 
@@ -252,5 +257,5 @@ def test_rmm_is_used_only_with_a_pool(has_pool, fake_driver, monkeypatch):
     )
     monkeypatch.setitem(sys.modules, "rmm", SimpleNamespace(mr=resources))
     with cupy.cuda.using_allocator(rmm_cupy_allocator), engine.Card(cupy, 0).active():
-        used = cupy.cuda.get_allocator()
+        (used,) = cupy.cuda.get_allocator().args
     assert used == (rmm_cupy_allocator if has_pool else cupy.get_default_memory_pool().malloc)

@@ -186,7 +186,8 @@ def test_offsets_pass_32_bits(cupy):
             )
         memory[:, :8] = view.windows[:, 0, 0]
         far = View.of_table(memory[:, :8], engine.upload)
-        trees = engine.grow(far, training, spec, SEED)
+        with engine.active():
+            trees = engine.grow(far, training, spec, SEED)
         actual = nested(trees), *[to_host(engine.evaluate(trees, far))] * 2
         assert_same(actual, problem.solve(CpuEngine(1), spec))
 

@@ -113,6 +113,13 @@ def test_frames_keep_their_names_and_nulls(cudf):
         model.fit(cudf.DataFrame(frame.assign(e="text")), Y)
 
 
+def test_nullable_types_without_nulls_are_taken(cudf):
+    there = cudf.DataFrame(pd.DataFrame(X.round()).convert_dtypes())
+    model = forest().fit(there, cudf.Series(pd.Series(Y).convert_dtypes()))
+    np.testing.assert_array_equal(model.predict_proba(there).get(), expected_shares(X.round()))
+    assert model.classes_.dtype == Y.dtype
+
+
 def scanning_model(device):
     scanner = MultiGrainedScanner(windows=[3], padding=2, n_trees=3, max_windows=200)
     return DeepForestClassifier(

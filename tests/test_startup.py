@@ -1,5 +1,6 @@
 """When CUDA cannot be used, the user learns why and what to do."""
 
+import gc
 import multiprocessing
 import re
 import subprocess
@@ -140,7 +141,7 @@ def test_other_models_trees_make_way(meter):
     ("room", "message"), [(12_000, r"one tree on 400 rows needs [\d,]+ bytes"), (99, "1,200 bytes")]
 )
 def test_when_nothing_fits_the_error_says_what_to_lower(room, message, meter):
-    startup.open_card(0).evict_trees()
+    gc.collect()
     meter.capacity = meter.live_bytes + room
     with pytest.raises(MemoryError, match=f"{message}.*max_windows"):
         fit("cuda")

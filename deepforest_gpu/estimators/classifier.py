@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 
 from ..engines.base import Engine
-from ..trees.placement import on_host, to_host
+from ..trees.placement import beside, on_host, to_host
 from ..trees.records import Array
-from .gpu_inputs import beside, host_labels, like_input
+from .gpu_inputs import host_labels, like_input
 from .inputs import as_shares, check_new_data
 from .settings import engine_for
 

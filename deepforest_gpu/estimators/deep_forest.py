@@ -10,6 +10,7 @@ from ..cascade.levels import Cascade, LevelInput, Stopping
 from ..engines.base import Engine
 from ..trees.binning import Bins
 from ..trees.limits import MOST_FEATURES, check_limit
+from ..trees.placement import beside
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
@@ -149,7 +150,7 @@ class DeepForestClassifier(VotingClassifier):
     def _fit_input(self, engine: Engine, X: Array, targets: Targets, seed: Seed) -> LevelInput:
         scanner = self.scanner_
         if scanner is None:
-            self._bins = Bins.fit(engine, X.reshape(len(X), 1, -1), seed.child("bins"))
+            self._bins = Bins.fit(engine, _as_table(X), seed.child("bins"))
             return self._new_input(engine, X)
         own_state = scanner.random_state
         scan_seed = seed.child("scan") if own_state is None else root_seed(own_state)
@@ -161,7 +162,7 @@ class DeepForestClassifier(VotingClassifier):
     def _new_input(self, engine: Engine, X: Array) -> LevelInput:
         rows = self._empty_input(engine, len(X))
         if self.scanner_ is None:
-            rows.features[...] = engine.bin(X.reshape(len(X), 1, -1), self._bins.edges)[:, 0]
+            rows.features[...] = engine.bin(_as_table(X), self._bins.edges)[:, 0]
         else:
             self.scanner_._encode(engine, self.scanner_._canvas(engine, X), None, rows.features)
         return rows
@@ -173,3 +174,8 @@ class DeepForestClassifier(VotingClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
+
+
+def _as_table(X: Array) -> Array:
+    with beside(X):
+        return X.reshape(len(X), 1, -1)

@@ -1,13 +1,12 @@
 """Takes CuPy arrays, cuDF frames and DLPack tensors as CuPy arrays, where they lie."""
 
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
 from ..engines.cuda.driver import find_driver
 from ..engines.cuda.startup import load_cupy
-from ..trees.placement import module_of, on_host, to_host
+from ..trees.placement import beside, module_of, on_host, to_host
 from ..trees.records import Array
 
 DLPACK_CUDA_DEVICES = (2, 13)  # plain and managed memory
@@ -34,14 +33,24 @@ def _column_types(frame: Any) -> dict[Any, Any]:
     return dict(frame.dtypes) if frame.ndim == 2 else {frame.name: frame.dtype}
 
 
+def _frame_values(frame: Any, name: str) -> Array:
+    types = _column_types(frame)
+    others = [key for key, dtype in types.items() if not is_numeric(dtype)]
+    if others:
+        raise ValueError(f"{name} has columns that are not numbers: {others}.")
+    if frame.isna().astype(bool).to_cupy().any().item():
+        return frame.astype(np.float64).to_cupy(na_value=np.nan)
+    if not all(isinstance(dtype, np.dtype) for dtype in types.values()):
+        # cuDF would hand a nullable type straight to CuPy, which knows none.
+        plain = (getattr(dtype, "numpy_dtype", dtype) for dtype in types.values())
+        frame = frame.astype(np.result_type(*plain))
+    return frame.to_cupy()
+
+
 def as_cupy(data: Any, name: str) -> Array:
     cupy = load_cupy(find_driver())
     if is_frame(data):
-        others = [key for key, dtype in _column_types(data).items() if not is_numeric(dtype)]
-        if others:
-            raise ValueError(f"{name} has columns that are not numbers: {others}.")
-        has_nulls = data.isna().to_cupy().any().item()
-        data = data.astype(np.float64).to_cupy(na_value=np.nan) if has_nulls else data.to_cupy()
+        data = _frame_values(data, name)
     if hasattr(data, "detach"):  # torch exports no tensor that records gradients
         data = data.detach()
     if not isinstance(data, cupy.ndarray):
@@ -67,11 +76,6 @@ def host_labels(y: Any) -> Any:
 def outline(array: Array) -> Array:
     """Zeros of the same shape that take no memory, for scikit-learn to check."""
     return np.broadcast_to(np.zeros((), array.dtype), array.shape)
-
-
-def beside(array: Array) -> AbstractContextManager[Any]:
-    """CuPy computes on the current card, which need not be the one that holds the array."""
-    return nullcontext() if on_host(array) else array.device
 
 
 def like_input(result: Array, X: Array) -> Array:

@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..engines.base import Engine
 from ..trees.limits import MOST_CLASSES, MOST_ROWS, check_limit
-from ..trees.placement import module_of, on_host, to_host
+from ..trees.placement import beside, module_of, on_host, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.training import TrainingSet, stratified_folds
-from .gpu_inputs import as_cupy, as_labels, beside, is_frame, is_on_gpu, outline
+from .gpu_inputs import as_cupy, as_labels, is_frame, is_on_gpu, outline
 
 
 @dataclass(frozen=True)

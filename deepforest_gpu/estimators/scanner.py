@@ -14,7 +14,7 @@ from ..scanning.plan import WINDOWS_PER_TREE, Wishes, plan_grains
 from ..scanning.scan import Scan
 from ..trees.binning import Bins
 from ..trees.limits import MOST_FEATURES, MOST_ROWS, check_limit
-from ..trees.placement import on_host, to_host
+from ..trees.placement import beside, on_host, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
@@ -224,8 +224,9 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         return canvas, training.folds
 
     def _by_position(self, X: Array) -> Array:
-        images = as_images(X.reshape(len(X), *self._scanned_shape), self.layout_)
-        return images.reshape(len(X), -1, images.shape[3])
+        with beside(X):
+            images = as_images(X.reshape(len(X), *self._scanned_shape), self.layout_)
+            return images.reshape(len(X), -1, images.shape[3])
 
     def _canvas(self, engine: Engine, X: Array) -> Canvas:
         codes = engine.bin(self._by_position(X), self._bins.edges)

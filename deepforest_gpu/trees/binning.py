@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from .placement import module_of, to_host
+from .placement import beside, module_of, to_host
 from .records import Array
 from .seeds import Seed
 
@@ -44,12 +44,12 @@ class Bins:
         n_rows = n_samples * n_positions
         rows = np.arange(n_rows) if n_rows <= SAMPLE_ROWS else seed.keys(SAMPLE_ROWS) % n_rows
         places = np.divmod(rows.astype(np.int64), n_positions)
-        samples, positions = map(module_of(values).asarray, places)
         edges = np.empty((n_columns, _native.N_EDGES))
         for first in range(0, n_columns, BLOCK_COLUMNS):
             columns = slice(first, first + BLOCK_COLUMNS)
             block = values[:, :, columns]
-            sample = to_host(block[samples, positions])[:, None, :]
+            with beside(values):
+                sample = to_host(block[tuple(map(module_of(values).asarray, places))])[:, None, :]
             _native.place_edges(sample, binner.summarize(block), edges[columns], binner.n_threads)
         return cls(edges)
 

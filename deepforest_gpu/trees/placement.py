@@ -1,6 +1,7 @@
 """Where an array is: NumPy on the host, or CuPy on a GPU."""
 
 import importlib
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +17,11 @@ def on_host(array: Array) -> bool:
 
 def module_of(array: Array) -> ModuleType:
     return np if on_host(array) else importlib.import_module("cupy")
+
+
+def beside(array: Array) -> AbstractContextManager[Any]:
+    """CuPy computes on the current card, which need not be the one that holds the array."""
+    return nullcontext() if on_host(array) else array.device
 
 
 def to_host(array: Array) -> NDArray[Any]:

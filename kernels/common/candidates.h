@@ -16,6 +16,11 @@ struct TreeSpec {
   // The first n_candidates compete. The rest are spares: if none of those can split, the first
   // spare that can is taken. Spares are axis splits, and reach every feature.
   PORTABLE uint32 n_tries() const { return oblique ? n_features + n_candidates : n_features; }
+
+  // How many candidates to take next, at most `most`. A round never mixes spares with others.
+  PORTABLE uint32 round_size(uint32 n_tried, uint32 most) const {
+    return smaller(most, (n_tried < n_candidates ? n_candidates : n_tries()) - n_tried);
+  }
 };
 
 // The values of one candidate over a node's rows.

@@ -115,9 +115,7 @@ class Grower {
     for (uint32 first = 0; first < spec_.n_tries(); first += n_lanes_) {
       const bool spare = first >= spec_.n_candidates;
       if (spare && best.found()) break;
-      load(task, candidates, first,
-           spare ? smaller(SPARES_AT_ONCE, spec_.n_tries() - first)
-                 : smaller(LANES, spec_.n_candidates - first));
+      load(task, candidates, first, spec_.round_size(first, spare ? SPARES_AT_ONCE : LANES));
       best.keep_better(task.n_rows <= NARROW_ROWS ? search<int32>(node, candidates)
                                                   : search<int64>(node, candidates));
     }

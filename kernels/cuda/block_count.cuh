@@ -20,9 +20,10 @@ template <class Absorb>
 PORTABLE void count_classes(const Growth& growth, BlockCounts& shared, const Row* rows,
                             uint32 n_rows, const Candidates& candidates, uint32 first,
                             uint32 n_candidates, Absorb absorb) {
-  const uint32 lane = lane_index(), warp = warp_index(), n_warps = blockDim.x / WARP;
-  const Seat seat = {threadIdx.x % n_warps, threadIdx.x / n_warps, WARP};
-  const Reader reader(growth.view, candidates[first + smaller(seat.candidate, n_candidates - 1)]);
+  const uint32 lane = lane_index(), warp = warp_index();
+  const Seat seat = {threadIdx.x % n_candidates, threadIdx.x / n_candidates,
+                     blockDim.x / n_candidates};
+  const Reader reader(growth.view, candidates[first + seat.candidate]);
   Histogram& histogram = shared.histograms[warp];
   uint32 label = row_label(rows[0]);
   histogram.clear();
@@ -38,7 +39,7 @@ PORTABLE void count_classes(const Growth& growth, BlockCounts& shared, const Row
     for (uint32 row = threadIdx.x; row < size; row += blockDim.x) {
       labels[row] = uint16(row_label(rows[begin + row]));
     }
-    if (seat.candidate < n_candidates) {
+    if (seat.first_row < seat.row_step) {
       stage<TILE_ROWS / WARP>(reader, growth.spec.oblique, rows + begin, size, seat,
                               shared.staged[turn][seat.candidate].bytes);
     }

@@ -18,9 +18,9 @@ extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, 2)
 
   Split best = Split::none();
   const uint32 n_tries = growth.may_split(task) ? spec.n_tries() : 0;
-  for (uint32 n_tried = 0; n_tried < n_tries; n_tried += n_warps) {
+  for (uint32 n_tried = 0, size; n_tried < n_tries; n_tried += size) {
     if (n_tried >= spec.n_candidates && best.found()) break;
-    const uint32 size = smaller(n_warps, n_tries - n_tried);
+    size = spec.round_size(n_tried, n_warps);
     const Candidates candidates(spec, task.key);
     Sweep<int32, false> sweep;
     count_classes(growth, counts, rows, task.n_rows, candidates, n_tried, size,

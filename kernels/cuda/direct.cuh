@@ -10,12 +10,6 @@ PORTABLE Seat warp_seat(uint32 n_candidates) {
   return {lane_index() & ((1u << bits) - 1), lane_index() >> bits, WARP >> bits};
 }
 
-// How many candidates to take next, at most `most`. A round never mixes spares with others.
-PORTABLE uint32 round_size(const TreeSpec& spec, uint32 n_tried, uint32 most) {
-  return smaller(most,
-                 (n_tried < spec.n_candidates ? spec.n_candidates : spec.n_tries()) - n_tried);
-}
-
 // Joins the ranges of the lanes that staged the same candidate.
 PORTABLE Range join_ranges(Range range, Seat seat) {
   for (uint32 step = WARP / 2; step * seat.row_step >= WARP; step /= 2) {

@@ -36,7 +36,7 @@ struct Chunk {
     task = large.tasks[node];
     place = index - large.first_chunks[node];
     begin = place * growth.chunk_rows;
-    n_rows = begin < task.n_rows ? smaller(growth.chunk_rows, task.n_rows - begin) : 0;
+    n_rows = smaller(growth.chunk_rows, task.n_rows - begin);
   }
 };
 
@@ -48,20 +48,19 @@ PORTABLE Histogram* class_histograms(const Growth& growth, const LargeNodes& lar
 
 // Blocks that lie side by side take the same chunk, so that they share its rows in cache.
 extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, 2)
-    count_chunks(const Growth growth, const LargeNodes large, uint32 first_node, uint32 end_node) {
+    count_chunks(const Growth growth, const LargeNodes large, uint32 first_node) {
   __shared__ BlockCounts counts;
   const uint32 n_warps = blockDim.x / WARP, n_groups = large.round_size / n_warps;
   const Chunk chunk(growth, large, large.first_chunks[first_node] + blockIdx.x / n_groups);
   const uint32 first_place = blockIdx.x % n_groups * n_warps;
-  const uint32 first = chunk.task.n_tried + first_place, n_tries = growth.spec.n_tries();
-  if (chunk.node >= end_node || !chunk.n_rows || first >= n_tries) return;
-  if (!growth.may_split(chunk.task)) return;
+  const uint32 size = growth.spec.round_size(chunk.task.n_tried, large.round_size);
+  if (first_place >= size || !growth.may_split(chunk.task)) return;
 
   Histogram* totals =
       class_histograms(growth, large, chunk.node - first_node, first_place + warp_index());
   count_classes(growth, counts, growth.rows + chunk.task.begin + chunk.begin, chunk.n_rows,
-                Candidates(growth.spec, chunk.task.key), first, smaller(n_warps, n_tries - first),
-                [&](uint32 label, Histogram& histogram) {
+                Candidates(growth.spec, chunk.task.key), chunk.task.n_tried + first_place,
+                smaller(n_warps, size - first_place), [&](uint32 label, Histogram& histogram) {
                   for (uint32 code = lane_index(); code < N_CODES; code += WARP) {
                     const uint32 count = histogram.counts[code];
                     if (count) atomicAdd(&totals[label].counts[code], count);
@@ -76,7 +75,8 @@ extern "C" __global__ void __launch_bounds__(SCORE_WARPS* WARP)
   const uint32 node = first_node + index / large.round_size, place = index % large.round_size;
   if (node >= end_node) return;
   const Task task = large.tasks[node];
-  if (task.n_tried + place >= growth.spec.n_tries() || !growth.may_split(task)) return;
+  if (place >= growth.spec.round_size(task.n_tried, large.round_size) || !growth.may_split(task))
+    return;
 
   const Row* rows = growth.rows + task.begin;
   Histogram* histograms = class_histograms(growth, large, node - first_node, place);
@@ -116,7 +116,7 @@ extern "C" __global__ void __launch_bounds__(CHUNK_WARPS* WARP)
   const Split best = {~large.best[chunk.node]};
   if (!best.found()) {
     if (!leads) return;
-    task.n_tried += large.round_size;
+    task.n_tried += growth.spec.round_size(task.n_tried, large.round_size);
     if (task.n_tried >= growth.spec.n_tries() || !growth.may_split(task)) {
       write_leaf(growth, task);
     } else if (lane == 0) {

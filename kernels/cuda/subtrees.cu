@@ -32,7 +32,7 @@ PORTABLE SubtreeSplit split_tiny_node(const Growth& growth, Subtree& subtree, ui
   for (uint32 n_tried = 0, size; n_tried < spec.n_tries(); n_tried += size) {
     const bool spare = n_tried >= spec.n_candidates;
     if (spare && best.found()) break;
-    size = round_size(spec, n_tried, WARP);
+    size = spec.round_size(n_tried, WARP);
     const Seat seat = warp_seat(size);
     const uint32 candidate = n_tried + seat.candidate;
     StagedValues<WARP>& staged = subtree.staged[seat.candidate];

@@ -66,7 +66,7 @@ PORTABLE void split_warp_node(const Growth& growth, const Queues& next, const Ta
   for (uint32 n_tried = 0, size; n_tried < spec.n_tries(); n_tried += size) {
     const bool spare = n_tried >= spec.n_candidates;
     if (spare && best.found()) break;
-    size = round_size(spec, n_tried, WARP_CANDIDATES);
+    size = spec.round_size(n_tried, WARP_CANDIDATES);
     const Seat seat = warp_seat(size);
     const uint32 candidate = n_tried + seat.candidate;
     Range range = {MISSING, 0, false};

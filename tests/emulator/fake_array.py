@@ -1,6 +1,7 @@
 """The stand-in's device array. It offers only what we use, and refuses what CuPy refuses."""
 
 import operator
+import threading
 import weakref
 from collections import Counter
 from dataclasses import dataclass, field
@@ -42,18 +43,40 @@ class Device:
         pass
 
 
+class MemoryPool:
+    def malloc(self, size):
+        if meter.live_bytes + size > meter.capacity:
+            raise MemoryError(f"Out of memory allocating {size:,} bytes")
+        memory = np.full(size, 0xA5, np.uint8)  # poisoned
+        meter.live_bytes += size
+        meter.peak_bytes = max(meter.peak_bytes, meter.live_bytes)
+        weakref.finalize(memory, meter.release, size)
+        return memory
+
+    def free_bytes(self):
+        return 0
+
+    def free_all_blocks(self):
+        pass
+
+
+pool = MemoryPool()
+
+
+class Allocators(threading.local):
+    def __init__(self):
+        self.stack = [pool.malloc]  # the global one, then those in scope
+
+
+allocators = Allocators()
+
+
 def allocate(shape, dtype):
     dtype = np.dtype(dtype)
     if dtype.kind not in "biufc":
         raise ValueError(f"Unsupported dtype {dtype}")
     n_bytes = int(np.prod(shape)) * dtype.itemsize
-    if meter.live_bytes + n_bytes > meter.capacity:
-        raise MemoryError(f"Out of memory allocating {n_bytes:,} bytes")
-    memory = np.full(n_bytes, 0xA5, np.uint8)  # poisoned
-    meter.live_bytes += n_bytes
-    meter.peak_bytes = max(meter.peak_bytes, meter.live_bytes)
-    weakref.finalize(memory, meter.release, n_bytes)
-    return ndarray(memory.view(dtype).reshape(shape))
+    return ndarray(allocators.stack[-1](n_bytes).view(dtype).reshape(shape))
 
 
 def on_device(array):

@@ -2,6 +2,8 @@
 
 import sys
 
+import numpy as np
+
 
 class DataFrame:
     """Wraps a pandas DataFrame or Series."""
@@ -27,6 +29,7 @@ class DataFrame:
         return self._data
 
     def to_cupy(self, *, na_value=None):
+        np.result_type(*np.ravel(self._data.dtypes))  # refuses nullable types
         if self._data.isna().to_numpy().any() and na_value is None:
             raise ValueError("Column must have no nulls.")
         return sys.modules["cupy"].asarray(self._data.to_numpy().copy(order="F"))

@@ -61,38 +61,23 @@ def _sliding_window_view(x, window_shape, axis=None):
     )
 
 
-class _MemoryPool:
-    def malloc(self, size):
-        raise NotImplementedError("Only its identity is used.")
-
-    def free_bytes(self):
-        return 0
-
-    def free_all_blocks(self):
-        pass
-
-
-_pool = _MemoryPool()
-_allocators = [_pool.malloc]  # the global one, then those in scope
-
-
 def get_default_memory_pool():
-    return _pool
+    return _array.pool
 
 
 def _set_allocator(allocator):
-    if len(_allocators) > 1:
+    if len(_array.allocators.stack) > 1:
         raise ValueError("Can't change the global allocator inside `using_allocator`")
-    _allocators[0] = allocator
+    _array.allocators.stack[0] = allocator
 
 
 @contextmanager
 def _using_allocator(allocator):
-    _allocators.append(allocator)
+    _array.allocators.stack.append(allocator)
     try:
         yield
     finally:
-        _allocators.pop()
+        _array.allocators.stack.pop()
 
 
 def _argument_bytes(argument):
@@ -128,7 +113,7 @@ class RawModule:
 lib = SimpleNamespace(stride_tricks=SimpleNamespace(sliding_window_view=_sliding_window_view))
 cuda = SimpleNamespace(
     Device=_array.Device,
-    get_allocator=lambda: _allocators[-1],
+    get_allocator=lambda: _array.allocators.stack[-1],
     set_allocator=_set_allocator,
     using_allocator=_using_allocator,
     get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None),

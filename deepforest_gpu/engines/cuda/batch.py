@@ -1,5 +1,6 @@
 """Grows a batch of trees together, one depth a step, from queues on the device."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ class _Batch:
         return self._pack()
 
     def _step(self, turn: int) -> bool:
-        """Splits every open node. The host reads four counters, and nothing else."""
+        """Splits every open node. The host reads a few counters, and nothing else."""
         large, n_block, n_warp, n_subtrees = self._counts.get().tolist()
         n_chunks, n_large = divmod(large, 2**32)
         n_open = n_large + n_block + n_warp
@@ -133,13 +134,17 @@ class _Batch:
             LARGE_NODES, *self._addresses(*buffers, "left_counts"), n_large, space.round_size
         )
         self._buffers["best"].fill(0)
-        for first in range(0, n_large, space.histogram_nodes):
-            n_nodes = min(space.histogram_nodes, n_large - first)
+        firsts, chunk_bounds = range(0, n_large, space.histogram_nodes), [0, n_chunks]
+        if len(firsts) > 1:
+            first_chunks = self._buffers[f"first_chunks_{turn}"].view(np.uint32)
+            chunk_bounds = [*first_chunks[: n_large : firsts.step].get().tolist(), n_chunks]
+        for first, (begin, end) in zip(firsts, pairwise(chunk_bounds), strict=True):
+            n_nodes = min(firsts.step, n_large - first)
             nodes = np.uint32(first), np.uint32(first + n_nodes)
-            # Only the device knows where these nodes' chunks end; spare blocks return at once.
-            most_chunks = n_chunks - (n_large - n_nodes)
-            n_blocks = most_chunks * space.round_size // space.block_warps
-            self._launch("count_chunks", n_blocks, space.block_warps * WARP, growth, large, *nodes)
+            n_blocks = (end - begin) * space.round_size // space.block_warps
+            self._launch(
+                "count_chunks", n_blocks, space.block_warps * WARP, growth, large, nodes[0]
+            )
             n_blocks = blocks_for(n_nodes * space.round_size, SCORE_WARPS)
             self._launch("score_large", n_blocks, SCORE_WARPS * WARP, growth, large, *nodes)
         threads = CHUNK_WARPS * WARP

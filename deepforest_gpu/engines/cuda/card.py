@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -30,7 +31,8 @@ class Card:
     @contextmanager
     def active(self) -> Iterator[None]:
         cuda = self.cupy.cuda
-        with cuda.Device(self.index), cuda.using_allocator(self._allocator()):
+        allocator = partial(self._allocate, self._allocator())
+        with cuda.Device(self.index), cuda.using_allocator(allocator):
             try:
                 yield
             except GpuMemoryError:
@@ -49,9 +51,17 @@ class Card:
                 return self._pool.malloc
         return current
 
+    def _allocate(self, allocator: Any, n_bytes: int) -> Any:
+        """Makes room, if need be, by dropping the copies of trees: the host can replace them."""
+        try:
+            return allocator(n_bytes)
+        except MemoryError:
+            self._resident.clear()
+        return allocator(n_bytes)
+
     def has_room(self, n_bytes: int) -> bool:
-        """Whether a batch this large would still leave room for its trees."""
-        if self.cupy.cuda.get_allocator() != self._pool.malloc:
+        """Whether a batch this large would still leave room for its trees. Needs `active`."""
+        if self.cupy.cuda.get_allocator().args != (self._pool.malloc,):
             return True  # only trying can tell what another pool has left
         free, _ = self.cupy.cuda.runtime.memGetInfo()
         return bool(n_bytes <= (free + self._pool.free_bytes()) * 3 // 4)
@@ -62,17 +72,8 @@ class Card:
     def keep(self, trees: Trees, copy: TreeArrays) -> None:
         self._resident[trees] = copy
 
-    def evict_trees(self) -> bool:
-        """Drops the copies, which the host can replace. Returns whether there were any."""
-        any_resident = bool(self._resident)
-        self._resident.clear()
-        return any_resident
-
     def trees_on_card(self, trees: Trees) -> TreeArrays:
-        while (copy := self._resident.get(trees)) is None:
-            try:
-                self.keep(trees, TreeArrays(*map(self.cupy.asarray, trees.arrays)))
-            except MemoryError:
-                if not self.evict_trees():
-                    raise
+        copy = self._resident.get(trees)
+        if copy is None:
+            copy = self._resident[trees] = TreeArrays(*map(self.cupy.asarray, trees.arrays))
         return copy

@@ -103,8 +103,6 @@ class CudaEngine:
                 )
                 jobs = jobs[count:]
             except MemoryError:
-                if self._card.evict_trees():
-                    continue
                 if count == 1:
                     raise GpuMemoryError(
                         f"Growing one tree on {rows_per_tree:,} rows needs"

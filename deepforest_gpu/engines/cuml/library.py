@@ -24,7 +24,8 @@ def import_cuml(cupy: ModuleType) -> ModuleType:
     try:
         cuml = importlib.import_module("cuml")
     finally:
-        cupy.cuda.set_allocator(allocator)
+        if cupy.cuda.get_allocator() != allocator:
+            cupy.cuda.set_allocator(allocator)
     if tuple(map(int, cuml.__version__.split(".")[:2])) < OLDEST_RELEASE:
         raise ImportError(f"cuML {cuml.__version__} is installed, but 26.08 or later is needed")
     return cuml
