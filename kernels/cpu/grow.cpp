@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "histogram_search.h"
+#include "split_finder.h"
 
 namespace {
 
@@ -31,22 +31,21 @@ std::unique_ptr<uint8[]> store_by_feature(const View& view, uint32 n_features, W
   return columns;
 }
 
-template <class Visit>
-void for_each_bit(uint32 bits, Visit visit) {
-  for (; bits; bits &= bits - 1) visit(uint32(__builtin_ctz(bits)));
-}
-
 // One thread's buffers, and the depth-first growth of a tree in them.
 class Grower {
  public:
   Grower(const View& view, const uint8* columns, const TreeSpec& spec, MethodSizes sizes)
-      : view_(view), columns_(columns), spec_(spec), sizes_(sizes), histogram_(spec.n_classes) {}
+      : view_(view),
+        columns_(columns),
+        spec_(spec),
+        sizes_(sizes),
+        finder_(view, columns, spec, sizes) {}
 
   GrownTree grow(const TrainingSet& training, Job job, const Workers& workers) {
     draw_rows(training, job);
     tree_.nodes.resize(1);
     tree_.entries.clear();
-    tasks_.assign(1, {job.key, 0, job.n_rows, uint32(runs_.size()), 0, 0, columns_ != nullptr});
+    tasks_.assign(1, {job.key, 0, job.n_rows, uint32(runs_.size()), 0, 0, 0, columns_ != nullptr});
     while (!tasks_.empty() && !workers.stopping()) {
       Task task = tasks_.back();
       tasks_.pop_back();
@@ -59,13 +58,13 @@ class Grower {
   // A node to grow. Its runs are the last n_runs of runs_.
   struct Task {
     uint64 key;
-    uint32 begin, n_rows, n_runs, node, depth;
+    uint32 begin, n_rows, n_runs, node, depth, n_constants;
     bool by_feature;  // then rows_ holds sample numbers, else offsets into the view
   };
 
   void draw_rows(const TrainingSet& training, Job job) {
     const RowSampler sampler(training, spec_.n_classes, view_, job);
-    rows_.resize(job.n_rows), spare_rows_.resize(job.n_rows), values_.resize(job.n_rows);
+    rows_.resize(job.n_rows), spare_rows_.resize(job.n_rows);
     for (uint32 row = 0; row < job.n_rows; ++row) {
       rows_[row] = int64(sampler.slot(row, spec_.bootstrap));
     }
@@ -91,110 +90,26 @@ class Grower {
 
   void visit(Task task) {
     const Run* runs = &runs_[runs_.size() - task.n_runs];
+    int64* rows = &rows_[task.begin];
     if (task.n_runs > 1 && spec_.may_split(task.n_rows, task.depth)) {
       if (task.by_feature && int64(task.n_rows) * spec_.n_features <= sizes_.cached_bytes) {
-        for (uint32 row = 0; row < task.n_rows; ++row)
-          rows_[task.begin + row] *= view_.sample_stride;
+        for (uint32 row = 0; row < task.n_rows; ++row) rows[row] *= view_.sample_stride;
         task.by_feature = false;
       }
-      NodeValues node = {values_.data(), runs, task.n_rows, task.n_runs, 0};
-      for (uint32 run = 0; run < task.n_runs; ++run) {
-        node.squares += int64(runs[run].n_rows) * runs[run].n_rows;
-      }
-      const Candidates candidates(spec_, task.key);
-      const Split split = find_split(task, node, candidates);
-      if (split.found()) return divide(task, candidates, split);
+      finder_.constants.undo_to(task.n_constants);
+      const auto found =
+          finder_.find({rows, runs, task.n_rows, task.n_runs, task.by_feature}, task.key);
+      if (found.split.found()) return divide(task, found);
     }
     tree_.nodes[task.node] = make_leaf(runs, task.n_runs, task.n_rows);
     runs_.resize(runs_.size() - task.n_runs);
   }
 
-  Split find_split(const Task& task, const NodeValues& node, const Candidates& candidates) {
-    constexpr uint32 SPARES_AT_ONCE = 4;
-    Split best = Split::none();
-    for (uint32 first = 0; first < spec_.n_tries(); first += n_lanes_) {
-      const bool spare = first >= spec_.n_candidates;
-      if (spare && best.found()) break;
-      load(task, candidates, first, spec_.round_size(first, spare ? SPARES_AT_ONCE : LANES));
-      best.keep_better(task.n_rows <= NARROW_ROWS ? search<int32>(node, candidates)
-                                                  : search<int64>(node, candidates));
-    }
-    return best;
-  }
-
-  void load(const Task& task, const Candidates& candidates, uint32 first, uint32 n_lanes) {
-    auto offset = [&](uint32 feature) {
-      return task.by_feature ? int64(feature) * view_.n_samples : view_.feature_offsets[feature];
-    };
-    for (uint32 lane = 0; lane < n_lanes; ++lane) {
-      const Projection projection = candidates[first + lane];
-      offsets_.first[lane] = offset(projection.first);
-      offsets_.second[lane] = offset(projection.second);
-      offsets_.subtract[lane] = projection.subtract ? 255 : 0;
-    }
-    first_loaded_ = first, n_lanes_ = n_lanes;
-    // Worth it when the candidates touch most lines of a row, and the node's rows outgrow the
-    // cache.
-    const int64 span = view_.feature_offsets[spec_.n_features - 1] + CACHE_LINE;
-    const bool prefetch = !task.by_feature && span <= int64(n_lanes) * CACHE_LINE &&
-                          span * task.n_rows > sizes_.cached_bytes / 16;
-    offsets_.prefetch_bytes = prefetch ? span : 0;
-    ranges_ = gather(n_lanes, spec_.oblique && first < spec_.n_candidates,
-                     task.by_feature ? columns_ : view_.codes, &rows_[task.begin], task.n_rows,
-                     offsets_, values_.data());
-  }
-
-  // The best split among the loaded candidates.
-  template <class Count>
-  Split search(const NodeValues& node, const Candidates& candidates) {
-    uint32 varying = 0;
-    bool any_missing = false;
-    for (uint32 lane = 0; lane < n_lanes_; ++lane) {
-      varying |= uint32(ranges_[lane].varies()) << lane;
-      any_missing |= ranges_[lane].has_missing;
-    }
-    Split best = Split::none();
-    if (!varying) return best;
-
-    // One threshold a lane is enough if it is random, or if the lane has two values, as flags do.
-    const bool one_pass = spec_.random_thresholds || node.n_rows > sizes_.direct_rows;
-    Bytes thresholds = ranges_.low;
-    uint32 direct_lanes = varying;
-    if (spec_.random_thresholds) {
-      for_each_bit(varying, [&](uint32 lane) {
-        thresholds[lane] = uint8(candidates.random_threshold(first_loaded_ + lane, ranges_[lane]));
-      });
-    } else if (one_pass) {
-      const Bytes many_valued = beyond_two_values(node.values, node.n_rows, ranges_);
-      histogram_.start(node);
-      for_each_bit(varying, [&](uint32 lane) {
-        if (!many_valued[lane] && !ranges_[lane].has_missing) return;
-        direct_lanes ^= 1u << lane;
-        best.keep_better(
-            histogram_.best<Count>(node, lane, first_loaded_ + lane, spec_.min_rows_leaf)
-                .ranked(spec_));
-      });
-      if (!direct_lanes) return best;
-    }
-
-    DirectSearch<Count> direct(node, spec_.min_rows_leaf);
-    for (uint32 row = 0; row < (one_pass ? 1 : node.n_rows); ++row) {
-      if (!one_pass) thresholds = lane_minimum(node.values[row], ranges_.above_high - 1);
-      for (uint8 side = 0; side <= any_missing; ++side) direct.try_thresholds(thresholds, side);
-    }
-    for_each_bit(direct_lanes, [&](uint32 lane) {
-      best.keep_better(direct.best(lane, first_loaded_ + lane).ranked(spec_));
-    });
-    return best;
-  }
-
   // A stable partition, so that both children are still sorted by class.
-  void divide(const Task& task, const Candidates& candidates, Split split) {
-    if (split.candidate() < first_loaded_) load(task, candidates, split.candidate(), 1);
-    const uint32 lane = split.candidate() - first_loaded_;
-    const uint8* value = reinterpret_cast<const uint8*>(values_.data()) + lane;
+  void divide(const Task& task, const SplitFinder::Found& found) {
+    const uint8* value = found.values;
     int64 *rows = &rows_[task.begin], *right_rows = spare_rows_.data();
-    const uint32 code = split.threshold(), side = split.missing_left();
+    const uint32 code = found.split.threshold(), side = found.split.missing_left();
     uint32 row = 0, n_left = 0, distance = 255;
 
     // The right child's runs replace the node's, and the left child's go on top.
@@ -225,16 +140,15 @@ class Grower {
     runs_.resize(base + n_right_runs + n_left_runs);
 
     const uint32 threshold = spec_.random_thresholds ? code : midway(code, code + 1 + distance);
-    const uint32 missing_left =
-        ranges_[lane].has_missing ? side : majority_is_left(n_left, task.n_rows);
+    const uint32 missing_left = found.has_missing ? side : majority_is_left(n_left, task.n_rows);
     const uint32 child = uint32(tree_.nodes.size());
     tree_.nodes.resize(child + 2);
-    tree_.nodes[task.node] = Node::split(child, Test::of(candidates[split.candidate()], threshold,
-                                                         missing_left, spec_.feature_bits));
+    tree_.nodes[task.node] =
+        Node::split(child, Test::of(found.projection, threshold, missing_left, spec_.feature_bits));
     tasks_.push_back({child_key(task.key, 1), task.begin + n_left, n_right, n_right_runs, child + 1,
-                      task.depth + 1, task.by_feature});
+                      task.depth + 1, finder_.constants.size(), task.by_feature});
     tasks_.push_back({child_key(task.key, 0), task.begin, n_left, n_left_runs, child,
-                      task.depth + 1, task.by_feature});
+                      task.depth + 1, finder_.constants.size(), task.by_feature});
   }
 
   Node make_leaf(const Run* runs, uint32 n_runs, uint32 n_rows) {
@@ -259,13 +173,7 @@ class Grower {
   std::vector<Task> tasks_;
   std::vector<Run> runs_;
   std::vector<int64> rows_, spare_rows_;
-  HistogramSearch histogram_;
-
-  // The candidates that were loaded last.
-  std::vector<Bytes> values_;
-  LaneOffsets offsets_ = {};
-  LaneRanges ranges_ = {};
-  uint32 first_loaded_ = 0, n_lanes_ = 0;
+  SplitFinder finder_;
 };
 
 }  // namespace
