@@ -161,15 +161,14 @@ def test_the_input_goes_up_once_and_no_class_vector_comes_down(scanned, meter):
         shape for shape, dtype in meter.uploads if dtype == np.uint8 and np.prod(shape) > 100
     ] == [(101, 64, 1) if scanned else (101, 1, 64)]
     # Besides counters, what comes down is each forest's nodes and leaf entries, once.
-    n_forests, launches = 3 * 4 + 2 * scanned, meter.launch_counts()
+    n_forests = 3 * 4 + 2 * scanned
     trees = [shape for shape, dtype in meter.downloads if dtype == np.uint32]
     assert [len(shape) for shape in trees] == [2, 1] * n_forests
     assert all(shape[1] == 2 for shape in trees[::2])
     counters = [
         np.prod(shape) * dtype.itemsize for shape, dtype in meter.downloads if dtype != np.uint32
     ]
-    assert max(counters) <= 32
-    assert launches["count_correct"] == 3
+    assert max(counters) == 5 * 2 * 8  # two for a level, and two for each of its forests
 
     meter.reset()
     model.predict(DIGITS.images[:7])

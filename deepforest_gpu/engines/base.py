@@ -38,4 +38,5 @@ class Engine(Binner, Protocol):
     def vote(self, sums: Array, votes: Array) -> None:
         """Adds one forest's class vectors to `votes`, uint64 (n_samples, n_classes)."""
 
-    def count_correct(self, votes: Array, labels: Array) -> int: ...
+    def tally_errors(self, sums: Array, labels: Array, tallies: Array) -> None:
+        """Adds to two counters: the vectors that are right, and their squared error times 2**32."""

@@ -78,5 +78,5 @@ class CpuEngine:
     def vote(self, sums: Array, votes: Array) -> None:
         _native.vote(sums, votes)
 
-    def count_correct(self, votes: Array, labels: Array) -> int:
-        return int(np.count_nonzero(votes.argmax(axis=1) == labels))
+    def tally_errors(self, sums: Array, labels: Array, tallies: Array) -> None:
+        _native.tally_errors(sums, labels, tallies)

@@ -9,8 +9,9 @@ from sklearn.metrics import accuracy_score
 from ..engines.base import Engine
 from ..trees.placement import beside, on_host, to_host
 from ..trees.records import Array
+from ..trees.shares import as_shares
 from .gpu_inputs import host_labels, like_input
-from .inputs import as_shares, check_new_data
+from .inputs import check_new_data
 from .settings import engine_for
 
 
@@ -29,15 +30,20 @@ class VotingClassifier(ClassifierMixin, BaseEstimator):
         X = check_new_data(self, X)
         engine = engine_for(self, X)
         with engine.active():
-            votes = self._votes(engine, X)
-            return like_input(as_shares(to_host(votes) if on_host(X) else votes), X)
+            return self._shares(self._votes(engine, X), X)
 
     def predict(self, X: Any) -> Array:
         """The most probable label of each sample.
 
         Input on a GPU gives a CuPy array, if the labels are numbers.
         """
-        shares = self.predict_proba(X)
+        return self._labels(self.predict_proba(X))
+
+    @staticmethod
+    def _shares(sums: Array, X: Array) -> Array:
+        return like_input(as_shares(to_host(sums) if on_host(X) else sums), X)
+
+    def _labels(self, shares: Array) -> Array:
         classes = like_input(self.classes_, shares)
         with beside(shares):
             return classes[like_input(shares.argmax(axis=1), classes)]

@@ -8,6 +8,7 @@ from ..engines.base import Engine
 from ..trees.binning import Bins
 from ..trees.records import Array
 from ..trees.spec import KINDS, SPLITS, ForestSpec
+from ..trees.training import TrainingSet
 from ..trees.view import View
 from .classifier import VotingClassifier
 from .inputs import all_or_nothing, check_training_data
@@ -99,8 +100,11 @@ class ForestClassifier(VotingClassifier):
             engine = engine_for(self, X, [spec])
             with engine.active():
                 self._bins = Bins.fit(engine, X[:, None, :], seed.child("bins"))
-                view, training = self._view(engine, X), targets.whole(engine)
-                self._trees = engine.grow(view, training, spec, seed.child("trees"))
+                labels, n_classes = targets.labels_for(engine), len(targets.classes)
+                training = TrainingSet.build(labels, n_classes, None, engine.upload)
+                self._trees = engine.grow(
+                    self._view(engine, X), training, spec, seed.child("trees")
+                )
             self.classes_, self.device_ = targets.classes, engine.device
             self.engines_ = [self._trees.engine]
             logger.info("Trained on %s by %s", self.device_, self._trees.engine)

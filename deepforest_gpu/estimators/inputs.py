@@ -15,9 +15,7 @@ from ..engines.base import Engine
 from ..trees.limits import MOST_CLASSES, MOST_ROWS, check_limit
 from ..trees.placement import beside, module_of, on_host, to_host
 from ..trees.records import Array
-from ..trees.seeds import Seed
-from ..trees.training import TrainingSet, stratified_folds
-from .gpu_inputs import as_cupy, as_labels, is_frame, is_on_gpu, outline
+from .gpu_inputs import as_cupy, as_labels, host_labels, is_frame, is_on_gpu, outline
 
 
 @dataclass(frozen=True)
@@ -25,15 +23,7 @@ class Targets:
     classes: NDArray[Any]
     labels: Array  # uint16 indices into classes, where y was
 
-    def whole(self, engine: Engine) -> TrainingSet:
-        return TrainingSet.build(self._labels_for(engine), len(self.classes), None, engine.upload)
-
-    def in_folds(self, engine: Engine, n_folds: int, seed: Seed) -> TrainingSet:
-        labels = self._labels_for(engine)
-        folds = stratified_folds(labels, n_folds, seed)
-        return TrainingSet.build(labels, len(self.classes), folds, engine.upload)
-
-    def _labels_for(self, engine: Engine) -> Array:
+    def labels_for(self, engine: Engine) -> Array:
         return self.labels if on_host(self.labels) else engine.upload(self.labels)
 
 
@@ -54,6 +44,27 @@ def check_training_data(
 
 def check_new_data(estimator: Any, X: Any) -> Array:
     check_is_fitted(estimator)
+    return _check_like_training_data(estimator, X)
+
+
+def check_validation_data(
+    estimator: Any, X: Any, y: Any, classes: NDArray[Any]
+) -> tuple[Array, NDArray[Any], NDArray[np.uint16]]:
+    """Returns X, y, and y as indices into classes. A new label gets an index past them all."""
+    if X is None or y is None:
+        raise ValueError("X_val and y_val must be given together.")
+    X = _check_like_training_data(estimator, X)
+    own = _check_labels(host_labels(y), len(X))
+    known = {label: index for index, label in enumerate(classes.tolist())}
+    indices = np.array(
+        [known.get(label, len(classes)) for label in own.classes.tolist()], np.uint16
+    )
+    if (indices == len(classes)).all():
+        raise ValueError(f"y_val has none of the labels of y, such as {classes[:3].tolist()}.")
+    return X, own.classes[own.labels], indices[own.labels]
+
+
+def _check_like_training_data(estimator: Any, X: Any) -> Array:
     X = _check_samples(estimator, X, False, allow_nd=True)
     if X.shape[1:] != estimator._sample_shape:
         raise ValueError(
@@ -98,10 +109,6 @@ def _check_labels(y: Any, n_samples: int) -> Targets:
         check_classification_targets(classes.repeat(3))
     check_limit(len(classes), MOST_CLASSES, "classes")
     return Targets(classes, labels)
-
-
-def as_shares(sums: Array) -> Array:
-    return sums / sums.sum(axis=-1, keepdims=True)
 
 
 @contextmanager

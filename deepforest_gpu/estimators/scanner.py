@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,14 +18,16 @@ from ..trees.limits import MOST_FEATURES, MOST_ROWS, check_limit
 from ..trees.placement import beside, on_host, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
+from ..trees.shares import as_shares
 from ..trees.spec import ForestSpec
+from .folds import check_groups, plan_folds
+from .forest import ForestClassifier
 from .gpu_inputs import like_input, outline
-from .inputs import Targets, all_or_nothing, as_shares, check_new_data, check_training_data
+from .inputs import Targets, all_or_nothing, check_new_data, check_training_data
+from .members import check_members
 from .settings import (
     check_choice,
     check_integer,
-    check_kinds,
-    check_trees_and_folds,
     engine_for,
     is_list,
     root_seed,
@@ -48,8 +51,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
 
     Parameters
     ----------
-    windows : "auto" or list, default="auto"
-        The size of each grain's window.
+    windows : "auto", "paper" or list, default="auto"
+        The size of each grain's window. "paper" is a 16th, an 8th and a quarter of a sample.
     stride : "auto", int or pair, default="auto"
         The step between windows.
     padding : int, pair or "same", default=0
@@ -61,15 +64,16 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         one is over three times the other; channels are on the shorter end.
     sample_shape : tuple or None, default=None
         The shape to which each row of 2-D input is unflattened.
-    forests : list of str, default=("extra",)
+    forests : list of str or ForestClassifier, default=("extra",)
         The kind of each grain's forests; see `ForestClassifier`. "extra" trees have oblique splits
-        here, and the other kinds axis splits.
+        here, and the other kinds axis splits, with 8 windows a leaf. A configured forest brings its own
+        settings and `n_estimators`.
     n_trees : int, default=48
-        Trees in each forest, in total over its folds.
+        Trees in each forest named by kind, in total over its folds.
     max_windows : "auto", int or None, default="auto"
         The most windows that one tree draws. None is all.
-    cv : int, default=3
-        Stratified folds, by sample.
+    cv : int, splitter or list of splits, default=3
+        Folds, by sample; see `DeepForestClassifier`.
     device, engine, n_jobs, random_state
         As in `ForestClassifier`.
 
@@ -98,7 +102,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         forests: Any = ("extra",),
         n_trees: int = 48,
         max_windows: int | str | None = "auto",
-        cv: int = 3,
+        cv: Any = 3,
         device: str = "auto",
         engine: str = "auto",
         n_jobs: int | None = -1,
@@ -119,21 +123,29 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Trains the forests on the windows of X."""
+    @classmethod
+    def paper(cls, **overrides: Any) -> Self:
+        """Zhou and Feng's scanner: 500 pure trees a fold, on every window, with no pooling."""
+        kinds = "completely_random", "random"
+        forests = [ForestClassifier(kind=kind, n_estimators=1500) for kind in kinds]
+        recipe = {"windows": "paper", "stride": 1, "pool": 1, "max_windows": None, "cv": 3}
+        return cls(**recipe | {"forests": forests} | overrides)
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        """Trains the forests on the windows of X. Samples of one group share a fold."""
         with all_or_nothing(self):
             X, targets = check_training_data(self, X, y, allow_nd=True, least_samples=2)
-            self._plan(X, targets)
+            self._plan(X, targets, check_groups(groups, len(X)))
             seed, engine = root_seed(self.random_state), engine_for(self, X, self._specs)
             with engine.active():
                 self._grow(engine, X, targets, seed)
         return self
 
-    def fit_transform(self, X: Any, y: Any) -> Array:
+    def fit_transform(self, X: Any, y: Any, *, groups: Any = None) -> Array:
         """Fits, and returns held-out class vectors, of shape (n_samples, n_features_out_)."""
         with all_or_nothing(self):
             X, targets = check_training_data(self, X, y, allow_nd=True, least_samples=2)
-            self._plan(X, targets)
+            self._plan(X, targets, check_groups(groups, len(X)))
             seed, engine = root_seed(self.random_state), engine_for(self, X, self._specs)
             with engine.active():
                 return self._vectors(engine, X, *self._grow(engine, X, targets, seed))
@@ -145,7 +157,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         with engine.active():
             return self._vectors(engine, X, self._canvas(engine, X), None)
 
-    def _plan(self, X: Array, targets: Targets) -> None:
+    def _plan(self, X: Array, targets: Targets, groups: Any) -> None:
         """Checks every setting against the data, and fixes those left to "auto"."""
         self._sample_shape = X.shape[1:]
         self._scanned_shape = _check_sample_shape(self.sample_shape, X.shape[1:])
@@ -158,21 +170,16 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self._size = height, width
         self._grains = plan_grains(self._wishes(sequence), len(X), self._size, sequence)
 
-        n_trees, self._n_folds = check_trees_and_folds(self.n_trees, self.cv)
+        self._fold_plan = plan_folds(self.cv, X, targets, groups)  # _grow uses it up
         self.max_windows_ = _check_max_windows(self.max_windows)
-        self._specs = [
-            ForestSpec(
-                kind,
-                n_trees,
-                "oblique" if kind == "extra" else "axis",
-                min_rows_leaf=WINDOWS_PER_LEAF,
-                max_rows=self.max_windows_,
-            )
-            for kind in check_kinds(self.forests)
-        ]
-        n_cells = sum(grain.n_cells(self._size) for grain in self._grains)
+        members = check_members(self, len(X), self._fold_plan.n_folds, _window_forest)
+        if not all(isinstance(member, ForestSpec) for member in members):
+            raise ValueError("A scanner's forests must be kinds or ForestClassifier objects.")
+        self._specs = [replace(spec, max_rows=self.max_windows_) for spec in members]
         self.classes_, self.n_features_in_ = targets.classes, X.shape[1]
-        self.n_features_out_ = n_cells * len(self._specs) * len(self.classes_)
+        cell_width = len(self._specs) * len(self.classes_)
+        self._grain_widths = [grain.n_cells(self._size) * cell_width for grain in self._grains]
+        self.n_features_out_ = sum(self._grain_widths)
         check_limit(self.n_features_out_, MOST_FEATURES, "scanned features (raise pool or stride)")
         self._describe(self._grains, sequence)
 
@@ -183,11 +190,11 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
             length = check_integer(name, value, least)
             return least if sequence else length, length
 
-        windows = None
-        if not _is_word(self.windows, "auto"):
+        windows = self.windows
+        if not _is_word(windows, "auto") and not _is_word(windows, "paper"):
             if not is_list(self.windows) or not len(self.windows):
                 raise ValueError(
-                    f"windows must be 'auto' or a list of sizes, not {self.windows!r}."
+                    f"windows must be 'auto', 'paper' or a list of sizes, not {self.windows!r}."
                 )
             windows = [size("Each of windows", window, 1) for window in self.windows]
         return Wishes(
@@ -214,7 +221,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         """Returns what held-out vectors are made from: the binned input, and its folds."""
         self._bins = Bins.fit(engine, self._by_position(X), seed.child("bins"))
         canvas = self._canvas(engine, X)
-        training = targets.in_folds(engine, self._n_folds, seed.child("folds"))
+        training = vars(self).pop("_fold_plan").training_set(engine, targets, seed.child("folds"))
         self._scan = Scan.grow(
             engine, canvas, self._grains, training, self._specs, seed.child("trees")
         )
@@ -232,10 +239,6 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         codes = engine.bin(self._by_position(X), self._bins.edges)
         images = codes.reshape(len(X), *self._size, -1)
         return Canvas(engine, images, self._grains, self._bins.zero_codes())
-
-    def _encode(self, engine: Engine, canvas: Canvas, folds: Array | None, codes: Array) -> None:
-        for place, sums in self._scan.pooled_sums(engine, canvas, folds):
-            engine.encode(sums, codes[place])
 
     def _vectors(self, engine: Engine, X: Array, canvas: Canvas, folds: Array | None) -> Array:
         arrays = np if on_host(X) else engine.arrays
@@ -255,6 +258,11 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _window_forest(kind: str, n_trees: int) -> ForestSpec:
+    split = "oblique" if kind == "extra" else "axis"
+    return ForestSpec(kind, n_trees, split, min_rows_leaf=WINDOWS_PER_LEAF)
 
 
 def _is_word(value: object, word: str) -> bool:

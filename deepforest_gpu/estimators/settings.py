@@ -13,7 +13,7 @@ from ..engines.selection import ENGINES, select_engine
 from ..trees.placement import on_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
-from ..trees.spec import KINDS, ForestSpec
+from ..trees.spec import ForestSpec
 
 
 def is_integer(value: object) -> bool:
@@ -50,19 +50,6 @@ def check_fraction(name: str, value: Any, others: str) -> float:
     return float(value)
 
 
-def check_kinds(forests: Any) -> list[str]:
-    if not is_list(forests) or not len(forests):
-        raise ValueError(f"forests must be a list of kinds, as in ['extra'], not {forests!r}.")
-    return [check_choice("Each of forests", kind, KINDS) for kind in forests]
-
-
-def check_trees_and_folds(n_trees: object, cv: object) -> tuple[int, int]:
-    trees, folds = check_integer("n_trees", n_trees, 1), check_integer("cv", cv, 2)
-    if trees < folds:
-        raise ValueError(f"n_trees={trees} is below cv={folds}, but every fold needs a tree.")
-    return trees, folds
-
-
 def root_seed(random_state: Any) -> Seed:
     if is_integer(random_state):
         return Seed(check_integer("random_state", random_state, 0))
@@ -78,10 +65,11 @@ def engine_for(estimator: Any, X: Array, specs: Sequence[ForestSpec] = ()) -> En
     n_jobs = estimator.n_jobs
     if n_jobs is not None and (not is_integer(n_jobs) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
+    engine = check_choice("engine", estimator.engine, ENGINES)
     return select_engine(
         estimator.device,
         joblib.effective_n_jobs(n_jobs),
-        check_choice("engine", estimator.engine, ENGINES) if specs else "native",
+        engine if specs else "native",
         specs,
         None if on_host(X) else X.device.id,
     )

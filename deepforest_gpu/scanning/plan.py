@@ -12,6 +12,7 @@ SEQUENCE_WINDOWS = (8, 16, 32)
 SEQUENCE_CELLS = 12
 IMAGE_WINDOW_SHARES = (0.25, 0.39, 0.53)  # of a side, up to LARGEST_SIDE
 LARGEST_SIDE = 64
+PAPER_SHARES = (1 / 16, 1 / 8, 1 / 4)  # of the values in a sample
 IMAGE_CELLS = 5  # a side
 # Windows this many steps apart no longer overlap; closer ones add little.
 STEPS_PER_WINDOW = 8
@@ -24,19 +25,24 @@ WINDOWS_PER_TREE = 1_000_000
 class Wishes:
     """The user's settings, checked. None is "auto"."""
 
-    windows: list[Pair] | None
+    windows: list[Pair] | Literal["auto", "paper"]
     stride: Pair | None
     padding: Pair | Literal["same"]
     pool: Pair | None
 
 
 def plan_grains(wishes: Wishes, n_samples: int, size: Pair, sequence: bool) -> list[Grain]:
-    windows = wishes.windows or _choose_windows(size, sequence)
+    windows = wishes.windows
+    if isinstance(windows, str):
+        windows = _choose_windows(size, sequence, paper=windows == "paper")
     return [_plan_grain(wishes, window, n_samples, size, sequence) for window in windows]
 
 
-def _choose_windows(size: Pair, sequence: bool) -> list[Pair]:
-    if sequence:
+def _choose_windows(size: Pair, sequence: bool, paper: bool) -> list[Pair]:
+    if paper:
+        sides = [share if sequence else math.sqrt(share) for share in PAPER_SHARES]
+        wanted = [(size[0] * side, size[1] * side) for side in sides]
+    elif sequence:
         shrink = min(1.0, size[1] / (2 * SEQUENCE_WINDOWS[-1]))
         wanted = [(1.0, length * shrink) for length in SEQUENCE_WINDOWS]
     else:

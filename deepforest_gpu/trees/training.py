@@ -48,6 +48,7 @@ class TrainingSet:
         if folds is None:
             members = [by_class]
         else:
+            folds = arrays.asarray(folds)
             n_folds, sorted_folds = int(folds.max().item()) + 1, folds[by_class]
             members = [by_class[sorted_folds != fold] for fold in range(n_folds)]
         sizes = np.array([len(own) for own in members], np.int64)

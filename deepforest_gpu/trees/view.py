@@ -35,6 +35,11 @@ class View:
     def of_table(cls, codes: Array, upload: Callable[[Array], Array]) -> Self:
         return cls.of_windows(codes[:, None, None, :], (1, 1), upload)
 
+    @classmethod
+    def of_columns(cls, codes: Array, columns: Array, upload: Callable[[Array], Array]) -> Self:
+        """Some columns of a table in C order, ascending."""
+        return cls(codes[:, None, None, :], upload(columns.astype(np.int32)))
+
     def __len__(self) -> int:
         return len(self.windows)
 

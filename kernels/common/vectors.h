@@ -29,3 +29,15 @@ constexpr float WHOLE_VOTE = 1 << 24;
 PORTABLE uint64 share_vote(uint64 sum, uint64 total) {
   return uint64(float(sum) / float(total) * WHOLE_VOTE);
 }
+
+// A vector's squared distance from its label's corner, in units of 2^-32.
+PORTABLE uint64 squared_error(const uint64* sums, uint32 n_classes, uint32 truth) {
+  const uint64 total = vector_total(sums, n_classes);
+  uint64 error = 0;
+  for (uint32 label = 0; label < n_classes; ++label) {
+    const int64 miss =
+        int64(share_vote(sums[label], total)) - (label == truth ? int64(WHOLE_VOTE) : 0);
+    error += uint64(miss * miss);
+  }
+  return error >> 16;
+}

@@ -160,6 +160,17 @@ void vote(Packed<const uint64_t> sums, Packed<uint64_t> votes) {
   });
 }
 
+void tally_errors(Packed<const uint64_t> sums, Packed<const uint16> labels,
+                  Packed<uint64_t> tallies) {
+  nb::gil_scoped_release released;
+  const uint32 n_classes = uint32(sums.shape(sums.ndim() - 1));
+  const uint64* vector = reinterpret_cast<const uint64*>(sums.data());
+  for (size_t sample = 0; sample < labels.size(); ++sample, vector += n_classes) {
+    tallies.data()[0] += leading_class(vector, n_classes) == labels.data()[sample];
+    tallies.data()[1] += squared_error(vector, n_classes, labels.data()[sample]);
+  }
+}
+
 }  // namespace
 
 NB_MODULE(_native, module) {
@@ -170,6 +181,7 @@ NB_MODULE(_native, module) {
   module.def("evaluate", evaluate);
   module.def("encode", encode);
   module.def("vote", vote);
+  module.def("tally_errors", tally_errors);
   module.attr("N_EDGES") = N_EDGES;
   module.attr("SUMMARY_WORDS") = sizeof(ColumnSummary) / sizeof(uint64);
 }

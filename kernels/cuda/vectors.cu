@@ -26,10 +26,14 @@ extern "C" __global__ void add_votes(const uint64* sums, uint32 n_samples, uint3
   for (uint32 label = 0; label < n_classes; ++label) votes[label] += share_vote(sums[label], total);
 }
 
-extern "C" __global__ void count_correct(const uint64* votes, const uint16* labels,
-                                         uint32 n_samples, uint32 n_classes, uint64* n_correct) {
+// Adds the samples that are right to tallies[0], and their squared errors to tallies[1].
+extern "C" __global__ void tally_errors(const uint64* sums, const uint16* labels, uint32 n_samples,
+                                        uint32 n_classes, uint64* tallies) {
   const uint64 sample = thread_number();
-  const uint32 correct = ballot(
-      sample < n_samples && leading_class(votes + sample * n_classes, n_classes) == labels[sample]);
-  if (lane_index() == 0) atomicAdd(n_correct, uint64(__popc(correct)));
+  const bool exists = sample < n_samples;
+  if (exists) sums += sample * n_classes;
+  const uint32 correct = ballot(exists && leading_class(sums, n_classes) == labels[sample]);
+  uint64 error = exists ? squared_error(sums, n_classes, labels[sample]) : 0;
+  for (uint32 step = WARP / 2; step; step /= 2) error += __shfl_xor_sync(ALL_LANES, error, step);
+  if (lane_index() < 2) atomicAdd(&tallies[lane_index()], lane_index() ? error : __popc(correct));
 }

@@ -35,8 +35,8 @@ def from_dlpack(array):
     return ndarray(array.__dlpack__())
 
 
-def concatenate(tup):
-    return _array.result_of(np.concatenate([_array.on_device(part) for part in tup]))
+def concatenate(tup, axis=0):
+    return _array.result_of(np.concatenate([_array.on_device(part) for part in tup], axis))
 
 
 def sort(a):

@@ -166,8 +166,7 @@ class CudaEngine:
         shape = map(np.uint32, votes.shape)
         self._launch("add_votes", n_blocks, VECTOR_THREADS, sums, *shape, votes)
 
-    def count_correct(self, votes: Array, labels: Array) -> int:
-        n_blocks = blocks_for(len(votes), VECTOR_THREADS)
-        shape, count = map(np.uint32, votes.shape), self.arrays.zeros(1, np.uint64)
-        self._launch("count_correct", n_blocks, VECTOR_THREADS, votes, labels, *shape, count)
-        return int(count.get()[0])
+    def tally_errors(self, sums: Array, labels: Array, tallies: Array) -> None:
+        n_blocks = blocks_for(len(sums), VECTOR_THREADS)
+        shape = np.uint32(len(sums)), np.uint32(sums.shape[-1])
+        self._launch("tally_errors", n_blocks, VECTOR_THREADS, sums, labels, *shape, tallies)

@@ -1,0 +1,75 @@
+"""What a level reads."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..engines.base import Engine
+from ..trees.placement import to_host
+from ..trees.records import Array
+from ..trees.shares import as_shares
+from ..trees.view import View
+
+
+class LevelInput:
+    """One byte matrix on the device: the features, then a tail that each level overwrites.
+
+    The features come in blocks of the given widths, and levels read one block each, in turn.
+    With a `value_type`, the host keeps the same matrix unbinned, for learners that are not ours.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        n_samples: int,
+        block_widths: Sequence[int],
+        tail_width: int,
+        value_type: DTypeLike | None,
+    ) -> None:
+        self.engine = engine
+        self._block_starts = np.cumsum([0, *block_widths]).tolist()
+        shape = n_samples, sum(block_widths) + tail_width
+        self.codes = engine.arrays.empty(shape, np.uint8)
+        self.values = None if value_type is None else np.empty(shape, value_type)
+        self._level = 0
+        self._point_at_level()
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def n_blocks(self) -> int:
+        return len(self._block_starts) - 1
+
+    def _point_at_level(self) -> None:
+        block, tail = self._level % self.n_blocks, self._block_starts[-1]
+        start, end = self._block_starts[block : block + 2]
+        self._columns = np.r_[start:end, tail : self.codes.shape[1] if self._level else tail]
+        self.view = View.of_columns(self.codes, self._columns, self.engine.upload)
+
+    def level_values(self, new_sums: Sequence[Array] = ()) -> NDArray[Any]:
+        """What the current level reads, unbinned, and then any vectors that it has made."""
+        assert self.values is not None
+        vectors = [as_shares(to_host(sums))[:, 0] for sums in new_sums]
+        return np.hstack([self.values[:, self._columns], *vectors], dtype=self.values.dtype)
+
+    def write_table(self, table: Array, codes: Array) -> None:
+        self.codes[:, : codes.shape[1]] = codes
+        if self.values is not None:
+            self.values[:, : codes.shape[1]] = to_host(table)
+
+    def write_vectors(self, place: tuple[slice, slice], sums: Array) -> None:
+        self.engine.encode(sums, self.codes[place])
+        if self.values is not None:
+            self.values[place] = as_shares(to_host(sums)).reshape(len(sums), -1)
+
+    def advance(self, member_sums: Sequence[Array]) -> None:
+        """Takes in the current level's class vectors, and becomes the next level's input."""
+        start = self._block_starts[-1]
+        for sums in member_sums:
+            self.write_vectors((slice(None), slice(start, start + sums.shape[2])), sums)
+            start += sums.shape[2]
+        self._level += 1
+        self._point_at_level()
