@@ -37,22 +37,19 @@ inline Bytes project_lanes(Bytes first, Bytes second, Bytes subtract) {
 
 template <uint32 width>
 Bytes read_lanes(const uint8* row, const int64* offsets) {
-  Bytes codes = {};
+  // Starting from a whole word keeps the vector in a register, even with one lane.
+  using Words = uint32 __attribute__((vector_size(LANES)));
+  Bytes codes = Bytes(Words{row[offsets[0]], 0, 0, 0});
 #pragma GCC unroll 16
-  for (uint32 lane = 0; lane < width; ++lane) codes[lane] = row[offsets[lane]];
+  for (uint32 lane = 1; lane < width; ++lane) codes[lane] = row[offsets[lane]];
   return codes;
 }
 
 template <uint32 width, bool oblique>
 LaneRanges gather_lanes(const uint8* codes, const int64* rows, uint32 n_rows,
-                        const LaneOffsets offsets, Bytes* values) {
+                        const LaneOffsets& offsets, Bytes* __restrict values) {
   LaneRanges ranges = {~Bytes{}, {}, {}};
-  for (uint32 index = 0; index < n_rows; ++index) {
-    constexpr uint32 AHEAD = 6;
-    const uint8* later_row = codes + rows[smaller(index + AHEAD, n_rows - 1)];
-    for (int64 line = 0; line < offsets.prefetch_bytes; line += CACHE_LINE) {
-      __builtin_prefetch(later_row + line);
-    }
+  auto read_row = [&](uint32 index) {
     const uint8* row = codes + rows[index];
     Bytes value = read_lanes<width>(row, offsets.first);
     if (oblique) {
@@ -62,7 +59,15 @@ LaneRanges gather_lanes(const uint8* codes, const int64* rows, uint32 n_rows,
     ranges.low = lane_minimum(ranges.low, value);
     ranges.above_high = lane_maximum(ranges.above_high, value + 1);  // missing wraps to zero
     ranges.top = lane_maximum(ranges.top, value);
+  };
+  constexpr uint32 AHEAD = 6;
+  uint32 index = 0;
+  for (const int64 span = offsets.prefetch_bytes; span && index + AHEAD < n_rows; ++index) {
+    const uint8* later_row = codes + rows[index + AHEAD];
+    for (int64 line = 0; line < span; line += CACHE_LINE) __builtin_prefetch(later_row + line);
+    read_row(index);
   }
+  for (; index < n_rows; ++index) read_row(index);
   return ranges;
 }
 

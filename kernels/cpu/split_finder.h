@@ -10,7 +10,7 @@ class ConstantFeatures {
  public:
   explicit ConstantFeatures(uint32 n_features) : flags_(n_features) {}
 
-  bool operator[](uint32 feature) const { return flags_[feature]; }
+  const uint8* flags() const { return flags_.data(); }
   uint32 size() const { return uint32(added_.size()); }
 
   void add(uint32 feature) { flags_[feature] = 1, added_.push_back(feature); }
@@ -74,7 +74,9 @@ class SplitFinder {
       choose_lanes(candidates, best.candidate(), best.candidate() + 1, 1);
       load(rows);
     }
-    return {best, projections_[lane], reinterpret_cast<const uint8*>(values_.data()) + lane,
+    return {best,
+            {firsts_[lane], seconds_[lane], offsets_.subtract[lane] != 0},
+            reinterpret_cast<const uint8*>(values_.data()) + lane,
             ranges_[lane].has_missing};
   }
 
@@ -90,11 +92,16 @@ class SplitFinder {
 
   // Takes up to `most` candidates that may vary, from `next` on. Returns where it stopped.
   uint32 choose_lanes(const Candidates& candidates, uint32 next, uint32 end, uint32 most) {
+    // Local copies, which the stores below cannot alias, stay in registers.
+    const TreeSpec spec = spec_;
+    const Candidates own(spec, candidates.key);
+    const uint8* constant = constants.flags();
     uint32 n_lanes = 0;
     for (; next < end && n_lanes < most; ++next) {
-      const Projection projection = projections_[n_lanes] = candidates[next];
-      numbers_[n_lanes] = next;
-      n_lanes += !(constants[projection.first] & constants[projection.second]);
+      const auto [first, second, subtract] = own[next];
+      firsts_[n_lanes] = first, seconds_[n_lanes] = second, numbers_[n_lanes] = next;
+      offsets_.subtract[n_lanes] = subtract ? 255 : 0;
+      n_lanes += !(constant[first] & constant[second]);
     }
     n_lanes_ = n_lanes;
     return next;
@@ -105,9 +112,8 @@ class SplitFinder {
       return rows.by_feature ? int64(feature) * view_.n_samples : view_.feature_offsets[feature];
     };
     for (uint32 lane = 0; lane < n_lanes_; ++lane) {
-      offsets_.first[lane] = offset(projections_[lane].first);
-      offsets_.second[lane] = offset(projections_[lane].second);
-      offsets_.subtract[lane] = projections_[lane].subtract ? 255 : 0;
+      offsets_.first[lane] = offset(firsts_[lane]);
+      offsets_.second[lane] = offset(seconds_[lane]);
     }
     // Prefetching pays if the candidates touch most lines of a row, and the node is not in cache.
     const int64 span = view_.feature_offsets[spec_.n_features - 1] + CACHE_LINE;
@@ -126,10 +132,10 @@ class SplitFinder {
     bool any_missing = false;
     for (uint32 lane = 0; lane < n_lanes_; ++lane) {
       varying |= uint32(ranges_[lane].varies()) << lane;
-      on_axis |= uint32(projections_[lane].first == projections_[lane].second) << lane;
+      on_axis |= uint32(firsts_[lane] == seconds_[lane]) << lane;
       any_missing |= ranges_[lane].has_missing;
     }
-    for_each_bit(on_axis & ~varying, [&](uint32 lane) { constants.add(projections_[lane].first); });
+    for_each_bit(on_axis & ~varying, [&](uint32 lane) { constants.add(firsts_[lane]); });
     Split best = Split::none();
     if (!varying) return best;
 
@@ -172,7 +178,7 @@ class SplitFinder {
 
   // The round that was loaded last.
   uint32 n_lanes_ = 0, numbers_[LANES] = {};
-  Projection projections_[LANES] = {};
+  uint32 firsts_[LANES] = {}, seconds_[LANES] = {};
   LaneOffsets offsets_ = {};
   LaneRanges ranges_ = {};
   std::vector<Bytes> values_;
