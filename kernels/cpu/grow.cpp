@@ -105,12 +105,22 @@ class Grower {
     runs_.resize(runs_.size() - task.n_runs);
   }
 
+  // The lowest value above the split's code, or MISSING.
+  static uint32 next_code(const SplitFinder::Found& found, uint32 n_rows) {
+    const uint32 lowest = found.split.threshold() + 1;
+    uint32 distance = MISSING - lowest;
+    for (size_t row = 0; row < n_rows; ++row) {
+      distance = smaller(distance, found.values[row * LANES] - lowest);  // lower values wrap
+    }
+    return lowest + distance;
+  }
+
   // A stable partition, so that both children are still sorted by class.
   void divide(const Task& task, const SplitFinder::Found& found) {
     const uint8* value = found.values;
     int64 *rows = &rows_[task.begin], *right_rows = spare_rows_.data();
     const uint32 code = found.split.threshold(), side = found.split.missing_left();
-    uint32 row = 0, n_left = 0, distance = 255;
+    uint32 n_left = 0, n_right = 0;
 
     // The right child's runs replace the node's, and the left child's go on top.
     const size_t base = runs_.size() - task.n_runs;
@@ -120,26 +130,25 @@ class Grower {
     for (uint32 index = 0; index < task.n_runs; ++index) {
       const Run run = right_runs[index];
       const uint32 before = n_left;
-      for (const uint32 end = row + run.n_rows; row < end; ++row, value += LANES) {
-        const uint32 current = *value;
-        const int64 offset = rows[row];
-        rows[n_left] = right_rows[row - n_left] = offset;
-        n_left += !goes_right(current, code, side);
-        distance = smaller(distance, current - code - 1);  // wraps for values up to the code
+      const int64 *row = rows + n_left + n_right, *end = row + run.n_rows;
+      for (; row < end; ++row, value += LANES) {
+        const uint32 right = goes_right(*value, code, side);
+        rows[n_left] = right_rows[n_right] = *row;
+        n_left += 1 - right, n_right += right;
       }
       left_runs[n_left_runs] = {run.label, n_left - before};
       right_runs[n_right_runs] = {run.label, run.n_rows - (n_left - before)};
       n_left_runs += n_left > before;
       n_right_runs += n_left - before < run.n_rows;
     }
-    const uint32 n_right = task.n_rows - n_left;
     std::copy(right_rows, right_rows + n_right, rows + n_left);
     for (uint32 index = 0; index < n_left_runs; ++index) {
       right_runs[n_right_runs + index] = left_runs[index];
     }
     runs_.resize(base + n_right_runs + n_left_runs);
 
-    const uint32 threshold = spec_.random_thresholds ? code : midway(code, code + 1 + distance);
+    const uint32 threshold =
+        spec_.random_thresholds ? code : midway(code, next_code(found, task.n_rows));
     const uint32 missing_left = found.has_missing ? side : majority_is_left(n_left, task.n_rows);
     const uint32 child = uint32(tree_.nodes.size());
     tree_.nodes.resize(child + 2);
