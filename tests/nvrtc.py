@@ -1,5 +1,6 @@
 """Compiles with the real NVRTC, which needs no GPU. CuPy has no public way to do that."""
 
+import sys
 from functools import cache
 
 from deepforest_gpu.engines.cuda import kernels
@@ -21,3 +22,7 @@ def compile_kernels(target):
         return nvrtc.getPTX(program).decode()
     assert nvrtc.getCUBIN(program)
     return nvrtc.getProgramLog(program)
+
+
+if __name__ == "__main__":
+    print(compile_kernels(sys.argv[1]).rstrip("\0"))

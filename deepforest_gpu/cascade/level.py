@@ -26,7 +26,7 @@ class Vectors:
     votes: Array  # uint64 (n_samples, n_classes): all members, with equal weight
 
     def errors(self, engine: Engine, labels: Array) -> tuple[float, NDArray[np.float64]]:
-        """The vote's accuracy; and its squared error, its members' mean error, and their ambiguity."""
+        """The vote's accuracy; then its squared error, its members' mean one, and the gap."""
         tallies = engine.arrays.zeros((1 + len(self.member_sums), 2), np.uint64)
         for row, sums in enumerate([self.votes, *self.member_sums]):
             engine.tally_errors(sums, labels, tallies[row])

@@ -65,9 +65,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     sample_shape : tuple or None, default=None
         The shape to which each row of 2-D input is unflattened.
     forests : list of str or ForestClassifier, default=("extra",)
-        The kind of each grain's forests; see `ForestClassifier`. "extra" trees have oblique splits
-        here, and the other kinds axis splits, with 8 windows a leaf. A configured forest brings its own
-        settings and `n_estimators`.
+        Each grain's forests. Those named by kind have at least 8 windows a leaf, and oblique splits
+        if they are "extra". A configured forest brings its trees' settings and `n_estimators`.
     n_trees : int, default=48
         Trees in each forest named by kind, in total over its folds.
     max_windows : "auto", int or None, default="auto"
