@@ -21,7 +21,7 @@ from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
 from .classifier import VotingClassifier
-from .folds import check_groups, plan_folds
+from .folds import FoldPlan, check_groups, plan_folds
 from .inputs import (
     Targets,
     all_or_nothing,
@@ -131,7 +131,7 @@ class DeepForestClassifier(VotingClassifier):
     def paper(cls, **overrides: Any) -> Self:
         """Zhou and Feng's recipe. For 2-D signals, pass `scanner=MultiGrainedScanner.paper()`."""
         forests = ("completely_random", "completely_random", "random", "random")
-        recipe = {"n_trees": 1500, "cv": 3, "scanner": "paper", "grains": "cycle"}
+        recipe: dict[str, Any] = {"n_trees": 1500, "cv": 3, "scanner": "paper", "grains": "cycle"}
         return cls(**recipe | {"forests": forests} | overrides)
 
     def fit(
@@ -152,13 +152,14 @@ class DeepForestClassifier(VotingClassifier):
             folds = plan_folds(self.cv, X, targets, groups)
             members = check_members(self, len(X), folds.n_folds, ForestSpec)
             specs = [member for member in members if isinstance(member, ForestSpec)]
-            self.scanner_ = self._plan_scanner(X, targets, groups)
+            self.scanner_ = self._own_scanner(X)
+            scan_folds = self.scanner_._plan(X, targets, groups) if self.scanner_ else None
             self._plan_input(X, len(members), has_learners=len(specs) < len(members))
             X_judged, judged, scorer = self._plan_judge(X, targets, X_val, y_val)
             seed = root_seed(self.random_state)
             engine = engine_for(self, X, specs + (self.scanner_._specs if self.scanner_ else []))
             with engine.active():
-                rows, judge = self._fit_input(engine, X, targets, seed), Judge(scorer)
+                rows, judge = self._fit_input(engine, X, targets, scan_folds, seed), Judge(scorer)
                 if X_judged is not None:
                     judge = Judge(scorer, self._new_input(engine, X_judged), engine.upload(judged))
                 training = folds.training_set(engine, targets, seed.child("folds"))
@@ -205,7 +206,7 @@ class DeepForestClassifier(VotingClassifier):
     def _last_stage(self, engine: Engine, X: Array) -> Vectors:
         return deque(self._cascade.stages(self._new_input(engine, X)), maxlen=1)[0]
 
-    def _plan_scanner(self, X: Array, targets: Targets, groups: Any) -> MultiGrainedScanner | None:
+    def _own_scanner(self, X: Array) -> MultiGrainedScanner | None:
         scanner: MultiGrainedScanner
         if isinstance(self.scanner, MultiGrainedScanner):
             scanner = clone(self.scanner)
@@ -221,7 +222,6 @@ class DeepForestClassifier(VotingClassifier):
                 MultiGrainedScanner.paper() if self.scanner == "paper" else MultiGrainedScanner()
             )
         scanner.set_params(device=self.device, engine=self.engine, n_jobs=self.n_jobs)
-        scanner._plan(X, targets, groups)
         return scanner
 
     def _plan_input(self, X: Array, n_members: int, has_learners: bool) -> None:
@@ -249,14 +249,17 @@ class DeepForestClassifier(VotingClassifier):
         y = self.classes_[to_host(labels)] if y is None else y
         return X_judged, labels, make_scorer(self.scoring, self.classes_, y)
 
-    def _fit_input(self, engine: Engine, X: Array, targets: Targets, seed: Seed) -> LevelInput:
+    def _fit_input(
+        self, engine: Engine, X: Array, targets: Targets, scan_folds: FoldPlan | None, seed: Seed
+    ) -> LevelInput:
         scanner = self.scanner_
-        if scanner is None:
+        if scanner is None or scan_folds is None:
             self._bins = Bins.fit(engine, _as_table(X), seed.child("bins"))
             return self._new_input(engine, X)
         own_state = scanner.random_state
         scan_seed = seed.child("scan") if own_state is None else root_seed(own_state)
-        return self._scanned_input(engine, len(X), *scanner._grow(engine, X, targets, scan_seed))
+        canvas, folds = scanner._grow(engine, X, targets, scan_folds, scan_seed)
+        return self._scanned_input(engine, len(X), canvas, folds)
 
     def _new_input(self, engine: Engine, X: Array) -> LevelInput:
         if self.scanner_ is not None:

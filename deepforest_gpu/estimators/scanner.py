@@ -20,7 +20,7 @@ from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.shares import as_shares
 from ..trees.spec import ForestSpec
-from .folds import check_groups, plan_folds
+from .folds import FoldPlan, check_groups, plan_folds
 from .forest import ForestClassifier
 from .gpu_inputs import like_input, outline
 from .inputs import Targets, all_or_nothing, check_new_data, check_training_data
@@ -127,27 +127,33 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         """Zhou and Feng's scanner: 500 pure trees a fold, on every window, with no pooling."""
         kinds = "completely_random", "random"
         forests = [ForestClassifier(kind=kind, n_estimators=1500) for kind in kinds]
-        recipe = {"windows": "paper", "stride": 1, "pool": 1, "max_windows": None, "cv": 3}
+        recipe: dict[str, Any] = {
+            "windows": "paper",
+            "stride": 1,
+            "pool": 1,
+            "max_windows": None,
+            "cv": 3,
+        }
         return cls(**recipe | {"forests": forests} | overrides)
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Trains the forests on the windows of X. Samples of one group share a fold."""
         with all_or_nothing(self):
             X, targets = check_training_data(self, X, y, allow_nd=True, least_samples=2)
-            self._plan(X, targets, check_groups(groups, len(X)))
+            folds = self._plan(X, targets, check_groups(groups, len(X)))
             seed, engine = root_seed(self.random_state), engine_for(self, X, self._specs)
             with engine.active():
-                self._grow(engine, X, targets, seed)
+                self._grow(engine, X, targets, folds, seed)
         return self
 
     def fit_transform(self, X: Any, y: Any, *, groups: Any = None) -> Array:
         """Fits, and returns held-out class vectors, of shape (n_samples, n_features_out_)."""
         with all_or_nothing(self):
             X, targets = check_training_data(self, X, y, allow_nd=True, least_samples=2)
-            self._plan(X, targets, check_groups(groups, len(X)))
+            folds = self._plan(X, targets, check_groups(groups, len(X)))
             seed, engine = root_seed(self.random_state), engine_for(self, X, self._specs)
             with engine.active():
-                return self._vectors(engine, X, *self._grow(engine, X, targets, seed))
+                return self._vectors(engine, X, *self._grow(engine, X, targets, folds, seed))
 
     def transform(self, X: Any) -> Array:
         """Class vectors of new samples, from the trees of all folds."""
@@ -156,7 +162,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         with engine.active():
             return self._vectors(engine, X, self._canvas(engine, X), None)
 
-    def _plan(self, X: Array, targets: Targets, groups: Any) -> None:
+    def _plan(self, X: Array, targets: Targets, groups: Any) -> FoldPlan:
         """Checks every setting against the data, and fixes those left to "auto"."""
         self._sample_shape = X.shape[1:]
         self._scanned_shape = _check_sample_shape(self.sample_shape, X.shape[1:])
@@ -169,9 +175,9 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self._size = height, width
         self._grains = plan_grains(self._wishes(sequence), len(X), self._size, sequence)
 
-        self._fold_plan = plan_folds(self.cv, X, targets, groups)  # _grow uses it up
+        folds = plan_folds(self.cv, X, targets, groups)
         self.max_windows_ = _check_max_windows(self.max_windows)
-        members = check_members(self, len(X), self._fold_plan.n_folds, _window_forest)
+        members = check_members(self, len(X), folds.n_folds, _window_forest)
         if not all(isinstance(member, ForestSpec) for member in members):
             raise ValueError("A scanner's forests must be kinds or ForestClassifier objects.")
         self._specs = [replace(spec, max_rows=self.max_windows_) for spec in members]
@@ -181,6 +187,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self.n_features_out_ = sum(self._grain_widths)
         check_limit(self.n_features_out_, MOST_FEATURES, "scanned features (raise pool or stride)")
         self._describe(self._grains, sequence)
+        return folds
 
     def _wishes(self, sequence: bool) -> Wishes:
         def size(name: str, value: Any, least: int) -> Pair:
@@ -216,11 +223,13 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
             *(self.layout_, self.windows_, self.strides_, self.pools_, self.n_features_out_),
         )
 
-    def _grow(self, engine: Engine, X: Array, targets: Targets, seed: Seed) -> tuple[Canvas, Array]:
+    def _grow(
+        self, engine: Engine, X: Array, targets: Targets, folds: FoldPlan, seed: Seed
+    ) -> tuple[Canvas, Array]:
         """Returns what held-out vectors are made from: the binned input, and its folds."""
         self._bins = Bins.fit(engine, self._by_position(X), seed.child("bins"))
         canvas = self._canvas(engine, X)
-        training = vars(self).pop("_fold_plan").training_set(engine, targets, seed.child("folds"))
+        training = folds.training_set(engine, targets, seed.child("folds"))
         self._scan = Scan.grow(
             engine, canvas, self._grains, training, self._specs, seed.child("trees")
         )
