@@ -100,6 +100,23 @@ inline void add_rank_edges(const std::vector<double>& sorted, size_t n_edges,
   }
 }
 
+template <class Value>
+std::vector<double> sorted_finite(const Values<Value>& sample, int64 column) {
+  auto read = [&](int64 row) { return sample.row(row, 0)[column * sample.column_stride]; };
+  std::vector<double> values;
+  if constexpr (std::is_same_v<Value, uint8>) {
+    size_t counts[256] = {};
+    for (int64 row = 0; row < sample.n_samples; ++row) ++counts[read(row)];
+    for (int value = 0; value < 256; ++value) values.insert(values.end(), counts[value], value);
+  } else {
+    for (int64 row = 0; row < sample.n_samples; ++row) {
+      if (std::isfinite(read(row))) values.push_back(read(row));
+    }
+    std::sort(values.begin(), values.end());
+  }
+  return values;
+}
+
 // A column with few values keeps them all apart. Otherwise some edges follow rank. Either way the
 // rest follow width, so that a long tail keeps its resolution, and codes keep a sense of distance.
 template <class Value>
@@ -118,11 +135,7 @@ void place_edges(const ColumnSummary& summary, const Values<Value>& sample, int6
       edges.push_back(edge_between(values[index - 1], values[index]));
     }
   } else {
-    for (int64 row = 0; row < sample.n_samples; ++row) {
-      const double value = sample.row(row, 0)[column * sample.column_stride];
-      if (std::isfinite(value)) values.push_back(value);
-    }
-    std::sort(values.begin(), values.end());
+    values = sorted_finite(sample, column);
     edges = {edge_between(-HUGE_VAL, low), edge_between(high, HUGE_VAL)};
     add_rank_edges(values, RANK_EDGES, edges);
   }
