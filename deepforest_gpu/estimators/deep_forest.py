@@ -132,7 +132,8 @@ class DeepForestClassifier(VotingClassifier):
         """Zhou and Feng's recipe. For 2-D signals, pass `scanner=MultiGrainedScanner.paper()`."""
         forests = ("completely_random", "completely_random", "random", "random")
         recipe: dict[str, Any] = {"n_trees": 1500, "cv": 3, "scanner": "paper", "grains": "cycle"}
-        return cls(**recipe | {"forests": forests} | overrides)
+        recipe.update(forests=forests)
+        return cls(**recipe | overrides)
 
     def fit(
         self, X: Any, y: Any, *, groups: Any = None, X_val: Any = None, y_val: Any = None

@@ -134,7 +134,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
             "max_windows": None,
             "cv": 3,
         }
-        return cls(**recipe | {"forests": forests} | overrides)
+        recipe.update(forests=forests)
+        return cls(**recipe | overrides)
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Trains the forests on the windows of X. Samples of one group share a fold."""
