@@ -14,7 +14,7 @@ demo:
 	.venv-demo/bin/deepforest-gpu demo
 
 test: .venv/built
-	.venv/bin/pytest -q
+	.venv/bin/pytest -q -n auto --dist worksteal
 
 lint: .venv/built
 	.venv/bin/ruff check .

@@ -2,9 +2,19 @@
 
 from importlib.metadata import version
 
-from .estimators.deep_forest import DeepForestClassifier
-from .estimators.forest import ForestClassifier
+from .estimators.deep_classifier import DeepForestClassifier
+from .estimators.deep_regressor import DeepForestRegressor
+from .estimators.forest_classifier import ForestClassifier
+from .estimators.forest_regressor import ForestRegressor
+from .estimators.joint_forest import JointForest
 from .estimators.scanner import MultiGrainedScanner
 
 __version__ = version("deepforest-gpu")
-__all__ = ["DeepForestClassifier", "ForestClassifier", "MultiGrainedScanner"]
+__all__ = [
+    "DeepForestClassifier",
+    "DeepForestRegressor",
+    "ForestClassifier",
+    "ForestRegressor",
+    "JointForest",
+    "MultiGrainedScanner",
+]

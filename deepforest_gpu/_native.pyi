@@ -18,28 +18,30 @@ def bin(
     values: NDArray[Any], edges: NDArray[np.float64], codes: NDArray[np.uint8], n_threads: int, /
 ) -> None: ...
 def grow(
-    view: bytes,
-    training: bytes,
-    spec: bytes,
-    jobs: bytes,
-    node_starts: NDArray[np.int64],
-    entry_starts: NDArray[np.int64],
+    records: tuple[bytes, ...],
+    starts: NDArray[np.int64],
     direct_rows: int,
     cached_bytes: int,
     n_threads: int,
     /,
 ) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]: ...
-def evaluate(
-    forest: bytes,
-    view: bytes,
-    pooling: bytes,
-    folds: NDArray[np.uint32] | None,
-    sums: NDArray[np.uint64],
-    n_threads: int,
-    /,
+def mark_in_bag(
+    records: tuple[bytes, ...], in_bag: NDArray[np.uint32], n_threads: int, /
 ) -> None: ...
+def sum_classes(evaluation: bytes, sums: NDArray[np.uint64], n_threads: int, /) -> None: ...
+def sum_targets(evaluation: bytes, moments: NDArray[np.uint64], n_threads: int, /) -> None: ...
+def find_leaves(evaluation: bytes, leaves: NDArray[np.uint32], n_threads: int, /) -> None: ...
+def relatives(
+    forest: bytes, siblings: bool, starts: NDArray[np.int64], n_threads: int, /
+) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]: ...
+def number_nodes(forest: bytes, numbers: NDArray[np.uint32], n_threads: int, /) -> None: ...
+def fill_entropy_terms(terms: NDArray[np.int32], /) -> None: ...
 def encode(sums: NDArray[np.uint64], codes: NDArray[np.uint8], /) -> None: ...
 def vote(sums: NDArray[np.uint64], votes: NDArray[np.uint64], /) -> None: ...
 def tally_errors(
-    sums: NDArray[np.uint64], labels: NDArray[np.uint16], tallies: NDArray[np.uint64], /
+    sums: NDArray[np.uint64],
+    labels: NDArray[np.uint16],
+    weights: NDArray[np.uint64] | None,
+    tallies: NDArray[np.uint64],
+    /,
 ) -> None: ...

@@ -4,16 +4,26 @@ import sys
 from functools import cache
 
 from deepforest_gpu.engines.cuda import kernels
+from deepforest_gpu.trees.records import ENTROPY, GINI, SQUARED_ERROR
+
+MODULES = {
+    "shared": 0,
+    "gini": GINI,
+    "entropy": ENTROPY,
+    "squared_error": SQUARED_ERROR,
+    "joint_gini": GINI | SQUARED_ERROR,
+    "joint_entropy": ENTROPY | SQUARED_ERROR,
+}
 
 
 @cache
-def compile_kernels(target):
+def compile_kernels(target, criteria):
     """Returns PTX for "compute_N", and the assembler's report for "sm_N"."""
     from cupy._core.core import assemble_cupy_compiler_options
     from cupy_backends.cuda.libs import nvrtc
 
     options = [*assemble_cupy_compiler_options(kernels.options()), "-ftz=true", "-default-device"]
-    program = nvrtc.createProgram(kernels.source(), "module.cu", [], [])
+    program = nvrtc.createProgram(kernels.source(criteria), "module.cu", [], [])
     try:
         nvrtc.compileProgram(program, [*options, f"-arch={target}", "--ptxas-options=-v"])
     except nvrtc.NVRTCError:
@@ -25,4 +35,5 @@ def compile_kernels(target):
 
 
 if __name__ == "__main__":
-    print(compile_kernels(sys.argv[1]).rstrip("\0"))
+    for name, criteria in MODULES.items():
+        print(name, compile_kernels(sys.argv[1], criteria).rstrip("\0"), sep="\n")

@@ -1,13 +1,15 @@
 """Made-up binned data, and trees in a form that ignores the order of nodes in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deepforest_gpu import DeepForestClassifier, ForestClassifier
+from deepforest_gpu import DeepForestClassifier, ForestClassifier, ForestRegressor
 from deepforest_gpu.engines.cuml.engine import CumlEngine
 from deepforest_gpu.engines.selection import select_engine
 from deepforest_gpu.scanning.geometry import Canvas, Grain
+from deepforest_gpu.trees.answers import Answers
+from deepforest_gpu.trees.order import Order
 from deepforest_gpu.trees.placement import to_host
 from deepforest_gpu.trees.seeds import Seed
 from deepforest_gpu.trees.spec import ForestSpec
@@ -20,14 +22,13 @@ SEED = Seed(7)
 @dataclass
 class Problem:
     codes: np.ndarray
-    labels: np.ndarray
-    n_classes: int
+    answers: Answers
     folds: np.ndarray | None = None
     grain: Grain | None = None
 
     def on(self, engine):
         codes = engine.upload(self.codes)
-        training = TrainingSet.build(self.labels, self.n_classes, self.folds, engine.upload)
+        training = TrainingSet.build(self.answers, self.folds, engine.upload)
         if self.grain is None:
             return View.of_table(codes, engine.upload), training
         zeros = np.full(self.codes.shape[3], 9, np.uint8)
@@ -38,13 +39,22 @@ class Problem:
         with engine.active():
             view, training = self.on(engine)
             trees = engine.grow(view, training, spec, SEED)
-            sums = [engine.evaluate(trees, view, folds) for folds in (None, training.folds)]
-            return nested(trees), *map(to_host, sums)
+            sums = [all_sums(engine, trees, view, folds) for folds in (None, training.folds)]
+            return nested(trees), *sums
 
 
-def make_problem(shape, n_classes, missing=0.0, n_folds=None, grain=None, seed=0):
+def all_sums(engine, trees, view, folds=None):
+    """(n_samples, n_cells, the classes' sums and then the targets' moments)."""
+    counts = {engine.sum_classes: trees.form.n_classes, engine.sum_targets: trees.form.n_targets}
+    parts = [to_host(add_up(trees, view, folds)) for add_up, count in counts.items() if count]
+    return np.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=2)
+
+
+def make_problem(
+    shape, n_classes, missing=0.0, n_folds=None, grain=None, n_targets=0, weighted=False
+):
     """Noisy labels, and columns that are wide, coarse, mostly zero or constant."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     codes = rng.integers(255, size=shape).astype(np.uint8)
     flat = codes.reshape(shape[0], -1)
     flat[:, 1::4] = flat[:, 1::4] // 85 * 127
@@ -52,28 +62,47 @@ def make_problem(shape, n_classes, missing=0.0, n_folds=None, grain=None, seed=0
     flat[:, 3::8] = 17
     labels = flat[:, 0].astype(int) * n_classes // 255
     noisy = rng.random(len(labels)) < 0.3
-    labels = np.where(noisy, rng.integers(n_classes, size=len(labels)), labels).astype(np.uint16)
+    labels = np.where(noisy, rng.integers(n_classes or 1, size=len(labels)), labels).astype(
+        np.uint16
+    )
     codes[rng.random(shape) < missing] = 255
     flat[-3:] = flat[0]  # rows that nothing can part
     folds = n_folds and stratified_folds(labels, n_folds, SEED)
-    return Problem(codes, labels, n_classes, folds, grain)
+    answers = Answers(np.arange(n_classes), labels) if n_classes else Answers()
+    if n_targets:  # with ties, and one outlier
+        targets = np.round(flat[:, :n_targets] / 50 + rng.normal(size=(len(flat), n_targets)), 1)
+        targets[len(flat) // 2, 0] = 300
+        answers = replace(answers, targets=targets)
+    if weighted:
+        answers = replace(answers, weights=rng.choice([1, 1, 2, 3.5], len(flat)))
+    return Problem(codes, answers, folds, grain)
 
 
 def nested(trees):
     """Decodes the stored format into the tuples of brute_force, and checks that none is spare."""
-    arrays, width = trees.arrays, (trees.n_features - 1).bit_length()
+    arrays, form = trees.arrays, trees.form
+    width = (form.n_features - 1).bit_length()
+
+    def lengthened(code, digits):
+        exponent, fraction = divmod(code, 2**digits)
+        return (fraction + 2**digits) << exponent - 1 if exponent else fraction
 
     def decode(index):
         link, payload = nodes.pop(index)
+        n_rows, low = lengthened((link >> 16) % 2**14, 9), link % 2**16
         if link >> 30 == 3:
-            own = [entries.pop(entry) for entry in range(payload, payload + link % 2**16)]
-            return "leaf", tuple(divmod(entry, 2**16) for entry in own)
+            own = [entries.pop(payload + entry) for entry in range(low + 2 * form.n_targets)]
+            shares = tuple(divmod(entry, 2**16) for entry in own[:low])
+            return "leaf", n_rows, shares, tuple(zip(own[low::2], own[low + 1 :: 2], strict=True))
+        if link >> 31 and form.n_targets:
+            return "leaf", n_rows, (), ((payload, lengthened(low, 11)),)
         if link >> 31:
-            (first, share), last = divmod(payload, 2**16), link % 2**16
-            return "leaf", ((first, share), (last, 2**15 - share))[: 1 + (first != last)]
+            first, share = divmod(payload, 2**16)
+            return "leaf", n_rows, ((first, share), (low, 2**15 - share))[: 1 + (first != low)], ()
         difference, first = divmod(payload >> 10, 2**width)
-        test = first, first ^ difference, bool(payload & 512), payload % 256, bool(payload & 256)
-        return test, decode(link), decode(link + 1)
+        conic = nodes.pop(link + 2)[1] if form.split == "quadratic" else 0
+        projection = first, first ^ difference, bool(payload & 512), conic
+        return (*projection, payload % 256, bool(payload & 256)), decode(link), decode(link + 1)
 
     result = []
     for tree in range(len(trees)):
@@ -90,6 +119,10 @@ def exercise_every_kernel():
     engine = select_engine("cuda", 1)
     ForestClassifier(n_estimators=1, max_depth=1, device="cuda").fit(engine.upload(X), y)
     view, training = make_problem((50, 3), 2).on(engine)
-    CumlEngine._copy_rows(engine, view, training, training.jobs(ForestSpec("random", 1), 1, SEED))
+    order = Order(view, training, ForestSpec("random", 1), SEED, engine.upload)
+    CumlEngine._copy_rows(engine, order, order.jobs)
+    ForestRegressor(n_estimators=1, max_depth=1, device="cuda").fit(X, y)
+    forest = ForestClassifier(n_estimators=40, combine="product", oob_score=True, device="cuda")
+    forest.fit(X[:20], y[:20]).apply(X[:20])
     model = DeepForestClassifier(forests=["random", "extra"], n_trees=2, cv=2, max_levels=1)
     return model.set_params(device="cuda").fit(X[:600], y[:600])

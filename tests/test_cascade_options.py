@@ -192,7 +192,7 @@ def test_cycled_grains_are_read_in_turn(seen):
         seen[::2], (np.s_[:6], np.s_[6:], np.s_[:6]), (0, 6, 6), strict=True
     ):
         np.testing.assert_allclose(own[:, : own.shape[1] - n_extra], vectors[:, columns], atol=1e-6)
-    assert [level.members[1].n_features for level in model._cascade.levels] == [6, 15, 12]
+    assert [level.members[1].form.n_features for level in model._cascade.levels] == [6, 15, 12]
     assert len(deep_forest(**settings, tol=0.2, patience=1).fit(X, Y).level_scores_) == 3
 
 

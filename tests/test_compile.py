@@ -7,26 +7,26 @@ import numpy as np
 import pytest
 from emulator.library import HERE as EMULATOR
 from emulator.library import find_kernels
-from nvrtc import compile_kernels
+from nvrtc import MODULES, compile_kernels
 from problems import exercise_every_kernel
 
 from deepforest_gpu.engines.cuda import kernels
 from deepforest_gpu.engines.cuda import records as cuda_records
 from deepforest_gpu.trees import records
 
-KERNELS = set(find_kernels(kernels.source(), kernels.options()))
 
-
+@pytest.mark.parametrize("module", MODULES)
 @pytest.mark.parametrize("architecture", [75, 80, 90, 120])
-def test_every_kernel_compiles(architecture):
-    report = compile_kernels(f"sm_{architecture}")
-    assert set(re.findall(r"Compiling entry function '(\w+)'", report)) == KERNELS
+def test_every_kernel_compiles(architecture, module):
+    report = compile_kernels(f"sm_{architecture}", MODULES[module])
+    wanted = find_kernels(kernels.source(MODULES[module]), kernels.options())
+    assert set(re.findall(r"Compiling entry function '(\w+)'", report)) == set(wanted)
     assert "warning" not in report
 
 
 @pytest.fixture(scope="module")
 def ptx():
-    return compile_kernels("compute_80")
+    return "".join(compile_kernels("compute_80", criteria) for criteria in MODULES.values())
 
 
 def test_every_launch_matches_its_compiled_signature(ptx, meter):
@@ -64,7 +64,7 @@ def test_records_and_constants_match_the_kernels():
     folders = [f"-I{folder}" for folder in (kernels.SOURCES / "cuda", EMULATOR)]
     subprocess.run(
         ["g++", "-std=c++17", "-fsyntax-only", *folders, "-xc++", "-"],
-        input=f'#include "cuda_runtime.h"\n{kernels.source()}{checks}',
+        input=f'#include "cuda_runtime.h"\n{kernels.source(records.GINI)}{kernels.source().partition(chr(10))[2]}{checks}',
         text=True,
         check=True,
     )

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,8 +13,8 @@ from sklearn.datasets import load_digits
 from deepforest_gpu import DeepForestClassifier, ForestClassifier, MultiGrainedScanner
 from deepforest_gpu.engines.cpu import CpuEngine
 from deepforest_gpu.engines.cuml import engine, library
-from deepforest_gpu.engines.cuml.conversion import convert
-from deepforest_gpu.trees.arrays import Trees
+from deepforest_gpu.engines.cuml.conversion import class_leaves, convert
+from deepforest_gpu.trees.arrays import Form, Trees
 from deepforest_gpu.trees.spec import ForestSpec
 from deepforest_gpu.trees.view import View
 
@@ -56,12 +57,12 @@ def random_tree(rng, n_columns, depth):
 
 
 def converted_shares(model, labels, codes, has_missing=True):
-    parts = convert(model, labels, np.full(codes.shape[1], has_missing))
+    parts = convert(model, partial(class_leaves, labels), np.full(codes.shape[1], has_missing))
     trees = Trees.of_parts(
-        parts, np.uint32([0, len(parts)]), codes.shape[1], labels[-1] + 1, "cuml"
+        parts, np.uint32([0, len(parts)]), Form(codes.shape[1], labels[-1] + 1), "cuml"
     )
     host = CpuEngine(1)
-    return host.evaluate(trees, View.of_table(codes, host.upload))[:, 0] / (len(parts) * 2**15)
+    return host.sum_classes(trees, View.of_table(codes, host.upload))[:, 0] / (len(parts) * 2**15)
 
 
 @pytest.mark.parametrize("depth", [0, 1, 7])
@@ -102,7 +103,7 @@ def test_another_layout_is_an_error(field, values):
     model = fake_cuml._treelite_model([(9, 0, 5.0, (8, [1, 0]), (1, [0, 1]))], 1, 2)
     model.get_tree_accessor(0).set_field(field, values)
     with pytest.raises(ValueError, match="its "):
-        convert(model, np.arange(2), np.ones(1, bool))
+        convert(model, partial(class_leaves, np.arange(2)), np.ones(1, bool))
 
 
 def test_the_feature_count_survives_cumls_rounding():

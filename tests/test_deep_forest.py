@@ -172,7 +172,7 @@ def test_the_input_goes_up_once_and_no_class_vector_comes_down(scanned, meter):
 
     meter.reset()
     model.predict(DIGITS.images[:7])
-    assert meter.downloads == [((7, 10), np.uint64)]
+    assert meter.downloads == [((7, 1, 10), np.uint64)]
     assert not any(dtype == np.uint32 for _, dtype in meter.uploads)  # the trees are still there
 
 

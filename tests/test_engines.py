@@ -7,14 +7,14 @@ import brute_force
 import numpy as np
 import pytest
 from emulator import fake_cupy
-from problems import SEED, exercise_every_kernel, make_problem, nested
+from problems import SEED, all_sums, exercise_every_kernel, make_problem, nested
 
 from deepforest_gpu.engines.cpu import CpuEngine
 from deepforest_gpu.engines.cuda.engine import CudaEngine
 from deepforest_gpu.engines.cuda.startup import open_card
 from deepforest_gpu.engines.cuda.workspace import Tuning
 from deepforest_gpu.scanning.geometry import Grain
-from deepforest_gpu.trees.placement import to_host
+from deepforest_gpu.trees.order import Order
 from deepforest_gpu.trees.spec import KINDS, SPLITS, ForestSpec
 from deepforest_gpu.trees.view import View
 
@@ -31,6 +31,13 @@ CUDA_METHODS = {
     "chunks": Tuning(subtree_rows=8, warp_rows=8, block_rows=8, chunk_rows=64),
     "all_in_pieces": Tuning(8, 20, 50, 32, 1, batch_rows=300, launch_walks=100),
 }
+TASKS = {  # classes, targets, entropy
+    "gini": (6, 0, False),
+    "entropy": (6, 0, True),
+    "target": (0, 1, False),
+    "targets": (0, 2, False),
+    "joint": (6, 1, False),
+}
 PROBLEMS = {
     "binary": make_problem((150, 9), 2),
     "missing": make_problem((160, 13), 5, missing=0.15, n_folds=2),
@@ -43,7 +50,10 @@ PROBLEMS = {
     ),
 }
 CASES = {
-    f"{name}-{kind}-{split}": (name, ForestSpec(kind, 2, split))
+    f"{name}-{kind}-{split}": (
+        name,
+        ForestSpec(kind, 2, split, 1 if kind == "completely_random" else "sqrt"),
+    )
     for name in PROBLEMS
     for kind in KINDS
     for split in SPLITS
@@ -53,9 +63,16 @@ PROBLEMS |= {
     "past_2048_features": make_problem((40, 2100), 3),
     "one_feature": make_problem((90, 1), 4, missing=0.1),
     "one_class": make_problem((70, 3), 1),
+    "one_target": make_problem((150, 6), 0, missing=0.05, n_folds=2, n_targets=1),
+    "three_targets": make_problem((110, 5), 0, missing=0.05, n_targets=3),
+    "joint": make_problem((120, 9), 6, missing=0.05, n_targets=2),
+    "weighted": make_problem((80, 9), 3, n_folds=2, weighted=True),
+    "weighted_windows": make_problem(
+        (9, 6, 5, 1), 0, 0.05, 2, Grain((3, 2), (1, 1), (0, 0), (2, 2)), 2, weighted=True
+    ),
 }
 for kind in ("random", "extra"):
-    base = ForestSpec(kind, 2, "oblique")
+    base = ForestSpec(kind, 2, "oblique", "sqrt")
     CASES |= {
         f"big_leaves-{kind}": ("missing", replace(base, min_rows_leaf=9)),
         f"late_splits-{kind}": ("missing", replace(base, min_rows_split=25)),
@@ -65,6 +82,27 @@ for kind in ("random", "extra"):
         f"past_2048_features-{kind}": ("past_2048_features", replace(base, max_features=7)),
         f"one_feature-{kind}": ("one_feature", base),
         f"one_class-{kind}": ("one_class", base),
+        f"entropy-{kind}": ("missing", replace(base, entropy=True)),
+        f"entropy_300_classes-{kind}": ("300_classes", replace(base, entropy=True, max_depth=4)),
+        f"one_target-{kind}": ("one_target", ForestSpec(kind, 2)),
+        f"target_leaves-{kind}": ("one_target", replace(base, split="quadratic", min_rows_leaf=6)),
+        f"target_stumps-{kind}": ("three_targets", replace(base, max_depth=1)),
+        f"three_targets-{kind}": ("three_targets", replace(base, max_features=19)),
+        f"joint-{kind}": ("joint", base),
+        f"joint_entropy-{kind}": ("joint", replace(base, entropy=True, min_rows_leaf=4)),
+        f"weighted-{kind}": ("weighted", base),
+        f"weighted_windows-{kind}": ("weighted_windows", replace(base, min_rows_leaf=3)),
+        f"other_bootstrap-{kind}": (
+            "binary",
+            replace(base, bootstrap=kind == "extra", row_share=0.6),
+        ),
+    }
+    gain = replace(base, max_features=2, min_gain=0.002)
+    CASES |= {
+        f"gini_gain-{kind}": ("missing", gain),
+        f"entropy_gain-{kind}": ("missing", replace(gain, entropy=True)),
+        f"target_gain-{kind}": ("one_target", gain),
+        f"joint_gain-{kind}": ("joint", gain),
     }
 
 
@@ -94,24 +132,34 @@ def expected(case):
     problem, spec = PROBLEMS[CASES[case][0]], CASES[case][1]
     windows = copied_windows(problem)
     n_samples, down, across, n_features = windows.shape
-    rows, labels = windows.reshape(-1, n_features), problem.labels.repeat(down * across)
+    answers, host = problem.answers, CpuEngine(1)
+    order = Order(*problem.on(host), spec, SEED, host.upload)
+    min_gain = order.records()[2]["min_gain"][0]
+    samples = np.arange(n_samples).repeat(down * across)
+    rows, strata = windows.reshape(-1, n_features), answers.strata[samples]
+    weights = None if answers.weights is None else answers.fixed_weights[samples]
+    targets = answers.fixed_targets if answers.n_targets else np.empty((n_samples, 0))
+    labels = strata if answers.n_classes else None
+    root = brute_force.Node(
+        labels, targets[samples].astype(int), spec.entropy, order.form.target_weight
+    )
     pool = problem.grain.pool if problem.grain else (1, 1)
-    shape = n_samples, -(-down // pool[0]), -(-across // pool[1]), problem.n_classes
+    width = answers.n_classes + 4 * answers.n_targets
+    shape = n_samples, -(-down // pool[0]), -(-across // pool[1]), width
     trees, sums, held_out = [], np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
-    for fold, key in enumerate(SEED.keys(spec.n_trees).tolist()):  # one tree a fold
+    for fold, (key, _, n_rows) in enumerate(order.jobs.tolist()):  # one tree a fold
         unseen = np.zeros(n_samples, bool) if problem.folds is None else problem.folds == fold
-        eligible = np.flatnonzero(~unseen.repeat(down * across))
-        n_rows = min(len(eligible), spec.max_rows)
-        drawn = brute_force.draw_rows(key, labels, eligible, n_rows, spec.kind == "random")
-        trees.append(brute_force.grow(rows[drawn], labels[drawn], key, spec))
+        eligible = np.flatnonzero(~unseen[samples])
+        drawn = brute_force.draw_rows(key, strata, weights, eligible, n_rows, spec.draws_again)
+        trees.append(brute_force.grow(rows[drawn], root[drawn], key, spec, min_gain))
         for sample, top, left in np.ndindex(n_samples, down, across):
-            shares = brute_force.shares_of(trees[-1], windows[sample, top, left], problem.n_classes)
+            own = brute_force.sums_of(trees[-1], windows[sample, top, left], answers.n_classes)
             cell = sample, top // pool[0], left // pool[1]
-            sums[cell] += shares
+            sums[cell] += own
             if unseen[sample] or problem.folds is None:
-                held_out[cell] += shares
-    assert all(tree[0] != "leaf" for tree in trees) or problem.n_classes == 1
-    return trees, *(part.reshape(n_samples, -1, problem.n_classes) for part in (sums, held_out))
+                held_out[cell] += own
+    assert any(tree[0] != "leaf" for tree in trees) or answers.n_classes == 1
+    return trees, *(part.reshape(n_samples, -1, width) for part in (sums, held_out))
 
 
 def assert_same(actual, wanted):
@@ -139,18 +187,25 @@ def test_cuda_equals_brute_force(case, method, cupy):
 
 @pytest.mark.parametrize("n_rows", [1, 2, 32, 33, 255, 256, 257, 513])
 @pytest.mark.parametrize("kind", ["random", "extra"])
-def test_cuda_equals_cpu_where_methods_meet(kind, n_rows, cupy):
-    problem, spec = make_problem((n_rows, 20), 6, missing=0.03), ForestSpec(kind, 2, "oblique")
+@pytest.mark.parametrize("task", TASKS)
+def test_cuda_equals_cpu_where_methods_meet(task, kind, n_rows, cupy):
+    n_classes, n_targets, entropy = TASKS[task]
+    problem = make_problem((n_rows, 20), n_classes, missing=0.03, n_targets=n_targets)
+    spec = ForestSpec(kind, 2, "oblique", "sqrt", entropy=entropy)
     on_cuda = problem.solve(CudaEngine(open_card(0), 1), spec)
     assert_same(on_cuda, problem.solve(CpuEngine(2), spec))
 
 
 @pytest.mark.parametrize("n_rows", [32767, 32768, 70000])
 @pytest.mark.parametrize("kind", ["random", "extra"])
-def test_cuda_equals_cpu_where_tallies_outgrow_32_bits(kind, n_rows, cupy):
-    problem = make_problem((n_rows, 5), 3, missing=0.03)
-    problem.labels[100:] = 0  # the largest squares
-    spec = ForestSpec(kind, 1, max_depth=3)
+@pytest.mark.parametrize("task", ["gini", "entropy", "targets"])
+def test_cuda_equals_cpu_where_tallies_outgrow_32_bits(task, kind, n_rows, cupy):
+    n_classes, n_targets, entropy = TASKS[task]
+    problem = make_problem((n_rows, 5), n_classes, missing=0.03, n_targets=n_targets)
+    problem.answers.strata[100:] = 0  # the largest squares
+    if n_targets:
+        problem.answers.targets[100:, 0] = 300  # and the largest sums
+    spec = ForestSpec(kind, 1, max_features=2, max_depth=3, entropy=entropy)
     on_cuda = problem.solve(CudaEngine(open_card(0), 1, Tuning(block_rows=32767)), spec)
     assert_same(on_cuda, problem.solve(CpuEngine(2), spec))
 
@@ -188,7 +243,7 @@ def test_offsets_pass_32_bits(cupy):
         far = View.of_table(memory[:, :8], engine.upload)
         with engine.active():
             trees = engine.grow(far, training, spec, SEED)
-        actual = nested(trees), *[to_host(engine.evaluate(trees, far))] * 2
+        actual = nested(trees), *[all_sums(engine, trees, far)] * 2
         assert_same(actual, problem.solve(CpuEngine(1), spec))
 
 

@@ -40,7 +40,7 @@ def test_oblique_trees_follow_a_diagonal_with_fewer_nodes():
     X = np.random.default_rng(0).random((3000, 2))
     axis, oblique = (
         len(forest(split=split, max_features=2).fit(X, X[:, 0] > X[:, 1])._trees.arrays.nodes)
-        for split in SPLITS
+        for split in ("axis", "oblique")
     )
     assert oblique < axis / 2
 

@@ -85,13 +85,16 @@ def test_the_stand_in_for_cudf(real):
 def test_the_stand_in_for_cuml(real):
     from emulator import fake_cuml
 
-    assert compare(fake_cuml.ensemble, real.cuml.ensemble) == 4
+    assert compare(fake_cuml.ensemble, real.cuml.ensemble) == 8
     assert "classes_" in inspect.getsource(real.cuml.ensemble.RandomForestClassifier)
 
 
-def test_we_pass_exactly_cumls_arguments(real):
-    forest = real.cuml.ensemble.RandomForestClassifier
-    arguments = library.forest_arguments(ForestSpec("random", 5, max_depth=3), 5, (99, 9), 3, 2**63)
+@pytest.mark.parametrize(("name", "n_classes"), [("Classifier", 3), ("Regressor", 0)])
+def test_we_pass_exactly_cumls_arguments(name, n_classes, real):
+    forest = getattr(real.cuml.ensemble, f"RandomForest{name}")
+    arguments = library.forest_arguments(
+        ForestSpec("random", 5, max_depth=3), 5, (99, 9), n_classes, 2**63
+    )
     assert set(arguments) == set(parameters(forest))
     assert forest(**arguments).get_params() == arguments
     assert library.import_cuml(real.cupy) is real.cuml

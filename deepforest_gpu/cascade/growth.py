@@ -2,20 +2,20 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..tasks.base import Marker
 from ..trees.placement import to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
-from ..trees.shares import as_shares
 from ..trees.training import TrainingSet
 from .learners import Learners
-from .level import Level, Vectors
+from .level import Level, Recipe, Vectors
 from .level_input import LevelInput
 
 logger = logging.getLogger(__name__)
@@ -32,17 +32,17 @@ class Stopping:
 class Judge:
     """Scores each level: on its own rows if it has any, else on the held-out vectors."""
 
-    scorer: Callable[[NDArray[np.float64]], float] | None = None  # None is accuracy, on the device
-    rows: LevelInput | None = None
-    labels: Array | None = None
+    # Takes a vote. None is the task's own score, which is found on the device.
+    scorer: Callable[[NDArray[np.float64]], float] | None = None
+    own_data: tuple[LevelInput, Marker] | None = None
 
-    def score(self, level: Level, held_out: Vectors, held_out_accuracy: float) -> float:
-        vectors, accuracy = held_out, held_out_accuracy
-        if self.rows is not None:
-            vectors = level.vectors(self.rows)
-            accuracy, _ = vectors.errors(self.rows.engine, self.labels)
-            self.rows.advance(vectors.member_sums)
-        return accuracy if self.scorer is None else self.scorer(as_shares(to_host(vectors.votes)))
+    def score(self, level: Level, vote: Array, usual_score: float) -> float:
+        if self.own_data is not None:
+            rows, mark = self.own_data
+            vectors = level.vectors(rows)
+            vote, (usual_score, _) = vectors.vote, mark([vectors.vote])
+            rows.advance(vectors.passed_on, vectors.vote)
+        return usual_score if self.scorer is None else self.scorer(to_host(vote))
 
     @property
     def best_possible(self) -> float:
@@ -54,51 +54,58 @@ class Cascade:
     levels: list[Level]  # up to the best one
     final: Learners | None
     scores: list[float]  # these two are of every level grown
-    errors: list[NDArray[np.float64]]
+    errors: list[NDArray[np.float64]]  # the vote's squared error, its members' mean one, the gap
 
     @classmethod
     def grow(
         cls,
         rows: LevelInput,
         training: TrainingSet,
-        recipes: Sequence[Any],
-        final_estimator: Any,
+        recipe: Recipe,
         stopping: Stopping,
         judge: Judge,
         seed: Seed,
-    ) -> Self:
+    ) -> tuple[Self, Array]:
+        """Also returns its held-out output."""
+        mark = rows.task.marker(rows.engine, training.answers)
         levels, scores, errors, best_score, n_kept = [], [], [], -math.inf, 0
         for number in range(stopping.max_levels):
-            level = Level.grow(rows, training, recipes, seed.child(number))
+            level = Level.grow(rows, training, recipe, seed.child(number))
             # Vectors are held out: in-sample ones would hand the labels to the next level.
             vectors = level.vectors(rows, training.folds)
-            accuracy, level_errors = vectors.errors(rows.engine, training.labels)
-            score = judge.score(level, vectors, accuracy)
+            usual_score, squares = mark([vectors.vote, *vectors.members])
+            score = judge.score(level, vectors.vote, usual_score)
             logger.info("Level %d: score %.4f, by %s", number + 1, score, ", ".join(level.engines))
             levels.append(level)
             scores.append(score)
-            errors.append(level_errors)
+            error, mean_error = float(squares[0]), float(squares[1:].mean())
+            errors.append(np.array([error, mean_error, mean_error - error]))
             if not n_kept or score > best_score + stopping.tol:
-                best_score, n_kept = score, len(levels)
-                if final_estimator is not None:
-                    final_values = rows.level_values(vectors.member_sums)
+                best_score, n_kept, held_out = score, len(levels), vectors.vote
+                if recipe.final_estimator is not None:
+                    values = rows.level_values(vectors.passed_on)
             out_of_patience = len(levels) - n_kept >= stopping.patience * rows.n_blocks
             if out_of_patience or best_score + stopping.tol >= judge.best_possible:
                 break
-            rows.advance(vectors.member_sums)
+            rows.advance(vectors.passed_on, vectors.vote)
         final = None
-        if final_estimator is not None:
-            final = Learners.fit(final_estimator, final_values, training, seed.child("final"))
-        return cls(levels[:n_kept], final, scores, errors)
+        if recipe.final_estimator is not None:
+            final = Learners.fit(recipe.final_estimator, values, training, seed.child("final"))
+            held_out = _overruled(rows, held_out, final.vectors(values, training.folds))
+        return cls(levels[:n_kept], final, scores, errors), held_out
 
     def stages(self, rows: LevelInput) -> Iterator[Vectors]:
-        """Each level's output; then the last level's again, with the final estimator's votes."""
+        """Each level's output; then the last level's again, with the final estimator's vote."""
         vectors = self.levels[0].vectors(rows)
         yield vectors
         for level in self.levels[1:]:
-            rows.advance(vectors.member_sums)
+            rows.advance(vectors.passed_on, vectors.vote)
             vectors = level.vectors(rows)
             yield vectors
         if self.final is not None:
-            votes = self.final.sums(rows.level_values(vectors.member_sums), None)[:, 0]
-            yield Vectors(vectors.member_sums, rows.engine.upload(votes))
+            own = self.final.vectors(rows.level_values(vectors.passed_on), None)
+            yield replace(vectors, vote=_overruled(rows, vectors.vote, own))
+
+
+def _overruled(rows: LevelInput, vote: Array, vectors: NDArray[np.float64]) -> Array:
+    return rows.task.overruled(vote, rows.engine.upload(rows.task.output_of(vectors)))

@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a member of a level: one clone a fold, on the host."""
+"""Any scikit-learn estimator as a member of a level: one clone a fold, on the host."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,47 +7,81 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
+from ..trees.answers import Answers
 from ..trees.placement import to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
-from ..trees.shares import as_sums
 from ..trees.training import TrainingSet
 
 
 @dataclass(frozen=True)
 class Learners:
     by_fold: list[Any]
-    n_classes: int
+    present: list[NDArray[Any] | None]  # the classes that each has seen; None in regression
+    width: int
     engine: str  # the estimator's name
 
     @classmethod
     def fit(cls, estimator: Any, values: NDArray[Any], training: TrainingSet, seed: Seed) -> Self:
-        labels, folds = to_host(training.labels).astype(np.int64), to_host(training.folds)
-        by_fold = []
+        answers, folds = training.answers, to_host(training.folds)
+        fitted = []
         for fold, key in enumerate(seed.keys(len(training.fold_sizes)).tolist()):
-            own = folds != fold
-            # Most classifiers refuse a lone class.
-            learner = _seeded_clone(estimator, key) if np.ptp(labels[own]) else DummyClassifier()
-            # Some also need classes 0 .. k-1 with no gaps.
-            present, dense = np.unique(labels[own], return_inverse=True)
-            by_fold.append((learner.fit(values[own], dense), present))
-        return cls(by_fold, training.n_classes, type(estimator).__name__)
+            rows, learner = np.flatnonzero(folds != fold), _seeded_clone(estimator, key)
+            weighing = {}
+            if answers.weights is not None and has_fit_parameter(learner, "sample_weight"):
+                weighing["sample_weight"] = answers.weights[rows]
+            elif answers.fixed_weights is not None:
+                rows = _repeated(rows, answers.fixed_weights[rows])
+            fitted.append(_fit_one(learner, values[rows], answers[rows], weighing))
+        by_fold, present = map(list, zip(*fitted, strict=True))
+        width = answers.n_classes or answers.n_targets
+        return cls(by_fold, present, width, type(estimator).__name__)
 
-    def sums(self, values: NDArray[Any], folds: Array | None) -> NDArray[np.uint64]:
-        """As `Engine.evaluate` gives for trees."""
-        sums = np.zeros((len(values), 1, self.n_classes), np.uint64)
+    def vectors(self, values: NDArray[Any], folds: Array | None) -> NDArray[np.float64]:
+        """The mean of all folds' learners; with folds, each sample's own."""
+        vectors = np.zeros((len(values), self.width))
         folds = None if folds is None else to_host(folds)
-        for fold, (learner, present) in enumerate(self.by_fold):
+        for fold, (learner, present) in enumerate(zip(self.by_fold, self.present, strict=True)):
             rows = np.arange(len(values)) if folds is None else np.flatnonzero(folds == fold)
-            if hasattr(learner, "predict_proba"):
-                shares = learner.predict_proba(values[rows])
+            if present is None:
+                vectors[rows] += learner.predict(values[rows]).reshape(len(rows), self.width)
             else:
-                shares = learner.predict(values[rows])[:, None] == np.arange(len(present))
-            if not ((shares >= 0).all() and np.allclose(shares.sum(axis=1), 1, atol=1e-3)):
-                raise ValueError(f"{self.engine} gave probabilities that do not add up to 1.")
-            sums[rows[:, None], 0, present] += as_sums(shares)
-        return sums
+                vectors[rows[:, None], present] += self._shares(learner, values[rows], len(present))
+        if not np.isfinite(vectors).all():
+            raise ValueError(f"{self.engine} gave predictions that are not finite.")
+        return vectors / len(self.by_fold) if folds is None else vectors
+
+    def _shares(self, learner: Any, values: NDArray[Any], n_classes: int) -> Any:
+        if not hasattr(learner, "predict_proba"):
+            return learner.predict(values)[:, None] == np.arange(n_classes)
+        shares = learner.predict_proba(values)
+        if not ((shares >= 0).all() and np.allclose(shares.sum(axis=1), 1, atol=1e-3)):
+            raise ValueError(f"{self.engine} gave probabilities that do not add up to 1.")
+        return shares
+
+
+def _fit_one(
+    learner: Any, values: NDArray[Any], answers: Answers, weighing: dict[str, Any]
+) -> tuple[Any, NDArray[Any] | None]:
+    if answers.labels is None:
+        if answers.n_targets > 1 and not get_tags(learner).target_tags.multi_output:
+            learner = MultiOutputRegressor(learner)
+        y = answers.y_columns if answers.n_targets > 1 else answers.y_columns[:, 0]
+        return learner.fit(values, y, **weighing), None
+    # Most classifiers refuse a lone class, and some need classes 0 .. k-1 with no gaps.
+    present, dense = np.unique(to_host(answers.labels), return_inverse=True)
+    learner = learner if len(present) > 1 else DummyClassifier()
+    return learner.fit(values, dense, **weighing), present
+
+
+def _repeated(rows: NDArray[np.intp], weights: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """As many rows, each about as often as its weight says, for a learner that takes no weights."""
+    ends = np.rint(weights.cumsum() / weights.mean()).astype(np.intp)
+    return rows.repeat(np.diff(ends, prepend=0))
 
 
 def _seeded_clone(estimator: Any, key: int) -> Any:

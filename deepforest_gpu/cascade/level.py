@@ -1,15 +1,11 @@
-"""One level: its members, their class vectors and their vote."""
+"""One level: its members, their vectors and their vote."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..engines.base import Engine
 from ..trees.arrays import Trees
-from ..trees.placement import to_host
+from ..trees.inner_nodes import with_relatives
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
@@ -19,39 +15,55 @@ from .level_input import LevelInput
 
 
 @dataclass(frozen=True)
+class Recipe:
+    members: Sequence[Any]  # each a ForestSpec or a scikit-learn estimator
+    relatives: Sequence[str] = ()  # whose vectors a forest passes on beside its leaves'
+    final_estimator: Any = None
+
+    @property
+    def specs(self) -> list[ForestSpec]:
+        return [member for member in self.members if isinstance(member, ForestSpec)]
+
+    @property
+    def n_vectors(self) -> int:
+        return len(self.members) + len(self.specs) * len(self.relatives)
+
+    @property
+    def has_learners(self) -> bool:
+        return len(self.specs) < len(self.members) or self.final_estimator is not None
+
+
+@dataclass(frozen=True)
 class Vectors:
-    """A level's output, on the engine's device."""
+    """A level's outputs, in its task's form, on the engine's device."""
 
-    member_sums: list[Array]  # each uint64 (n_samples, 1, n_classes)
-    votes: Array  # uint64 (n_samples, n_classes): all members, with equal weight
-
-    def errors(self, engine: Engine, labels: Array) -> tuple[float, NDArray[np.float64]]:
-        """The vote's accuracy; then its squared error, its members' mean one, and the gap."""
-        tallies = engine.arrays.zeros((1 + len(self.member_sums), 2), np.uint64)
-        for row, sums in enumerate([self.votes, *self.member_sums]):
-            engine.tally_errors(sums, labels, tallies[row])
-        accuracies, errors = (to_host(tallies) / len(labels)).T
-        error, mean_error = errors[0] / 2**32, errors[1:].mean() / 2**32
-        return float(accuracies[0]), np.array([error, mean_error, mean_error - error])
+    members: list[Array]
+    passed_on: list[Array]  # each member's own, followed by its relatives'
+    vote: Array
 
 
 @dataclass(frozen=True)
 class Level:
     members: list[Trees | Learners]
+    relatives: list[list[Trees]]  # by member
 
     @classmethod
-    def grow(
-        cls, rows: LevelInput, training: TrainingSet, recipes: Sequence[Any], seed: Seed
-    ) -> Self:
-        """A recipe is a ForestSpec or a scikit-learn classifier."""
-        return cls(
-            [
-                rows.engine.grow(rows.view, training, recipe, seed.child(number))
-                if isinstance(recipe, ForestSpec)
-                else Learners.fit(recipe, rows.level_values(), training, seed.child(number))
-                for number, recipe in enumerate(recipes)
-            ]
-        )
+    def grow(cls, rows: LevelInput, training: TrainingSet, recipe: Recipe, seed: Seed) -> Self:
+        engine, vote = rows.engine, rows.vote
+        remaining = training if vote is None else rows.task.what_remains(training, vote)
+        members = [
+            engine.grow(rows.view, remaining, member, seed.child(number))
+            if isinstance(member, ForestSpec)
+            else Learners.fit(member, rows.level_values(), training, seed.child(number))
+            for number, member in enumerate(recipe.members)
+        ]
+        relatives = [
+            [with_relatives(member, name, engine.n_threads) for name in recipe.relatives]
+            if isinstance(member, Trees)
+            else []
+            for member in members
+        ]
+        return cls(members, relatives)
 
     @property
     def engines(self) -> list[str]:
@@ -59,14 +71,16 @@ class Level:
 
     def vectors(self, rows: LevelInput, folds: Array | None = None) -> Vectors:
         """With folds, each sample's vectors come only from what held it out."""
-        engine = rows.engine
-        member_sums = [
-            engine.evaluate(member, rows.view, folds)
-            if isinstance(member, Trees)
-            else engine.upload(member.sums(rows.level_values(), folds))
-            for member in self.members
-        ]
-        votes = engine.arrays.zeros((len(rows), self.members[0].n_classes), np.uint64)
-        for sums in member_sums:
-            engine.vote(sums, votes)
-        return Vectors(member_sums, votes)
+        engine, task = rows.engine, rows.task
+
+        def output(member: Trees | Learners) -> Array:
+            if isinstance(member, Trees):
+                own = task.evaluate(engine, member, rows.view, folds)
+                return own if rows.vote is None else task.building_on(rows.vote, own)
+            return engine.upload(task.output_of(member.vectors(rows.level_values(), folds)))
+
+        members, passed_on = [], []
+        for member, relatives in zip(self.members, self.relatives, strict=True):
+            members.append(output(member))
+            passed_on += [members[-1], *map(output, relatives)]
+        return Vectors(members, passed_on, task.vote(engine, members))

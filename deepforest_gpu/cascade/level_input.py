@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..engines.base import Engine
+from ..tasks.base import Task
 from ..trees.placement import to_host
 from ..trees.records import Array
-from ..trees.shares import as_shares
 from ..trees.view import View
 
 
@@ -23,16 +23,18 @@ class LevelInput:
     def __init__(
         self,
         engine: Engine,
+        task: Task,
         n_samples: int,
         block_widths: Sequence[int],
         tail_width: int,
         value_type: DTypeLike | None,
     ) -> None:
-        self.engine = engine
+        self.engine, self.task = engine, task
         self._block_starts = np.cumsum([0, *block_widths]).tolist()
         shape = n_samples, sum(block_widths) + tail_width
         self.codes = engine.arrays.empty(shape, np.uint8)
         self.values = None if value_type is None else np.empty(shape, value_type)
+        self.vote: Array | None = None  # of the level before
         self._level = 0
         self._point_at_level()
 
@@ -49,10 +51,10 @@ class LevelInput:
         self._columns = np.r_[start:end, tail : self.codes.shape[1] if self._level else tail]
         self.view = View.of_columns(self.codes, self._columns, self.engine.upload)
 
-    def level_values(self, new_sums: Sequence[Array] = ()) -> NDArray[Any]:
+    def level_values(self, outputs: Sequence[Array] = ()) -> NDArray[Any]:
         """What the current level reads, unbinned, and then any vectors that it has made."""
         assert self.values is not None
-        vectors = [as_shares(to_host(sums))[:, 0] for sums in new_sums]
+        vectors = [self.task.vectors(to_host(own))[:, 0] for own in outputs]
         return np.hstack([self.values[:, self._columns], *vectors], dtype=self.values.dtype)
 
     def write_table(self, table: Array, codes: Array) -> None:
@@ -60,16 +62,17 @@ class LevelInput:
         if self.values is not None:
             self.values[:, : codes.shape[1]] = to_host(table)
 
-    def write_vectors(self, place: tuple[slice, slice], sums: Array) -> None:
-        self.engine.encode(sums, self.codes[place])
+    def write_vectors(self, place: tuple[slice, slice], output: Array) -> None:
+        self.task.encode(self.engine, output, self.codes[place])
         if self.values is not None:
-            self.values[place] = as_shares(to_host(sums)).reshape(len(sums), -1)
+            self.values[place] = self.task.vectors(to_host(output)).reshape(len(output), -1)
 
-    def advance(self, member_sums: Sequence[Array]) -> None:
-        """Takes in the current level's class vectors, and becomes the next level's input."""
+    def advance(self, outputs: Sequence[Array], vote: Array) -> None:
+        """Takes in the current level's vectors, and becomes the next level's input."""
         start = self._block_starts[-1]
-        for sums in member_sums:
-            self.write_vectors((slice(None), slice(start, start + sums.shape[2])), sums)
-            start += sums.shape[2]
+        for output in outputs:
+            self.write_vectors((slice(None), slice(start, start + self.task.width)), output)
+            start += self.task.width
+        self.vote = vote
         self._level += 1
         self._point_at_level()

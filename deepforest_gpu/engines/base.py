@@ -26,11 +26,24 @@ class Engine(Binner, Protocol):
 
     def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees: ...
 
-    def evaluate(self, trees: Trees, view: View, folds: Array | None = None) -> Array:
-        """Sums of leaf shares, uint64 (n_samples, n_cells, n_classes).
+    def in_bag(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Array:
+        """The samples that `grow` draws: a bit for each tree, in uint32 (n_samples, n_words)."""
 
-        With folds, each sample meets only the trees that held it out.
+    def sum_classes(
+        self, trees: Trees, view: View, folds: Array | None = None, in_bag: Array | None = None
+    ) -> Array:
+        """Sums in proportion to the probabilities, uint64 (n_samples, n_cells, n_classes).
+
+        With folds or `in_bag`, each sample meets only the trees that never saw it.
         """
+
+    def sum_targets(
+        self, trees: Trees, view: View, folds: Array | None = None, in_bag: Array | None = None
+    ) -> Array:
+        """Moments (kernels/common/combining.h), uint64 (n_samples, n_cells, n_targets, 4)."""
+
+    def find_leaves(self, trees: Trees, view: View) -> Array:
+        """The index of each row of a table in each tree, uint32 (n_samples, 1, n_trees)."""
 
     def encode(self, sums: Array, codes: Array) -> None:
         """Writes class vectors into `codes`, some columns of a level's input."""
@@ -38,5 +51,7 @@ class Engine(Binner, Protocol):
     def vote(self, sums: Array, votes: Array) -> None:
         """Adds one forest's class vectors to `votes`, uint64 (n_samples, n_classes)."""
 
-    def tally_errors(self, sums: Array, labels: Array, tallies: Array) -> None:
-        """Adds to two counters: the vectors that are right, and their squared error times 2**32."""
+    def tally_errors(
+        self, sums: Array, labels: Array, weights: Array | None, tallies: Array
+    ) -> None:
+        """Adds each sample's Errors (kernels/common/vectors.h) to two counters."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .. import _native
 from ..trees.arrays import TreeArrays, Trees
+from ..trees.order import Order
 from ..trees.placement import to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
@@ -44,33 +45,41 @@ class CpuEngine:
         return codes
 
     def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees:
-        node_starts, entry_starts = np.empty((2, spec.n_trees + 1), np.int64)
+        order = Order(view, training, spec, seed, self.upload)
+        starts = np.empty((2, spec.n_trees + 1), np.int64)
         nodes, entries = _native.grow(
-            view.record().tobytes(),
-            training.record().tobytes(),
-            spec.tree_record(view.n_features, training.n_classes).tobytes(),
-            training.jobs(spec, view.n_windows, seed).tobytes(),
-            node_starts,
-            entry_starts,
-            self.direct_rows,
-            self.cached_bytes,
-            self.n_threads,
+            _as_bytes(order), starts, self.direct_rows, self.cached_bytes, self.n_threads
         )
-        fold_starts = training.fold_starts(spec.n_trees)
-        arrays = TreeArrays(nodes.reshape(-1, 2), entries, node_starts, entry_starts, fold_starts)
-        return Trees(arrays, view.n_features, training.n_classes, spec.split == "oblique")
+        arrays = TreeArrays(nodes.reshape(-1, 2), entries, starts[0], starts[1], order.fold_starts)
+        return Trees(arrays, order.form)
 
-    def evaluate(self, trees: Trees, view: View, folds: Array | None = None) -> Array:
-        sums = np.zeros((len(view), view.n_cells, trees.n_classes), np.uint64)
-        _native.evaluate(
-            trees.record(trees.arrays).tobytes(),
-            view.record().tobytes(),
-            view.pooling_record().tobytes(),
-            folds,
-            sums,
-            self.n_threads,
-        )
+    def in_bag(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Array:
+        order = Order(view, training, spec, seed, self.upload)
+        bits = np.zeros((len(view), -(-spec.n_trees // 32)), np.uint32)
+        _native.mark_in_bag(_as_bytes(order), bits, self.n_threads)
+        return bits
+
+    def sum_classes(
+        self, trees: Trees, view: View, folds: Array | None = None, in_bag: Array | None = None
+    ) -> Array:
+        sums = np.zeros((len(view), view.n_cells, trees.form.n_classes), np.uint64)
+        evaluation = trees.evaluation(trees.arrays, view, folds, in_bag)
+        _native.sum_classes(evaluation.tobytes(), sums, self.n_threads)
         return sums
+
+    def sum_targets(
+        self, trees: Trees, view: View, folds: Array | None = None, in_bag: Array | None = None
+    ) -> Array:
+        moments = np.zeros((len(view), view.n_cells, trees.form.n_targets, 4), np.uint64)
+        evaluation = trees.evaluation(trees.arrays, view, folds, in_bag)
+        _native.sum_targets(evaluation.tobytes(), moments, self.n_threads)
+        return moments
+
+    def find_leaves(self, trees: Trees, view: View) -> Array:
+        leaves = np.zeros((len(view), 1, len(trees)), np.uint32)
+        evaluation = trees.evaluation(trees.arrays, view, None, None)
+        _native.find_leaves(evaluation.tobytes(), leaves, self.n_threads)
+        return leaves
 
     def encode(self, sums: Array, codes: Array) -> None:
         _native.encode(sums, codes)
@@ -78,5 +87,11 @@ class CpuEngine:
     def vote(self, sums: Array, votes: Array) -> None:
         _native.vote(sums, votes)
 
-    def tally_errors(self, sums: Array, labels: Array, tallies: Array) -> None:
-        _native.tally_errors(sums, labels, tallies)
+    def tally_errors(
+        self, sums: Array, labels: Array, weights: Array | None, tallies: Array
+    ) -> None:
+        _native.tally_errors(sums, labels, weights, tallies)
+
+
+def _as_bytes(order: Order) -> tuple[bytes, ...]:
+    return tuple(part.tobytes() for part in (*order.records(), order.jobs))

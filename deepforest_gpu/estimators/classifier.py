@@ -3,23 +3,22 @@
 from typing import Any
 
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
 from ..engines.base import Engine
-from ..trees.placement import beside, on_host, to_host
+from ..tasks.classification import Classification
+from ..trees.placement import beside, to_host
 from ..trees.records import Array
-from ..trees.shares import as_shares
-from .gpu_inputs import host_labels, like_input
-from .inputs import check_new_data
-from .settings import engine_for
+from .base import Estimator
+from .gpu_inputs import host_labels, like_input, vectors_like_input
 
 
-class VotingClassifier(ClassifierMixin, BaseEstimator):
+class ClassPredictor(Estimator):
     classes_: NDArray[Any]
 
-    def _votes(self, engine: Engine, X: Array) -> Array:
-        """uint64 (n_samples, n_classes), on the engine's device."""
+    def _class_output(self, engine: Engine, X: Array) -> Array:
+        """uint64 (n_samples, 1, n_classes), on the engine's device."""
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> Array:
@@ -27,11 +26,19 @@ class VotingClassifier(ClassifierMixin, BaseEstimator):
 
         Input on a GPU gives a CuPy array.
         """
-        X = check_new_data(self, X)
-        engine = engine_for(self, X)
-        with engine.active():
-            return self._shares(self._votes(engine, X), X)
+        with self._reading(X) as (engine, X):
+            return self._shares(self._class_output(engine, X), X)
 
+    def _shares(self, output: Array, X: Array) -> Array:
+        return vectors_like_input(Classification(len(self.classes_)), output, X)[:, 0]
+
+    def _labels(self, shares: Array) -> Array:
+        classes = like_input(self.classes_, shares)
+        with beside(shares):
+            return classes[like_input(shares.argmax(axis=1), classes)]
+
+
+class Classifier(ClassifierMixin, ClassPredictor):
     def predict(self, X: Any) -> Array:
         """The most probable label of each sample.
 
@@ -39,24 +46,7 @@ class VotingClassifier(ClassifierMixin, BaseEstimator):
         """
         return self._labels(self.predict_proba(X))
 
-    @staticmethod
-    def _shares(sums: Array, X: Array) -> Array:
-        return like_input(as_shares(to_host(sums) if on_host(X) else sums), X)
-
-    def _labels(self, shares: Array) -> Array:
-        classes = like_input(self.classes_, shares)
-        with beside(shares):
-            return classes[like_input(shares.argmax(axis=1), classes)]
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of samples that are predicted right."""
         predicted, weights = to_host(self.predict(X)), host_labels(sample_weight)
         return float(accuracy_score(host_labels(y), predicted, sample_weight=weights))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "device_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

@@ -1,120 +1,132 @@
-"""A single forest."""
+"""What the single forests share: their settings, their growth and their leaves."""
 
 import logging
 import math
-from typing import Any, Self
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..engines.base import Engine
+from ..tasks.calibration import Calibration, calibrate
+from ..tasks.regression import normals_of_moments
+from ..trees.answers import Answers
 from ..trees.binning import Bins
+from ..trees.inner_nodes import node_numbers
+from ..trees.limits import MOST_ROWS, MOST_TREES, check_limit
+from ..trees.placement import take, to_host
 from ..trees.records import Array
-from ..trees.spec import KINDS, SPLITS, ForestSpec
-from ..trees.training import TrainingSet
+from ..trees.seeds import Seed
+from ..trees.spec import COMBINATIONS, KINDS, SPLITS, ForestSpec
+from ..trees.training import TrainingSet, stratified_folds
 from ..trees.view import View
-from .classifier import VotingClassifier
-from .inputs import all_or_nothing, check_training_data
+from .base import Estimator
+from .gpu_inputs import like_input
 from .settings import (
     check_choice,
+    check_flag,
     check_fraction,
     check_integer,
+    check_margin,
     engine_for,
     is_integer,
-    root_seed,
+    is_word,
 )
 
 logger = logging.getLogger(__name__)
 
+# A forest's uncertainty is calibrated on a smaller one, which holds out a fifth of the samples, or
+# as many fifths in turn as it takes to get this many.
+CALIBRATION_TREES, CALIBRATION_FOLDS, CALIBRATION_SAMPLES = 48, 5, 1500
 
-class ForestClassifier(VotingClassifier):
-    """A forest of decision trees on a table, split by Gini impurity. NaN is a missing value.
 
-    Parameters
-    ----------
-    kind : {"random", "extra", "completely_random"}, default="random"
-        "random" trees draw a bootstrap and take each feature's best threshold. "extra" trees take
-        all rows and one random threshold a feature. "completely_random" trees try one feature.
-    split : {"axis", "oblique"}, default="axis"
-        With "oblique", three candidates in four are the sum or difference of two binned features.
-    n_estimators : int, default=100
-        The number of trees.
-    max_features : {"auto", "sqrt", "log2"}, int, float or None, default="auto"
-        Candidates a node. "auto" is 1 for completely random trees, else "sqrt". None is all.
-    max_depth : int or None, default=None
-    min_samples_split : int or float, default=2
-    min_samples_leaf : int or float, default=1
-        A float is a fraction of the samples. A row that a bootstrap draws twice counts twice.
-    device : str, default="auto"
-        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
-    engine : {"auto", "native", "cuml"}, default="auto"
-        What trains "random" forests with axis splits on a GPU; all others are native. "auto" takes
-        cuML if it is installed, and warns and goes native if it fails. "cuml" raises instead.
-    n_jobs : int or None, default=-1
-        CPU threads; -1 is all.
-    random_state : int, RandomState or None, default=None
-        One seed gives the same model on any device and any number of threads, with the native
-        engine.
+class Forest(Estimator):
+    _criteria: tuple[str, ...]
 
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-    device_ : str
-        Where the forest was trained: "cpu" or "cuda:N".
-    engines_ : list of str
-        What trained the forest: ["native"] or ["cuml"].
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-        Only if X had column names.
-    """
+    kind: str
+    split: str
+    combine: str
+    n_estimators: int
+    criterion: str
+    max_features: str | int | float | None
+    max_depth: int | None
+    min_samples_split: int | float
+    min_samples_leaf: int | float
+    min_impurity_decrease: float
+    bootstrap: bool | str
+    max_samples: int | float | None
+    oob_score: Any = False
 
-    def __init__(
-        self,
-        *,
-        kind: str = "random",
-        split: str = "axis",
-        n_estimators: int = 100,
-        max_features: str | int | float | None = "auto",
-        max_depth: int | None = None,
-        min_samples_split: int | float = 2,
-        min_samples_leaf: int | float = 1,
-        device: str = "auto",
-        engine: str = "auto",
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-    ) -> None:
-        self.kind = kind
-        self.split = split
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.device = device
-        self.engine = engine
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    def apply(self, X: Any) -> Array:
+        """The leaf of each sample in each tree, of shape (n_samples, n_estimators).
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Grows the trees on X, of shape (n_samples, n_features)."""
-        with all_or_nothing(self):
-            X, targets = check_training_data(self, X, y, allow_nd=False, least_samples=1)
-            spec, seed = self._spec(len(X)), root_seed(self.random_state)
-            engine = engine_for(self, X, [spec])
-            with engine.active():
-                self._bins = Bins.fit(engine, X[:, None, :], seed.child("bins"))
-                labels, n_classes = targets.labels_for(engine), len(targets.classes)
-                training = TrainingSet.build(labels, n_classes, None, engine.upload)
-                self._trees = engine.grow(
-                    self._view(engine, X), training, spec, seed.child("trees")
+        A tree's nodes are numbered depth first, on any device.
+        """
+        with self._reading(X) as (engine, X):
+            leaves = to_host(engine.find_leaves(self._trees, self._view(engine, X)))[:, 0]
+        numbers = node_numbers(self._trees, engine.n_threads)
+        return like_input(numbers[leaves + self._trees.arrays.node_starts[:-1]].astype(np.intp), X)
+
+    def _grow(self, X: Array, given: Answers, seed: Seed) -> tuple[list[Calibration], Any]:
+        """Returns each target's calibration, and any out-of-bag sums, on the host."""
+        rows, answers = take(X, given.weighted_rows), given.weighted
+        spec = self._spec(len(rows))
+        if self.oob_score:
+            if not spec.draws_again and spec.row_share == 1 and spec.max_rows >= len(rows):
+                raise ValueError(
+                    "oob_score needs trees that leave rows out: set bootstrap or max_samples."
                 )
-            self.classes_, self.device_ = targets.classes, engine.device
-            self.engines_ = [self._trees.engine]
-            logger.info("Trained on %s by %s", self.device_, self._trees.engine)
-        return self
+            spec = replace(spec, out_of_bag=True)
+        engine = engine_for(self, X, [spec])
+        with engine.active():
+            self._bins = Bins.fit(engine, rows[:, None, :], seed.child("bins"))
+            view, training = (
+                self._view(engine, rows),
+                TrainingSet.build(answers, None, engine.upload),
+            )
+            order = view, training, spec, seed.child("trees")
+            self._trees = engine.grow(*order)
+            calibrations = (
+                _calibrate(engine, view, answers, spec, seed) if answers.n_targets else []
+            )
+            sums = (
+                self._out_of_bag(engine, X, given, engine.in_bag(*order))
+                if self.oob_score
+                else None
+            )
+        self.device_, self.engines_ = engine.device, [self._trees.engine]
+        logger.info("Trained on %s by %s", self.device_, self._trees.engine)
+        return calibrations, sums
+
+    def _out_of_bag(
+        self, engine: Engine, X: Array, given: Answers, drawn: Array
+    ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Also tells which samples some tree left out."""
+        in_bag = np.zeros((len(X), drawn.shape[1]), np.uint32)
+        in_bag[given.weighted_rows] = to_host(drawn)
+        left_out = np.bitwise_count(in_bag).sum(axis=1) < len(self._trees)
+        if not left_out.any():
+            raise ValueError("oob_score needs more trees or samples: every tree drew every sample.")
+        if not left_out.all():
+            warnings.warn(
+                "Some samples were drawn by every tree. Their out-of-bag values are NaN, and"
+                " oob_score_ leaves them out. Raise n_estimators.",
+                stacklevel=2,
+            )
+        add_up = engine.sum_classes if given.n_classes else engine.sum_targets
+        sums = add_up(self._trees, self._view(engine, X), None, engine.upload(in_bag))
+        return to_host(sums)[left_out], left_out
 
     def _view(self, engine: Engine, X: Array) -> View:
         return View.of_table(engine.bin(X[:, None, :], self._bins.edges)[:, 0], engine.upload)
 
-    def _votes(self, engine: Engine, X: Array) -> Array:
-        return engine.evaluate(self._trees, self._view(engine, X))[:, 0]
+    def _class_output(self, engine: Engine, X: Array) -> Array:
+        return engine.sum_classes(self._trees, self._view(engine, X))
+
+    def _target_output(self, engine: Engine, X: Array) -> Array:
+        return normals_of_moments(engine.sum_targets(self._trees, self._view(engine, X)))
 
     def _spec(self, n_samples: int) -> ForestSpec:
         def row_count(name: str, least: int) -> int:
@@ -123,16 +135,50 @@ class ForestClassifier(VotingClassifier):
                 return check_integer(name, value, least)
             return max(least, math.ceil(check_fraction(name, value, "an integer") * n_samples))
 
-        depth = self.max_depth
+        max_rows, row_share, depth = MOST_ROWS, 1.0, self.max_depth
+        if is_integer(self.max_samples):
+            max_rows = min(check_integer("max_samples", self.max_samples, 1), MOST_ROWS)
+        elif self.max_samples is not None:
+            row_share = check_fraction("max_samples", self.max_samples, "None, an integer")
+        n_trees = check_integer("n_estimators", self.n_estimators, 1)
+        check_limit(n_trees, MOST_TREES, "trees in n_estimators")
+        if not callable(self.oob_score):
+            check_flag("oob_score", self.oob_score)
         return ForestSpec(
             kind=check_choice("kind", self.kind, KINDS),
-            n_trees=check_integer("n_estimators", self.n_estimators, 1),
+            n_trees=n_trees,
             split=check_choice("split", self.split, SPLITS),
             max_features=_check_max_features(self.max_features),
             max_depth=None if depth is None else check_integer("max_depth", depth, 1),
             min_rows_leaf=row_count("min_samples_leaf", 1),
             min_rows_split=row_count("min_samples_split", 2),
+            max_rows=max_rows,
+            row_share=row_share,
+            bootstrap=None
+            if is_word(self.bootstrap, "auto")
+            else check_flag("bootstrap", self.bootstrap),
+            entropy=check_choice("criterion", self.criterion, self._criteria)
+            in ("entropy", "log_loss"),
+            min_gain=check_margin("min_impurity_decrease", self.min_impurity_decrease),
+            combine=check_choice("combine", self.combine, COMBINATIONS),
         )
+
+
+def _calibrate(
+    engine: Engine, view: View, answers: Answers, spec: ForestSpec, seed: Seed
+) -> list[Calibration]:
+    if len(answers) < 2:
+        return calibrate(np.zeros((1, 1, answers.n_targets, 2)), answers.scale, answers)
+    folds = to_host(stratified_folds(answers.strata, CALIBRATION_FOLDS, seed.child("folds")))
+    wanted = math.ceil(CALIBRATION_SAMPLES * CALIBRATION_FOLDS / len(answers))
+    n_folds = min(wanted, CALIBRATION_FOLDS, len(answers))
+    training = TrainingSet.build(answers, folds, engine.upload, n_folds)
+    spec = replace(spec, n_trees=n_folds * min(spec.n_trees, CALIBRATION_TREES))
+    trees = engine.grow(view, training, spec, seed.child("calibration"))
+    rows = np.flatnonzero(folds < n_folds)
+    held_out = replace(view, windows=take(view.windows, rows))
+    moments = engine.sum_targets(trees, held_out, engine.upload(folds[rows]))
+    return calibrate(to_host(normals_of_moments(moments)), answers.scale, answers[rows])
 
 
 def _check_max_features(value: Any) -> str | int | float | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..engines.cuda.driver import find_driver
 from ..engines.cuda.startup import load_cupy
+from ..tasks.base import Task
 from ..trees.placement import beside, module_of, on_host, to_host
 from ..trees.records import Array
 
@@ -84,3 +85,7 @@ def like_input(result: Array, X: Array) -> Array:
         return to_host(result)
     with beside(X):
         return module_of(X).asarray(result)
+
+
+def vectors_like_input(task: Task, output: Array, X: Array) -> Array:
+    return like_input(task.vectors(to_host(output) if on_host(X) else output), X)

@@ -6,30 +6,40 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.multiclass import type_of_target
 
 from ..engines.base import Engine
 from ..scanning.geometry import Canvas, Grain, Pair
 from ..scanning.layout import LAYOUTS, as_images, choose_layout, is_sequence
 from ..scanning.plan import WINDOWS_PER_TREE, Wishes, plan_grains
 from ..scanning.scan import Scan
+from ..tasks.base import Task
+from ..tasks.classification import Classification
+from ..tasks.regression import Regression
+from ..trees.answers import Answers
 from ..trees.binning import Bins
 from ..trees.limits import MOST_FEATURES, MOST_ROWS, check_limit
-from ..trees.placement import beside, on_host, to_host
+from ..trees.placement import beside, on_host, take, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
-from ..trees.shares import as_shares
 from ..trees.spec import ForestSpec
+from .answers import check_labels, check_targets, with_weights
+from .base import Estimator
 from .folds import FoldPlan, check_groups, plan_folds
-from .forest import ForestClassifier
-from .gpu_inputs import like_input, outline
-from .inputs import Targets, all_or_nothing, check_new_data, check_training_data
+from .forest_classifier import ForestClassifier
+from .forest_regressor import ForestRegressor
+from .gpu_inputs import host_labels, like_input, outline
+from .inputs import check_training_samples
 from .members import check_members
 from .settings import (
     check_choice,
+    check_fraction,
     check_integer,
     engine_for,
+    is_integer,
     is_list,
+    is_word,
     root_seed,
 )
 
@@ -39,13 +49,13 @@ logger = logging.getLogger(__name__)
 WINDOWS_PER_LEAF = 8
 
 
-class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Slides windows over sequences or images, and describes a sample by their class vectors.
 
-    Every window takes its sample's label, and forests learn from the windows.
+    Every window takes its sample's label or targets, and forests learn from the windows.
     `fit_transform` gives each sample's vectors from trees that never saw it, so it differs from
     `fit` followed by `transform`, as in `TargetEncoder`. Columns run by grain, then forest, then
-    position, then class.
+    position, then class or target.
 
     Wherever an image needs a size, an int serves both axes, and a pair is (height, width).
 
@@ -59,12 +69,17 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         Zeros added to an axis, in total. "same" keeps one window a position at stride 1.
     pool : "auto", int or pair, default="auto"
         How many neighbouring windows are averaged. 1 is no pooling.
+    max_positions : int, float or None, default=None
+        How many of a grain's window positions make the output, or what fraction. They are spread
+        evenly, and are the same in every sample. Trees still learn from all positions.
     layout : {"auto", "T", "TC", "CT", "HW", "HWC", "CHW"}, default="auto"
         A sample's axes: Time, Height, Width, Channels. "auto" takes two axes for an image unless
         one is over three times the other; channels are on the shorter end.
     sample_shape : tuple or None, default=None
         The shape to which each row of 2-D input is unflattened.
-    forests : list of str or ForestClassifier, default=("extra",)
+    task : {"auto", "classification", "regression"}, default="auto"
+        "auto" is regression if y has fractions or several columns. A deep forest sets its own.
+    forests : list of str, ForestClassifier or ForestRegressor, default=("extra",)
         Each grain's forests. Those named by kind have at least 8 windows a leaf, and oblique splits
         if they are "extra". A configured forest brings its trees' settings and `n_estimators`.
     n_trees : int, default=48
@@ -86,7 +101,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     max_windows_ : int
     n_features_out_ : int
     classes_, device_, n_features_in_
-        As in `ForestClassifier`.
+        As in `ForestClassifier`. Regression has no `classes_`.
     """
 
     def __init__(
@@ -96,8 +111,10 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         stride: Any = "auto",
         padding: Any = 0,
         pool: Any = "auto",
+        max_positions: int | float | None = None,
         layout: str = "auto",
         sample_shape: Any = None,
+        task: str = "auto",
         forests: Any = ("extra",),
         n_trees: int = 48,
         max_windows: int | str | None = "auto",
@@ -111,8 +128,10 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self.stride = stride
         self.padding = padding
         self.pool = pool
+        self.max_positions = max_positions
         self.layout = layout
         self.sample_shape = sample_shape
+        self.task = task
         self.forests = forests
         self.n_trees = n_trees
         self.max_windows = max_windows
@@ -126,7 +145,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     def paper(cls, **overrides: Any) -> Self:
         """Zhou and Feng's scanner: 500 pure trees a fold, on every window, with no pooling."""
         kinds = "completely_random", "random"
-        forests = [ForestClassifier(kind=kind, n_estimators=1500) for kind in kinds]
+        forest = ForestRegressor if overrides.get("task") == "regression" else ForestClassifier
+        forests = [forest(kind=kind, n_estimators=1500) for kind in kinds]
         recipe: dict[str, Any] = {
             "windows": "paper",
             "stride": 1,
@@ -137,33 +157,53 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         recipe.update(forests=forests)
         return cls(**recipe | overrides)
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Trains the forests on the windows of X. Samples of one group share a fold."""
-        with all_or_nothing(self):
-            X, targets = check_training_data(self, X, y, allow_nd=True, least_samples=2)
-            folds = self._plan(X, targets, check_groups(groups, len(X)))
-            seed, engine = root_seed(self.random_state), engine_for(self, X, self._specs)
-            with engine.active():
-                self._grow(engine, X, targets, folds, seed)
+        self._fit(X, y, sample_weight, groups, transform=False)
         return self
 
-    def fit_transform(self, X: Any, y: Any, *, groups: Any = None) -> Array:
-        """Fits, and returns held-out class vectors, of shape (n_samples, n_features_out_)."""
-        with all_or_nothing(self):
-            X, targets = check_training_data(self, X, y, allow_nd=True, least_samples=2)
-            folds = self._plan(X, targets, check_groups(groups, len(X)))
-            seed, engine = root_seed(self.random_state), engine_for(self, X, self._specs)
-            with engine.active():
-                return self._vectors(engine, X, *self._grow(engine, X, targets, folds, seed))
+    def fit_transform(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> Array:
+        """Fits, and returns held-out vectors, of shape (n_samples, n_features_out_)."""
+        return self._fit(X, y, sample_weight, groups, transform=True)
 
     def transform(self, X: Any) -> Array:
-        """Class vectors of new samples, from the trees of all folds."""
-        X = check_new_data(self, X)
-        engine = engine_for(self, X)
-        with engine.active():
+        """The vectors of new samples, from the trees of all folds."""
+        with self._reading(X) as (engine, X):
             return self._vectors(engine, X, self._canvas(engine, X), None)
 
-    def _plan(self, X: Array, targets: Targets, groups: Any) -> FoldPlan:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, transform: bool) -> Array:
+        with self._fitting():
+            X = check_training_samples(self, X, allow_nd=True, least_samples=2)
+            check = check_targets if self._is_regression(y) else check_labels
+            answers, seed = (
+                with_weights(check(y, len(X)), sample_weight),
+                root_seed(self.random_state),
+            )
+            task: Task = Classification(answers.n_classes)
+            if answers.n_targets:
+                task = Regression.fit(answers.weighted, seed.child("target bins"))
+            plan = self._plan(X, answers, task, check_groups(groups, len(X)))
+            engine, rows = engine_for(self, X, self._specs), answers.weighted_rows
+            with engine.active():
+                canvas, folds = self._grow(engine, take(X, rows), answers.weighted, plan, seed)
+                if not transform:
+                    return None
+                if not isinstance(rows, slice):  # no tree saw the others, so any fold will do
+                    canvas, own_folds = self._canvas(engine, X), folds
+                    folds = engine.arrays.zeros(len(X), np.uint32)
+                    folds[engine.upload(rows)] = own_folds
+                return self._vectors(engine, X, canvas, folds)
+
+    def _is_regression(self, y: Any) -> bool:
+        task = check_choice("task", self.task, ("auto", "classification", "regression"))
+        if task != "auto" or y is None:
+            return task == "regression"
+        kind = type_of_target(host_labels(y), input_name="y")
+        return kind in ("continuous", "continuous-multioutput", "multiclass-multioutput")
+
+    def _plan(self, X: Array, answers: Answers, task: Task, groups: Any) -> FoldPlan:
         """Checks every setting against the data, and fixes those left to "auto"."""
         self._sample_shape = X.shape[1:]
         self._scanned_shape = _check_sample_shape(self.sample_shape, X.shape[1:])
@@ -174,16 +214,24 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
             outline(X).reshape(-1, *self._scanned_shape), self.layout_
         ).shape
         self._size = height, width
-        self._grains = plan_grains(self._wishes(sequence), len(X), self._size, sequence)
+        n_samples = len(answers.weighted)
+        self._grains = plan_grains(self._wishes(sequence), n_samples, self._size, sequence)
 
-        folds = plan_folds(self.cv, X, targets, groups)
+        folds = plan_folds(self.cv, X, answers, groups)
         self.max_windows_ = _check_max_windows(self.max_windows)
-        members = check_members(self, len(X), folds.n_folds, _window_forest)
-        if not all(isinstance(member, ForestSpec) for member in members):
-            raise ValueError("A scanner's forests must be kinds or ForestClassifier objects.")
-        self._specs = [replace(spec, max_rows=self.max_windows_) for spec in members]
-        self.classes_, self.n_features_in_ = targets.classes, X.shape[1]
-        cell_width = len(self._specs) * len(self.classes_)
+        members = check_members(self, answers, folds.n_folds, _window_forest)
+        if not all(isinstance(spec, ForestSpec) and spec.combine == "mean" for spec in members):
+            raise ValueError(
+                "A scanner's forests must be kinds, or ForestClassifier or ForestRegressor objects"
+                " with combine='mean', since their leaves are pooled over windows."
+            )
+        self._specs = [
+            replace(spec, max_rows=min(spec.max_rows, self.max_windows_)) for spec in members
+        ]
+        self._task, self.n_features_in_ = task, X.shape[1]
+        if answers.classes is not None:
+            self.classes_ = answers.classes
+        cell_width = len(self._specs) * task.width
         self._grain_widths = [grain.n_cells(self._size) * cell_width for grain in self._grains]
         self.n_features_out_ = sum(self._grain_widths)
         check_limit(self.n_features_out_, MOST_FEATURES, "scanned features (raise pool or stride)")
@@ -198,7 +246,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
             return least if sequence else length, length
 
         windows = self.windows
-        if not _is_word(windows, "auto") and not _is_word(windows, "paper"):
+        if not is_word(windows, "auto") and not is_word(windows, "paper"):
             if not is_list(self.windows) or not len(self.windows):
                 raise ValueError(
                     f"windows must be 'auto', 'paper' or a list of sizes, not {self.windows!r}."
@@ -206,9 +254,10 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
             windows = [size("Each of windows", window, 1) for window in self.windows]
         return Wishes(
             windows,
-            None if _is_word(self.stride, "auto") else size("stride", self.stride, 1),
-            "same" if _is_word(self.padding, "same") else size("padding", self.padding, 0),
-            None if _is_word(self.pool, "auto") else size("pool", self.pool, 1),
+            None if is_word(self.stride, "auto") else size("stride", self.stride, 1),
+            "same" if is_word(self.padding, "same") else size("padding", self.padding, 0),
+            None if is_word(self.pool, "auto") else size("pool", self.pool, 1),
+            _check_max_positions(self.max_positions),
         )
 
     def _describe(self, grains: list[Grain], sequence: bool) -> None:
@@ -225,12 +274,12 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         )
 
     def _grow(
-        self, engine: Engine, X: Array, targets: Targets, folds: FoldPlan, seed: Seed
+        self, engine: Engine, X: Array, answers: Answers, folds: FoldPlan, seed: Seed
     ) -> tuple[Canvas, Array]:
         """Returns what held-out vectors are made from: the binned input, and its folds."""
         self._bins = Bins.fit(engine, self._by_position(X), seed.child("bins"))
         canvas = self._canvas(engine, X)
-        training = folds.training_set(engine, targets, seed.child("folds"))
+        training = folds.training_set(engine, answers, seed.child("folds"))
         self._scan = Scan.grow(
             engine, canvas, self._grains, training, self._specs, seed.child("trees")
         )
@@ -251,10 +300,12 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
 
     def _vectors(self, engine: Engine, X: Array, canvas: Canvas, folds: Array | None) -> Array:
         arrays = np if on_host(X) else engine.arrays
-        vectors = arrays.empty((len(X), self.n_features_out_), np.float32)
-        for place, sums in self._scan.pooled_sums(engine, canvas, folds):
-            shares = as_shares(to_host(sums) if on_host(X) else sums)
-            vectors[place] = shares.reshape(len(sums), -1)
+        # Targets can be far from zero, or beyond the range of float32.
+        dtype = np.float64 if isinstance(self._task, Regression) else np.float32
+        vectors = arrays.empty((len(X), self.n_features_out_), dtype)
+        for place, output in self._scan.outputs(engine, self._task, canvas, folds):
+            own = self._task.vectors(to_host(output) if on_host(X) else output)
+            vectors[place] = own.reshape(len(output), -1)
         return like_input(vectors, X)
 
     @property
@@ -263,7 +314,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
+        tags.input_tags.three_d_array = True
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
@@ -271,15 +322,25 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
 
 def _window_forest(kind: str, n_trees: int) -> ForestSpec:
     split = "oblique" if kind == "extra" else "axis"
-    return ForestSpec(kind, n_trees, split, min_rows_leaf=WINDOWS_PER_LEAF)
+    return ForestSpec(
+        kind,
+        n_trees,
+        split,
+        "auto" if kind == "completely_random" else "sqrt",
+        min_rows_leaf=WINDOWS_PER_LEAF,
+    )
 
 
-def _is_word(value: object, word: str) -> bool:
-    return isinstance(value, str) and value == word
+def _check_max_positions(value: object) -> int | float | None:
+    if value is None:
+        return None
+    if is_integer(value):
+        return check_integer("max_positions", value, 1)
+    return check_fraction("max_positions", value, "None, an integer")
 
 
 def _check_max_windows(value: object) -> int:
-    if _is_word(value, "auto"):
+    if is_word(value, "auto"):
         return WINDOWS_PER_TREE
     return MOST_ROWS if value is None else min(check_integer("max_windows", value, 1), MOST_ROWS)
 

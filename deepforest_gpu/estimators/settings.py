@@ -26,6 +26,16 @@ def is_list(value: object) -> bool:
     )
 
 
+def is_word(value: object, word: str) -> bool:
+    return isinstance(value, str) and value == word
+
+
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def check_integer(name: str, value: Any, least: int) -> int:
     if not is_integer(value) or value < least:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")

@@ -12,6 +12,7 @@ from ..trees.records import Array
 from ..trees.view import View
 
 Pair: TypeAlias = tuple[int, int]
+GOLDEN_RATIO = 0.6180339887498949
 
 
 def n_positions(length: int, window: int, padding: int, stride: int) -> int:
@@ -24,14 +25,37 @@ class Grain:
     stride: Pair
     padding: Pair  # in total; an odd value puts the extra one at the end
     pool: Pair
+    max_positions: int | None = None  # that are evaluated
 
     def positions(self, size: Pair) -> Pair:
         down, across = map(n_positions, size, self.window, self.padding, self.stride)
         return down, across
 
     def n_cells(self, size: Pair) -> int:
+        if self.max_positions is not None:
+            return int(self.chosen(size)[2, -1]) + 1
         down, across = self.positions(size)
         return -(-down // self.pool[0]) * -(-across // self.pool[1])
+
+    def chosen(self, size: Pair) -> NDArray[np.int64]:
+        """The positions that are evaluated, by cell: (3, n), holding down, across and cell.
+
+        A subsample takes one from each of equal stretches, so that all cells get a like share. A
+        cell that gets none is dropped.
+        """
+        shape = self.positions(size)
+        down, across = np.indices(shape).reshape(2, -1)
+        cells = down // self.pool[0] * shape[1] + across // self.pool[1]
+        order = np.argsort(cells, kind="stable")
+        if self.max_positions is not None and self.max_positions < len(order):
+            numbers = np.arange(self.max_positions + 1)
+            starts = numbers * len(order) // self.max_positions
+            # Steps of the golden ratio never fall in time with the rows of an image.
+            places = np.diff(starts) * (numbers[1:] * GOLDEN_RATIO % 1)
+            order = order[starts[:-1] + places.astype(np.int64)]
+        return np.stack(
+            [down[order], across[order], np.unique(cells[order], return_inverse=True)[1]]
+        )
 
 
 class Canvas:
@@ -65,4 +89,4 @@ class Canvas:
         slide = self._engine.arrays.lib.stride_tricks.sliding_window_view
         windows = slide(self._region(grain.padding), grain.window, axis=(1, 2))
         strided = windows[:, :: grain.stride[0], :: grain.stride[1]]
-        return View.of_windows(strided, grain.pool, self._engine.upload)
+        return View.of_windows(strided, grain.chosen(self._size), self._engine.upload)

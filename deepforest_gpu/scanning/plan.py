@@ -29,6 +29,7 @@ class Wishes:
     stride: Pair | None
     padding: Pair | Literal["same"]
     pool: Pair | None
+    max_positions: int | float | None = None  # a count, or a share of each grain's
 
 
 def plan_grains(wishes: Wishes, n_samples: int, size: Pair, sequence: bool) -> list[Grain]:
@@ -74,4 +75,6 @@ def _plan_grain(wishes: Wishes, window: Pair, n_samples: int, size: Pair, sequen
     check_limit(n_samples * down * across, MOST_WINDOWS, "windows in a grain")
     cells = SEQUENCE_CELLS if sequence else IMAGE_CELLS
     pool = wishes.pool or (math.ceil(down / cells), math.ceil(across / cells))
-    return Grain(window, stride, padding, (min(pool[0], down), min(pool[1], across)))
+    most = wishes.max_positions
+    most = math.ceil(most * down * across) if isinstance(most, float) else most
+    return Grain(window, stride, padding, (min(pool[0], down), min(pool[1], across)), most)

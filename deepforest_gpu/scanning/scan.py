@@ -1,10 +1,11 @@
-"""Trains forests on windows, and turns samples into their pooled class vectors."""
+"""Trains forests on windows, and turns samples into their pooled vectors."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from ..engines.base import Engine
+from ..tasks.base import Task
 from ..trees.arrays import Trees
 from ..trees.records import Array
 from ..trees.seeds import Seed
@@ -42,22 +43,22 @@ class Scan:
             )
         return cls(grains, forests)
 
-    def pooled_sums(
-        self, engine: Engine, canvas: Canvas, folds: Array | None
+    def outputs(
+        self, engine: Engine, task: Task, canvas: Canvas, folds: Array | None
     ) -> Iterator[tuple[tuple[slice, slice], Array]]:
-        """Yields a place in the output, and its sums: (n_samples, n_cells, n_classes).
+        """Yields a place among the scanned features, and the task's output for it.
 
-        Columns run by grain, then forest, then cell, then class.
+        Columns run by grain, then forest, then cell, then class or target.
         """
         column = 0
         for grain, forests in zip(self.grains, self.forests, strict=True):
             view = canvas.view(grain)
             for trees in forests:
-                width = view.n_cells * trees.n_classes
+                width = view.n_cells * task.width
                 step = max(1, SUMS_AT_ONCE // width)
                 for first in range(0, len(view), step):
                     samples = slice(first, first + step)
                     own_folds = None if folds is None else folds[samples]
-                    sums = engine.evaluate(trees, view[samples], own_folds)
-                    yield (samples, slice(column, column + width)), sums
+                    output = task.evaluate(engine, trees, view[samples], own_folds)
+                    yield (samples, slice(column, column + width)), output
                 column += width

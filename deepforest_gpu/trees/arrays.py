@@ -6,18 +6,36 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .records import FOREST, Array, Record, address, record
-from .spec import feature_bits
+from .records import EVALUATION, FOREST, HOLDOUT, Array, Record, address, record
+from .spec import SPLITS, feature_bits
+from .view import View
+
+# In a product, a leaf of one row would be infinitely sure. This much of the targets' own deviation
+# is added to each leaf's, in quadrature.
+LEAST_DEVIATION = 1 / 8
 
 
 class TreeArrays(NamedTuple):
     """The trees of a forest, end to end. kernels/common/node.h gives the format."""
 
     nodes: Array  # uint32 (n_nodes, 2)
-    entries: Array  # uint32: the shares of leaves with three classes or more
+    entries: Array  # uint32: what leaves hold beyond their nodes
     node_starts: Array  # int64 (n_trees + 1)
     entry_starts: Array  # int64 (n_trees + 1)
     fold_starts: Array  # uint32 (n_folds + 1): the first tree of each fold
+
+
+class Form(NamedTuple):
+    """How to read a forest's arrays."""
+
+    n_features: int
+    n_classes: int  # either of these two can be zero
+    n_targets: int = 0
+    split: str = "axis"
+    entropy: bool = False
+    combine: str = "mean"
+    target_deviation: float = 0.0  # over all samples, in fixed-point units
+    target_weight: float = 0.0  # the impurity of a squared unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,38 +43,39 @@ class Trees:
     """A grown forest. Its arrays are on the host, so that it pickles and runs anywhere."""
 
     arrays: TreeArrays
-    n_features: int
-    n_classes: int
-    oblique: bool
+    form: Form
     engine: str = "native"  # what trained it
 
     @classmethod
     def of_parts(
-        cls,
-        parts: Sequence[tuple[Array, Array]],
-        fold_starts: Array,
-        n_features: int,
-        n_classes: int,
-        engine: str,
+        cls, parts: Sequence[tuple[Array, Array]], fold_starts: Array, form: Form, engine: str
     ) -> Self:
-        """From the nodes and entries of each tree, with axis splits."""
+        """From the nodes and entries of each tree."""
         nodes, entries = zip(*parts, strict=True)
         node_starts, entry_starts = (np.cumsum([0, *map(len, own)]) for own in (nodes, entries))
         arrays = TreeArrays(
             np.concatenate(nodes), np.concatenate(entries), node_starts, entry_starts, fold_starts
         )
-        return cls(arrays, n_features, n_classes, False, engine)
+        return cls(arrays, form, engine)
 
     def __len__(self) -> int:
         return len(self.arrays.node_starts) - 1
 
     def record(self, resident: TreeArrays) -> Record:
         """The kernels' struct, pointing at the copy of the arrays that they can read."""
+        form = self.form
         return record(
             FOREST,
             *map(address, resident),
-            len(self),
-            self.n_classes,
-            feature_bits(self.n_features),
-            self.oblique,
+            *(len(self), form.n_classes, form.n_targets, feature_bits(form.n_features)),
+            *(SPLITS.index(form.split), form.combine == "product"),
+            (form.target_deviation * LEAST_DEVIATION) ** 2,
         )
+
+    def evaluation(
+        self, resident: TreeArrays, view: View, folds: Array | None, in_bag: Array | None
+    ) -> Record:
+        bag_words = 0 if in_bag is None else in_bag.shape[1]
+        holdout = record(HOLDOUT, address(folds), address(in_bag), bag_words)
+        parts = self.record(resident), view.record(), view.pooling_record(), holdout
+        return record(EVALUATION, *(part[0] for part in parts))

@@ -1,6 +1,9 @@
 """The sizes that the node format and the kernels' integers can hold."""
 
 MOST_CLASSES = 2**16 - 1
+MOST_TARGETS = 2**12
+MOST_TREES = 2**17  # in one forest
+MOST_ENTRIES = 2**32 - 1  # of one tree
 MOST_FEATURES = 2**22
 MOST_ROWS = 2**30  # samples in a data set, and rows or windows in one tree
 MOST_SAMPLE_VALUES = 2**31 - 1

@@ -27,3 +27,8 @@ def beside(array: Array) -> AbstractContextManager[Any]:
 def to_host(array: Array) -> NDArray[Any]:
     host: NDArray[Any] = array if on_host(array) else array.get()
     return host
+
+
+def take(array: Array, rows: NDArray[np.intp] | slice) -> Array:
+    with beside(array):
+        return array[rows if isinstance(rows, slice) else module_of(array).asarray(rows)]

@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from .limits import MOST_FEATURES, MOST_ROWS, check_limit
-from .records import TREE_SPEC, Record, record
+from .limits import MOST_FEATURES, MOST_ROWS
 
 KINDS = ("random", "extra", "completely_random")
-SPLITS = ("axis", "oblique")
+SPLITS = ("axis", "oblique", "quadratic")
+COMBINATIONS = ("mean", "product")
+# However few the features, these shapes offer many different splits.
+FEWEST_CANDIDATES = {"axis": 1, "oblique": 16, "quadratic": 32}
 
 
 def feature_bits(n_features: int) -> int:
@@ -26,34 +28,33 @@ class ForestSpec:
     min_rows_leaf: int = 1
     min_rows_split: int = 2
     max_rows: int = MOST_ROWS  # that one tree draws
+    row_share: float = 1.0  # of its fold's rows, that one tree draws
+    bootstrap: bool | None = None  # None follows the kind
+    entropy: bool = False  # for classes, in place of Gini
+    min_gain: float = 0.0  # a drop in impurity, times the node's share of the tree's rows
+    target_weight: float = 1.0  # of a joint forest's targets against its labels
+    combine: str = "mean"
+    out_of_bag: bool = False  # whether it will be asked which rows each tree drew
 
-    def n_candidates(self, n_features: int) -> int:
+    @property
+    def draws_again(self) -> bool:
+        return self.kind == "random" if self.bootstrap is None else self.bootstrap
+
+    def n_candidates(self, n_features: int, regression: bool = False) -> int:
+        fewest = FEWEST_CANDIDATES[self.split]
         match self.max_features:
             case "auto" if self.kind == "completely_random":
                 return 1
-            case "auto" | "sqrt":
+            case "auto" if not regression:
+                return max(math.isqrt(n_features), fewest)
+            case "third":  # for the regression forests of a cascade
+                return max(n_features // 3, min(n_features, 3))
+            case "sqrt":
                 return math.isqrt(n_features)
             case "log2":
                 return max(1, n_features.bit_length() - 1)
             case int(count):
-                return min(count, n_features)
+                return min(count, n_features if self.split == "axis" else MOST_FEATURES)
             case float(fraction):
                 return max(1, int(fraction * n_features))
-        return n_features
-
-    def tree_record(self, n_features: int, n_classes: int) -> Record:
-        check_limit(n_features, MOST_FEATURES, "features")
-        unreachable = MOST_ROWS + 1
-        return record(
-            TREE_SPEC,
-            n_features,
-            feature_bits(n_features),
-            n_classes,
-            self.n_candidates(n_features),
-            min(self.min_rows_leaf, unreachable),
-            min(max(self.min_rows_split, 2 * self.min_rows_leaf), unreachable),
-            min(self.max_depth or unreachable, unreachable),
-            self.split == "oblique",
-            self.kind != "random",
-            self.kind == "random",
-        )
+        return max(n_features, fewest)

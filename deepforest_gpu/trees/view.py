@@ -14,26 +14,30 @@ from .records import POOLING, VIEW, Array, Record, address, record
 class View:
     """`windows` is uint8 (n_samples, down, across, ...), and its other axes are the features.
 
-    A table is a view with one window a sample. `pool` is the windows a cell, down and across.
+    A table is a view with one window a sample. Trees draw from all windows, but only `positions`
+    are evaluated: int32 (n_positions, 2), each one's offset and then its cell, sorted by cell.
     """
 
     windows: Array
     feature_offsets: Array
-    pool: tuple[int, int] = (1, 1)
+    positions: Array | None = None
+    n_cells: int = 1
 
     @classmethod
-    def of_windows(
-        cls, windows: Array, pool: tuple[int, int], upload: Callable[[Array], Array]
-    ) -> Self:
+    def of_windows(cls, windows: Array, chosen: Array, upload: Callable[[Array], Array]) -> Self:
+        """`chosen` is (3, n_positions): down, across and cell."""
+        offsets = chosen[0] * windows.strides[1] + chosen[1] * windows.strides[2]
+        positions = np.column_stack([offsets, chosen[2]]).astype(np.int32)
         steps = [
             np.arange(length, dtype=np.int64) * stride
             for length, stride in zip(windows.shape[3:], windows.strides[3:], strict=True)
         ]
-        return cls(windows, upload(reduce(np.add.outer, steps).ravel().astype(np.int32)), pool)
+        features = reduce(np.add.outer, steps).ravel().astype(np.int32)
+        return cls(windows, upload(features), upload(positions), int(chosen[2, -1]) + 1)
 
     @classmethod
     def of_table(cls, codes: Array, upload: Callable[[Array], Array]) -> Self:
-        return cls.of_windows(codes[:, None, None, :], (1, 1), upload)
+        return cls.of_columns(codes, np.arange(codes.shape[1]), upload)
 
     @classmethod
     def of_columns(cls, codes: Array, columns: Array, upload: Callable[[Array], Array]) -> Self:
@@ -55,12 +59,8 @@ class View:
         return int(self.windows.shape[1] * self.windows.shape[2])
 
     @property
-    def cells(self) -> tuple[int, int]:
-        return -(-self.windows.shape[1] // self.pool[0]), -(-self.windows.shape[2] // self.pool[1])
-
-    @property
-    def n_cells(self) -> int:
-        return self.cells[0] * self.cells[1]
+    def n_positions(self) -> int:
+        return 1 if self.positions is None else len(self.positions)
 
     def record(self) -> Record:
         shape, strides = self.windows.shape, self.windows.strides
@@ -70,4 +70,4 @@ class View:
         return record(VIEW, *pointers, strides[0], *shape[:3], *steps)
 
     def pooling_record(self) -> Record:
-        return record(POOLING, *self.pool, self.cells[1], self.n_cells)
+        return record(POOLING, address(self.positions), self.n_positions, self.n_cells)

@@ -1,56 +1,7 @@
-// The stored form of a tree: 8-byte nodes, children side by side, and a list of leaf shares.
+// The stored form of a tree: 8-byte nodes, children side by side, and a list of leaf entries.
 #pragma once
 
-#include "portable.h"
-
-constexpr uint32 N_CODES = 256;
-constexpr uint32 MISSING = 255;
-constexpr uint32 TOP_CODE = 254;
-
-// ---- Tests
-
-// A row's value is the mean of two codes, the second mirrored for a difference. An axis split
-// names the same feature twice.
-struct Projection {
-  uint32 first, second;
-  bool subtract;
-};
-
-PORTABLE uint32 project(uint32 first, uint32 second, bool subtract) {
-  uint32 value = (first + (subtract ? TOP_CODE - second : second) + 1) >> 1;
-  return larger(first, second) == MISSING ? MISSING : value;
-}
-
-// Adding one wraps the missing code round to zero, below every threshold.
-PORTABLE bool goes_right(uint32 value, uint32 threshold, uint32 missing_left) {
-  return ((value + missing_left) & 255) > threshold + missing_left;
-}
-
-// From the low bit: threshold (8), missing_left (1), subtract (1), and 22 bits for the features:
-// `first` in feature_bits, then `first ^ second` in the rest.
-constexpr uint32 PAIR_BITS = 22;
-
-struct Test {
-  uint32 bits;
-
-  PORTABLE static Test of(Projection projection, uint32 threshold, uint32 missing_left,
-                          uint32 feature_bits) {
-    uint32 pair = projection.first | (projection.first ^ projection.second) << feature_bits;
-    return {threshold | missing_left << 8 | uint32(projection.subtract) << 9 | pair << 10};
-  }
-  PORTABLE uint32 threshold() const { return bits & 255; }
-  PORTABLE uint32 missing_left() const { return bits >> 8 & 1; }
-  PORTABLE uint32 axis_feature() const { return bits >> 10; }
-  PORTABLE Projection projection(uint32 feature_bits) const {
-    uint32 pair = bits >> 10, first = pair & ((1u << feature_bits) - 1);
-    return {first, first ^ pair >> feature_bits, bool(bits >> 9 & 1)};
-  }
-  PORTABLE bool sends_right(uint32 value) const {
-    return goes_right(value, threshold(), missing_left());
-  }
-};
-
-// ---- Leaves
+#include "projection.h"
 
 // A leaf's shares add up to exactly this.
 constexpr uint32 WHOLE_SHARE = 1u << 15;
@@ -69,27 +20,62 @@ PORTABLE uint32 leaf_entry(uint32 label, uint32 share) {
   return label << 16 | share;
 }
 
-// ---- Nodes
+// A number up to 2^30 as a small float: its `digits` + 1 leading bits, and five for the rest.
+template <uint32 digits>
+struct Shortened {
+  PORTABLE static uint32 of(uint32 value) {
+    const uint32 shift = bit_length(value >> (digits + 1));
+    return (shift << digits) + ((value + (1u << shift >> 1)) >> shift);
+  }
+  PORTABLE static uint32 value(uint32 code) {
+    const uint32 shift = larger(code >> digits, 1u) - 1;
+    return (code - (shift << digits)) << shift;
+  }
+};
+using ShortRows = Shortened<9>;
+using ShortDeviation = Shortened<11>;
 
-// kind        link                          payload
-// split       index of the left child       a Test
-// pair leaf   LEAF | last class             the first class's entry; the last class has the rest
-// list leaf   LEAF | LIST | entry count     index of its first entry
-// Indices count from the start of the tree. A pure leaf is a pair leaf with one class twice.
+// One target's distribution in a leaf, in fixed point.
+struct Gaussian {
+  uint32 mean, deviation;
+};
+
+// kind         link                                       payload
+// split        index of the left child                    a Test's bits
+// pair leaf    LEAF | rows << 16 | last class             the first class's entry
+// target leaf  LEAF | rows << 16 | deviation              the mean
+// list leaf    LEAF | LIST | rows << 16 | class count     index of its first entry
+// conic        LEAF                                       a Test's conic
+//
+// Indices count from the start of the tree, and children come after their parent. In a quadratic
+// tree, a split's conic follows its two children.
+// The last class of a pair leaf has the rest of the shares; a pure leaf has one class twice.
+// A target leaf serves a forest with one target and no classes. A list leaf has an entry for each
+// of its classes, and then a mean and a deviation for each target.
 constexpr uint32 LEAF = 1u << 31, LIST = 1u << 30;
+
+PORTABLE uint32 slots_per_split(uint32 shape) {
+  return shape == QUADRATIC ? 3 : 2;
+}
 
 struct alignas(8) Node {
   uint32 link, payload;
 
   PORTABLE static Node split(uint32 left_child, Test test) { return {left_child, test.bits}; }
-  PORTABLE static Node pair_leaf(uint32 first_label, uint32 first_share, uint32 last_label) {
-    return {LEAF | last_label, leaf_entry(first_label, first_share)};
+  PORTABLE static Node conic(Test test) { return {LEAF, test.conic}; }
+  PORTABLE static Node pair_leaf(uint32 n_rows, uint32 first_label, uint32 first_share,
+                                 uint32 last_label) {
+    return {LEAF | ShortRows::of(n_rows) << 16 | last_label, leaf_entry(first_label, first_share)};
   }
-  PORTABLE static Node list_leaf(uint32 first_entry, uint32 n_entries) {
-    return {LEAF | LIST | n_entries, first_entry};
+  PORTABLE static Node target_leaf(uint32 n_rows, Gaussian target) {
+    return {LEAF | ShortRows::of(n_rows) << 16 | ShortDeviation::of(target.deviation), target.mean};
+  }
+  PORTABLE static Node list_leaf(uint32 n_rows, uint32 first_entry, uint32 n_classes) {
+    return {LEAF | LIST | ShortRows::of(n_rows) << 16 | n_classes, first_entry};
   }
   PORTABLE bool is_leaf() const { return link & LEAF; }
   PORTABLE bool is_list() const { return link >= (LEAF | LIST); }
+  PORTABLE uint32 n_rows() const { return ShortRows::value(link >> 16 & 0x3fff); }
 
   // Calls add(label, share) for each class of this leaf.
   template <class Add>
@@ -105,6 +91,12 @@ struct alignas(8) Node {
       add(low, WHOLE_SHARE - (payload & 0xffff));
     }
   }
+
+  PORTABLE Gaussian target(const uint32* entries, uint32 index) const {
+    if (!is_list()) return {payload, ShortDeviation::value(link & 0xffff)};
+    const uint32* own = entries + payload + (link & 0xffff) + 2 * index;
+    return {own[0], own[1]};
+  }
 };
 
 // The trees of all folds of one forest, end to end.
@@ -114,5 +106,17 @@ struct Forest {
   const int64* node_starts;   // by tree
   const int64* entry_starts;  // by tree
   const uint32* fold_starts;  // fold f has trees fold_starts[f] .. fold_starts[f+1]-1
-  uint32 n_trees, n_classes, feature_bits, oblique;
+  uint32 n_trees, n_classes, n_targets, feature_bits, shape;
+  uint32 product;        // whether the trees' distributions are multiplied, not averaged
+  float least_variance;  // what a product adds to each leaf's variance
 };
+
+// The child of a split that a row goes to. code(feature) reads the row.
+template <Shape shape, class Code>
+PORTABLE uint32 next_node(const Node* root, Node node, uint32 feature_bits, Code code) {
+  const Test test = {node.payload, shape == QUADRATIC ? root[node.link + 2].payload : 0};
+  if (shape == AXIS) return node.link + test.sends_right(code(test.axis_feature()));
+  const Projection pair = test.projection(feature_bits);
+  return node.link +
+         test.sends_right(project(code(pair.first), code(pair.second), pair.subtract, pair.conic));
+}

@@ -34,6 +34,24 @@ PORTABLE uint32 float_bits(float value) {
 #endif
 }
 
+PORTABLE float bits_float(uint32 bits) {
+#ifdef __CUDACC__
+  return __uint_as_float(bits);
+#else
+  float value;
+  __builtin_memcpy(&value, &bits, sizeof value);
+  return value;
+#endif
+}
+
+PORTABLE uint32 bit_length(uint32 value) {
+#ifdef __CUDACC__
+  return 32 - __clz(value);
+#else
+  return value ? 32 - uint32(__builtin_clz(value)) : 0;
+#endif
+}
+
 PORTABLE uint64 double_bits(double value) {
 #ifdef __CUDACC__
   return uint64(__double_as_longlong(value));

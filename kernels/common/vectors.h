@@ -30,14 +30,23 @@ PORTABLE uint64 share_vote(uint64 sum, uint64 total) {
   return uint64(float(sum) / float(total) * WHOLE_VOTE);
 }
 
-// A vector's squared distance from its label's corner, in units of 2^-32.
-PORTABLE uint64 squared_error(const uint64* sums, uint32 n_classes, uint32 truth) {
+// Sample weights are fixed-point numbers with this mean.
+constexpr uint64 MEAN_WEIGHT = 1 << 23;
+
+// A sample's weight if its vector is right; and its weight times 2^8 times the vector's squared
+// distance from its label's corner.
+struct Errors {
+  uint64 right, squared;
+};
+
+PORTABLE Errors vector_errors(const uint64* sums, uint32 n_classes, uint32 truth, uint64 weight) {
   const uint64 total = vector_total(sums, n_classes);
-  uint64 error = 0;
+  uint64 error = 0;  // in units of 2^-48
   for (uint32 label = 0; label < n_classes; ++label) {
     const int64 miss =
         int64(share_vote(sums[label], total)) - (label == truth ? int64(WHOLE_VOTE) : 0);
     error += uint64(miss * miss);
   }
-  return error >> 16;
+  return {leading_class(sums, n_classes) == truth ? weight : 0,
+          high_product(error << 14, weight << 10)};
 }

@@ -17,12 +17,3 @@ struct View {
     return int32(down) * stride_down + int32(across) * stride_across;
   }
 };
-
-// Neighbouring windows add their vectors into one cell. The last cell of an axis may be smaller.
-struct Pooling {
-  uint32 down, across, cells_across, n_cells;
-
-  PORTABLE uint32 cell(uint32 window_down, uint32 window_across) const {
-    return window_down / down * cells_across + window_across / across;
-  }
-};

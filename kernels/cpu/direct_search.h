@@ -2,8 +2,8 @@
 // Random thresholds need one such pass; a tiny node can afford one for each of its rows.
 #pragma once
 
-#include "../common/gini.h"
 #include "gather.h"
+#include "row_targets.h"
 
 // A node's rows are sorted by class, so its labels are a few runs.
 struct Run {
@@ -13,19 +13,21 @@ struct Run {
 struct NodeValues {
   const Bytes* values;
   const Run* runs;
-  uint32 n_rows, n_runs;
-  int64 squares;  // of the runs' sizes
+  const NodeSteps* steps;
+  uint32 n_rows, n_runs, n_targets;
 };
 
-template <class Count>
+template <uint32 criteria, class Count>
 class DirectSearch {
  public:
-  DirectSearch(const NodeValues& node, uint32 min_rows) : node_(node), min_rows_(min_rows) {
+  DirectSearch(const NodeValues& node, const Scorer<criteria, Count>& scorer)
+      : node_(node), scorer_(scorer) {
     for (uint32 lane = 0; lane < LANES; ++lane) costs_[lane] = NO_COST, choices_[lane] = 0;
   }
 
   void try_thresholds(Bytes thresholds, uint8 missing_left) {
-    Count rows[LANES] = {}, squares[LANES] = {}, cross[LANES] = {};
+    const Scorer<criteria, Count> scorer = scorer_;
+    Count rows[LANES] = {}, terms[LANES] = {}, cross[LANES] = {};
     const Bytes* value = node_.values;
     const Bytes limits = thresholds + missing_left;
     for (const Run* run = node_.runs; run < node_.runs + node_.n_runs; ++run) {
@@ -39,16 +41,23 @@ class DirectSearch {
       }
 #pragma GCC unroll 1
       for (uint32 lane = 0; lane < LANES; ++lane) {
-        rows[lane] += left[lane];
-        squares[lane] += left[lane] * left[lane];
-        cross[lane] += left[lane] * all;
+        Tally<Count> tally = {rows[lane], terms[lane], cross[lane]};
+        scorer.add_class(tally, left[lane], all);
+        rows[lane] = tally.rows, terms[lane] = tally.terms, cross[lane] = tally.cross;
       }
     }
-    const Count n_rows = Count(node_.n_rows), node_squares = Count(node_.squares);
-    const uint32 min_rows = min_rows_;
+    float separations[LANES] = {};
+    for (uint32 target = 0; scorer.HAS_TARGETS && target < node_.n_targets; ++target) {
+      Count sums[LANES] = {};
+      add_left_steps(node_.steps->of(target), limits, missing_left, sums);
+      const Centre<Count> centre = node_.steps->centre<Count>(target);
+#pragma GCC unroll 1
+      for (uint32 lane = 0; lane < LANES; ++lane) {
+        separations[lane] += scorer.separation(sums[lane], rows[lane], centre);
+      }
+    }
     for_lanes(thresholds, [&](uint32 lane, uint8 threshold) {
-      Tally<Count> left = {rows[lane], squares[lane], cross[lane]};
-      int32 cost = int32(gini_cost(left, n_rows, node_squares, min_rows));
+      int32 cost = int32(scorer.cost({rows[lane], terms[lane], cross[lane]}, separations[lane]));
       int32 choice = threshold << 1 | missing_left;
       bool better = (cost < costs_[lane]) | ((cost == costs_[lane]) & (choice < choices_[lane]));
       costs_[lane] = better ? cost : costs_[lane];
@@ -71,7 +80,23 @@ class DirectSearch {
     for (uint32 lane = 0; lane < LANES; ++lane) visit(lane, lanes[lane]);
   }
 
+  // Sums the low and the high bytes of the steps apart, so that a lane needs only 16 bits.
+  void add_left_steps(const uint16* steps, Bytes limits, uint8 missing_left, Count* sums) const {
+    for (uint32 row = 0; row < node_.n_rows;) {
+      uint16 low[LANES] = {}, high[LANES] = {};
+      for (const uint32 stop = smaller(row + 256, node_.n_rows); row < stop; ++row) {
+        const uint16 step = steps[row];
+        for_lanes(Bytes(node_.values[row] + missing_left <= limits), [&](uint32 lane, uint8 left) {
+          low[lane] = uint16(low[lane] + (step & left));
+          high[lane] = uint16(high[lane] + (step >> 8 & left));
+        });
+      }
+#pragma GCC unroll 1
+      for (uint32 lane = 0; lane < LANES; ++lane) sums[lane] += high[lane] * 256 + low[lane];
+    }
+  }
+
   const NodeValues& node_;
-  uint32 min_rows_;
+  const Scorer<criteria, Count>& scorer_;
   int32 costs_[LANES], choices_[LANES];
 };

@@ -2,16 +2,25 @@
 
 namespace {
 
+struct Walk {
+  const Node* root;
+  const uint8* row;
+  const uint32* entries;
+  uint64 cell;  // counted over all samples
+  uint32 tree;
+};
+
 // Advances many walks one level at a time. No step waits for another or hangs on a branch, so
-// their cache misses overlap.
-template <bool oblique>
+// their cache misses overlap. Each ends in a call of arrive(walk, leaf).
+template <Shape shape, class Arrive>
 class Walker {
  public:
-  Walker(const Forest& forest, const View& view) : forest_(forest), view_(view) {}
+  Walker(const Forest& forest, const View& view, Arrive arrive)
+      : forest_(forest), view_(view), arrive_(arrive) {}
 
-  void add(uint32 tree, const uint8* row, uint64* sums) {
+  void add(uint32 tree, const uint8* row, uint64 cell) {
     const Node* root = forest_.nodes + forest_.node_starts[tree];
-    walks_[n_walks_] = {root, row, forest_.entries + forest_.entry_starts[tree], sums};
+    walks_[n_walks_] = {root, row, forest_.entries + forest_.entry_starts[tree], cell, tree};
     nodes_[n_walks_] = root;
     if (++n_walks_ == CAPACITY) finish();
   }
@@ -31,17 +40,10 @@ class Walker {
       n_active = n_kept;
       for (uint32 index = 0; index < n_active; ++index) {
         const uint32 walk = active[index];
-        const Node node = *nodes_[walk];
-        const Test test = {node.payload};
+        const Node* root = walks_[walk].root;
         const uint8* row = walks_[walk].row;
-        uint32 value;
-        if (oblique) {
-          const Projection pair = test.projection(feature_bits);
-          value = project(row[offsets[pair.first]], row[offsets[pair.second]], pair.subtract);
-        } else {
-          value = row[offsets[test.axis_feature()]];
-        }
-        nodes_[walk] = walks_[walk].root + node.link + test.sends_right(value);
+        auto code = [=](uint32 feature) { return row[offsets[feature]]; };
+        nodes_[walk] = root + next_node<shape>(root, *nodes_[walk], feature_bits, code);
         __builtin_prefetch(nodes_[walk]);
       }
     }
@@ -49,73 +51,54 @@ class Walker {
       const Node leaf = *nodes_[walk];
       __builtin_prefetch(walks_[walk].entries + (leaf.is_list() ? leaf.payload : 0));
     }
-    for (uint32 walk = 0; walk < n_walks_; ++walk) {
-      uint64* sums = walks_[walk].sums;
-      nodes_[walk]->for_each_share(walks_[walk].entries,
-                                   [sums](uint32 label, uint32 share) { sums[label] += share; });
-    }
+    for (uint32 walk = 0; walk < n_walks_; ++walk) arrive_(walks_[walk], *nodes_[walk]);
     n_walks_ = 0;
   }
 
  private:
   static constexpr uint32 CAPACITY = 128;
 
-  struct Walk {
-    const Node* root;
-    const uint8* row;
-    const uint32* entries;
-    uint64* sums;
-  };
-
   const Forest& forest_;
   const View& view_;
+  const Arrive arrive_;
   Walk walks_[CAPACITY];
   const Node* nodes_[CAPACITY];
   uint32 n_walks_ = 0;
 };
 
-struct Window {
-  int32 offset;
-  int64 first_sum;
-};
-
 // One tree at a time over many rows, so that the tree stays in cache.
-template <bool oblique>
-void evaluate_samples(const Forest& forest, const View& view, const std::vector<Window>& windows,
-                      const std::vector<uint32>& samples, uint32 first_tree, uint32 end_tree,
-                      uint64* sums, int64 sums_per_sample, const Workers& workers) {
-  Walker<oblique> walker(forest, view);
-  for (uint32 tree = first_tree; tree < end_tree && !workers.stopping(); ++tree) {
+template <Shape shape, class Arrive>
+void walk_samples(const Evaluation& evaluation, const std::vector<uint32>& samples, size_t fold,
+                  Arrive arrive, const Workers& workers) {
+  const auto [forest, view, pooling, holdout] = evaluation;
+  const uint32 first = holdout.folds ? forest.fold_starts[fold] : 0;
+  const uint32 end = holdout.folds ? forest.fold_starts[fold + 1] : forest.n_trees;
+  Walker<shape, Arrive> walker(evaluation.forest, evaluation.view, arrive);
+  for (uint32 tree = first; tree < end && !workers.stopping(); ++tree) {
     for (uint32 sample : samples) {
+      if (holdout.was_drawn(sample, tree)) continue;
       const uint8* codes = view.codes + sample * view.sample_stride;
-      for (Window window : windows) {
-        walker.add(tree, codes + window.offset, sums + sample * sums_per_sample + window.first_sum);
+      for (uint32 index = 0; index < pooling.n_positions; ++index) {
+        const Position position = pooling[index];
+        walker.add(tree, codes + position.offset, uint64(sample) * pooling.n_cells + position.cell);
       }
     }
   }
   walker.finish();
 }
 
-}  // namespace
-
-void evaluate_trees(const Forest& forest, const View& view, Pooling pooling, const uint32* folds,
-                    uint64* sums, Workers& workers) {
-  std::vector<Window> windows;
-  for (uint32 down = 0; down < view.windows_down; ++down) {
-    for (uint32 across = 0; across < view.windows_across; ++across) {
-      windows.push_back(
-          {view.window_offset(down, across), int64(pooling.cell(down, across)) * forest.n_classes});
-    }
-  }
+template <class Arrive>
+void walk_all(const Evaluation& evaluation, Workers& workers, Arrive arrive) {
   // A task is long enough to repay a thread and a cold tree, and short enough to share out evenly.
   constexpr int64 FEWEST_WALKS = 1 << 12, MOST_ROWS = 1 << 14, MOST_WINDOWS = 1 << 19;
-  const int64 n_samples = view.n_samples, n_windows = view.n_windows();
+  const int64 n_samples = evaluation.view.n_samples, n_windows = evaluation.pooling.n_positions;
   const int64 most = smaller(MOST_ROWS, MOST_WINDOWS / n_windows + 1);
   const int64 rounds = (n_samples - 1) / (most * workers.n_threads()) + 1;
   const int64 per_task = larger((n_samples - 1) / (rounds * workers.n_threads()) + 1,
-                                FEWEST_WALKS / (n_windows * forest.n_trees));
+                                FEWEST_WALKS / (n_windows * evaluation.forest.n_trees));
 
-  workers.run((n_samples + per_task - 1) / per_task, [&](int64 task, int) {
+  auto walk_task = [&](int64 task, int) {
+    const uint32* folds = evaluation.holdout.folds;
     std::vector<std::vector<uint32>> by_fold;
     for (int64 sample = task * per_task; sample < smaller(n_samples, (task + 1) * per_task);
          ++sample) {
@@ -123,19 +106,52 @@ void evaluate_trees(const Forest& forest, const View& view, Pooling pooling, con
       by_fold.resize(larger(by_fold.size(), fold + 1));
       by_fold[fold].push_back(uint32(sample));
     }
-    const int64 sums_per_sample = int64(pooling.n_cells) * forest.n_classes;
     for (size_t fold = 0; fold < by_fold.size(); ++fold) {
-      const uint32 first = folds ? forest.fold_starts[fold] : 0;
-      const uint32 end = folds ? forest.fold_starts[fold + 1] : forest.n_trees;
+      const std::vector<uint32>& samples = by_fold[fold];
       run_tuned([&] {
-        if (forest.oblique) {
-          evaluate_samples<true>(forest, view, windows, by_fold[fold], first, end, sums,
-                                 sums_per_sample, workers);
-        } else {
-          evaluate_samples<false>(forest, view, windows, by_fold[fold], first, end, sums,
-                                  sums_per_sample, workers);
+        switch (evaluation.forest.shape) {
+          case AXIS:
+            return walk_samples<AXIS>(evaluation, samples, fold, arrive, workers);
+          case OBLIQUE:
+            return walk_samples<OBLIQUE>(evaluation, samples, fold, arrive, workers);
+          default:
+            return walk_samples<QUADRATIC>(evaluation, samples, fold, arrive, workers);
         }
       });
     }
+  };
+  workers.run((n_samples + per_task - 1) / per_task, walk_task);
+}
+
+}  // namespace
+
+void sum_classes(const Evaluation& evaluation, uint64* sums, Workers& workers) {
+  const uint32 n_classes = evaluation.forest.n_classes;
+  auto add_up = [&](auto amount) {
+    walk_all(evaluation, workers, [=](const Walk& walk, const Node& leaf) {
+      uint64* own = sums + walk.cell * n_classes;
+      leaf.for_each_share(walk.entries,
+                          [=](uint32 label, uint32 share) { own[label] += amount(share); });
+    });
+  };
+  if (!evaluation.forest.product) return add_up([](uint32 share) { return share; });
+  add_up([](uint32 share) { return share_logarithm(share); });
+  const uint64 n_cells = uint64(evaluation.view.n_samples) * evaluation.pooling.n_cells;
+  for (uint64 cell = 0; cell < n_cells; ++cell) exponentiate(sums + cell * n_classes, n_classes);
+}
+
+void sum_targets(const Evaluation& evaluation, Moments* moments, Workers& workers) {
+  const Forest& forest = evaluation.forest;
+  walk_all(evaluation, workers, [&forest, moments](const Walk& walk, const Node& leaf) {
+    for (uint32 target = 0; target < forest.n_targets; ++target) {
+      moments[walk.cell * forest.n_targets + target].add(forest, leaf.target(walk.entries, target));
+    }
+  });
+}
+
+void find_leaves(const Evaluation& evaluation, uint32* leaves, Workers& workers) {
+  const uint32 n_trees = evaluation.forest.n_trees;
+  walk_all(evaluation, workers, [=](const Walk& walk, const Node& leaf) {
+    leaves[walk.cell * n_trees + walk.tree] = uint32(&leaf - walk.root);
   });
 }

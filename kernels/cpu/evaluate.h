@@ -1,10 +1,11 @@
 // Sends rows down trees on the CPU, pooling their leaves as it goes.
 #pragma once
 
-#include "../common/node.h"
-#include "../common/view.h"
+#include "../common/combining.h"
+#include "../common/evaluation.h"
 #include "parallel.h"
 
-// Adds to sums, (n_samples, n_cells, n_classes). With folds, a sample meets only its fold's trees.
-void evaluate_trees(const Forest& forest, const View& view, Pooling pooling, const uint32* folds,
-                    uint64* sums, Workers& workers);
+// Each fills an array of zeros, of shape (n_samples, n_cells) and then classes, targets or trees.
+void sum_classes(const Evaluation& evaluation, uint64* sums, Workers& workers);
+void sum_targets(const Evaluation& evaluation, Moments* moments, Workers& workers);
+void find_leaves(const Evaluation& evaluation, uint32* leaves, Workers& workers);

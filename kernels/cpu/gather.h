@@ -9,16 +9,9 @@ using Bytes = uint8 __attribute__((vector_size(LANES)));
 // Where each lane's codes lie, counted from a row's offset.
 struct LaneOffsets {
   int64 first[LANES], second[LANES];
-  Bytes subtract;        // 255 in the lanes that hold a difference
+  Bytes subtract;  // 255 in the lanes that hold a difference
+  uint32 conics[LANES];
   int64 prefetch_bytes;  // of each row, ahead of its turn; zero where rows are likely in cache
-};
-
-struct LaneRanges {
-  Bytes low, above_high, top;
-
-  Range operator[](uint32 lane) const {
-    return {low[lane], above_high[lane] ? above_high[lane] - 1u : 0u, top[lane] == MISSING};
-  }
 };
 
 inline Bytes lane_minimum(Bytes a, Bytes b) {
@@ -28,7 +21,21 @@ inline Bytes lane_maximum(Bytes a, Bytes b) {
   return a > b ? a : b;
 }
 
-// project() in every lane, without leaving 8 bits.
+struct LaneRanges {
+  Bytes low, above_high, top;
+
+  void add(Bytes value) {
+    low = lane_minimum(low, value);
+    above_high = lane_maximum(above_high, value + 1);  // missing wraps to zero
+    top = lane_maximum(top, value);
+  }
+
+  Range operator[](uint32 lane) const {
+    return {low[lane], above_high[lane] ? above_high[lane] - 1u : 0u, top[lane] == MISSING};
+  }
+};
+
+// project_line() in every lane, without leaving 8 bits.
 inline Bytes project_lanes(Bytes first, Bytes second, Bytes subtract) {
   Bytes mirrored = (second ^ subtract) + subtract;
   Bytes mean = (first | mirrored) - ((first ^ mirrored) >> 1);
@@ -56,9 +63,7 @@ LaneRanges gather_lanes(const uint8* codes, const int64* rows, uint32 n_rows,
       value = project_lanes(value, read_lanes<width>(row, offsets.second), offsets.subtract);
     }
     values[index] = value;
-    ranges.low = lane_minimum(ranges.low, value);
-    ranges.above_high = lane_maximum(ranges.above_high, value + 1);  // missing wraps to zero
-    ranges.top = lane_maximum(ranges.top, value);
+    ranges.add(value);
   };
   constexpr uint32 AHEAD = 6;
   uint32 index = 0;
@@ -68,6 +73,28 @@ LaneRanges gather_lanes(const uint8* codes, const int64* rows, uint32 n_rows,
     read_row(index);
   }
   for (; index < n_rows; ++index) read_row(index);
+  return ranges;
+}
+
+inline LaneRanges gather_conics(uint32 n_lanes, const uint8* codes, const int64* rows,
+                                uint32 n_rows, const LaneOffsets& offsets,
+                                Bytes* __restrict values) {
+  LaneRanges ranges = {~Bytes{}, {}, {}};
+  uint32 firsts[LANES] = {}, seconds[LANES] = {};
+  for (uint32 index = 0; index < n_rows; ++index) {
+    const uint8* row = codes + rows[index];
+    for (uint32 lane = 0; lane < n_lanes; ++lane) {
+      firsts[lane] = row[offsets.first[lane]], seconds[lane] = row[offsets.second[lane]];
+    }
+    uint8 lanes[LANES];
+#pragma GCC unroll 1
+    for (uint32 lane = 0; lane < LANES; ++lane) {
+      const uint32 radius = project_conic(firsts[lane], seconds[lane], offsets.conics[lane]);
+      lanes[lane] = uint8(offsets.conics[lane] ? radius : firsts[lane]);
+    }
+    __builtin_memcpy(&values[index], lanes, LANES);
+    ranges.add(values[index]);
+  }
   return ranges;
 }
 

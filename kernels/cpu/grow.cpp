@@ -39,6 +39,7 @@ class Grower {
         columns_(columns),
         spec_(spec),
         sizes_(sizes),
+        targets_(spec.targets, spec.n_targets),
         finder_(view, columns, spec, sizes) {}
 
   GrownTree grow(const TrainingSet& training, Job job, const Workers& workers) {
@@ -68,13 +69,15 @@ class Grower {
     for (uint32 row = 0; row < job.n_rows; ++row) {
       rows_[row] = int64(sampler.slot(row, spec_.bootstrap));
     }
-    if (spec_.bootstrap) sort_slots(sampler.n_slots);
+    if (spec_.bootstrap) sort_slots(sampler.n_slots());
     runs_.clear();
+    targets_.clear();
     for (int64& row : rows_) {
       const auto place = sampler.locate(uint64(row), view_);
       row = columns_ ? place.sample : place.sample * view_.sample_stride + place.window_offset;
       if (runs_.empty() || runs_.back().label != place.label) runs_.push_back({place.label, 0});
       ++runs_.back().n_rows;
+      if (spec_.n_targets) targets_.add(place.sample);
     }
   }
 
@@ -91,18 +94,23 @@ class Grower {
   void visit(Task task) {
     const Run* runs = &runs_[runs_.size() - task.n_runs];
     int64* rows = &rows_[task.begin];
-    if (task.n_runs > 1 && spec_.may_split(task.n_rows, task.depth)) {
+    if (spec_.may_split(task.n_rows, task.depth) && is_mixed(task)) {
       if (task.by_feature && int64(task.n_rows) * spec_.n_features <= sizes_.cached_bytes) {
         for (uint32 row = 0; row < task.n_rows; ++row) rows[row] *= view_.sample_stride;
         task.by_feature = false;
       }
       finder_.constants.undo_to(task.n_constants);
-      const auto found =
-          finder_.find({rows, runs, task.n_rows, task.n_runs, task.by_feature}, task.key);
-      if (found.split.found()) return divide(task, found);
+      const auto found = finder_.find(
+          {rows, runs, &targets_.steps(), task.n_rows, task.n_runs, task.by_feature}, task.key);
+      if (found.split.worthwhile()) return divide(task, found);
     }
-    tree_.nodes[task.node] = make_leaf(runs, task.n_runs, task.n_rows);
+    tree_.nodes[task.node] = make_leaf(runs, task);
     runs_.resize(runs_.size() - task.n_runs);
+  }
+
+  bool is_mixed(const Task& task) {
+    const bool targets_vary = spec_.n_targets && targets_.load(task.begin, task.n_rows);
+    return targets_vary || task.n_runs > 1;
   }
 
   // The lowest value above the split's code, or MISSING.
@@ -121,6 +129,7 @@ class Grower {
     int64 *rows = &rows_[task.begin], *right_rows = spare_rows_.data();
     const uint32 code = found.split.threshold(), side = found.split.missing_left();
     uint32 n_left = 0, n_right = 0;
+    if (spec_.n_targets) targets_.divide(task.begin, task.n_rows, value, code, side);
 
     // The right child's runs replace the node's, and the left child's go on top.
     const size_t base = runs_.size() - task.n_runs;
@@ -151,24 +160,33 @@ class Grower {
         spec_.random_thresholds ? code : midway(code, next_code(found, task.n_rows));
     const uint32 missing_left = found.has_missing ? side : majority_is_left(n_left, task.n_rows);
     const uint32 child = uint32(tree_.nodes.size());
-    tree_.nodes.resize(child + 2);
-    tree_.nodes[task.node] =
-        Node::split(child, Test::of(found.projection, threshold, missing_left, spec_.feature_bits));
+    const Test test = Test::of(found.projection, threshold, missing_left, spec_.feature_bits);
+    tree_.nodes.resize(child + slots_per_split(spec_.shape), Node::conic(test));
+    tree_.nodes[task.node] = Node::split(child, test);
     tasks_.push_back({child_key(task.key, 1), task.begin + n_left, n_right, n_right_runs, child + 1,
                       task.depth + 1, finder_.constants.size(), task.by_feature});
     tasks_.push_back({child_key(task.key, 0), task.begin, n_left, n_left_runs, child,
                       task.depth + 1, finder_.constants.size(), task.by_feature});
   }
 
-  Node make_leaf(const Run* runs, uint32 n_runs, uint32 n_rows) {
-    if (n_runs <= 2) {
-      const uint32 share = n_runs == 1 ? WHOLE_SHARE : class_share(0, runs[0].n_rows, n_rows);
-      return Node::pair_leaf(runs[0].label, share, runs[n_runs - 1].label);
+  Node make_leaf(const Run* runs, const Task& task) {
+    const uint32 n_rows = task.n_rows,
+                 n_classes = spec_.criteria == SQUARED_ERROR ? 0 : task.n_runs;
+    if (!spec_.n_targets && n_classes <= 2) {
+      const uint32 share = n_classes == 1 ? WHOLE_SHARE : class_share(0, runs[0].n_rows, n_rows);
+      return Node::pair_leaf(n_rows, runs[0].label, share, runs[n_classes - 1].label);
     }
-    const Node leaf = Node::list_leaf(uint32(tree_.entries.size()), n_runs);
-    for (uint32 run = 0, begin = 0; run < n_runs; begin += runs[run++].n_rows) {
+    if (spec_.n_targets == 1 && !n_classes) {
+      return Node::target_leaf(n_rows, targets_.describe(task.begin, n_rows, 0));
+    }
+    const Node leaf = Node::list_leaf(n_rows, uint32(tree_.entries.size()), n_classes);
+    for (uint32 run = 0, begin = 0; run < n_classes; begin += runs[run++].n_rows) {
       const uint32 share = class_share(begin, begin + runs[run].n_rows, n_rows);
       tree_.entries.push_back(leaf_entry(runs[run].label, share));
+    }
+    for (uint32 target = 0; target < spec_.n_targets; ++target) {
+      const Gaussian own = targets_.describe(task.begin, n_rows, target);
+      tree_.entries.insert(tree_.entries.end(), {own.mean, own.deviation});
     }
     return leaf;
   }
@@ -182,6 +200,7 @@ class Grower {
   std::vector<Task> tasks_;
   std::vector<Run> runs_;
   std::vector<int64> rows_, spare_rows_;
+  RowTargets targets_;
   SplitFinder finder_;
 };
 
@@ -203,4 +222,19 @@ std::vector<GrownTree> grow_trees(const View& view, const TrainingSet& training,
   };
   workers.run(int64(jobs.size()), grow_one, /*brief=*/false);
   return trees;
+}
+
+void mark_in_bag(const View& view, const TrainingSet& training, const TreeSpec& spec,
+                 const std::vector<Job>& jobs, uint32* in_bag, Workers& workers) {
+  const size_t n_words = (jobs.size() + 31) / 32;
+  auto mark_one = [&](int64 tree, int) {
+    const Job job = jobs[size_t(tree)];
+    const RowSampler sampler(training, spec.n_classes, view, job);
+    for (uint32 row = 0; row < job.n_rows; ++row) {
+      const uint32 sample = sampler.locate(sampler.slot(row, spec.bootstrap), view).sample;
+      uint32* word = in_bag + sample * n_words + tree / 32;
+      __atomic_fetch_or(word, 1u << tree % 32, __ATOMIC_RELAXED);
+    }
+  };
+  workers.run(int64(jobs.size()), mark_one);
 }

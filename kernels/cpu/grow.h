@@ -21,3 +21,7 @@ struct MethodSizes {
 std::vector<GrownTree> grow_trees(const View& view, const TrainingSet& training,
                                   const TreeSpec& spec, const std::vector<Job>& jobs,
                                   MethodSizes sizes, Workers& workers);
+
+// Sets a bit for each sample that a tree draws, in (n_samples, words for all jobs).
+void mark_in_bag(const View& view, const TrainingSet& training, const TreeSpec& spec,
+                 const std::vector<Job>& jobs, uint32* in_bag, Workers& workers);

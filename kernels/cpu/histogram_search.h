@@ -1,7 +1,8 @@
-// Finds one candidate's best threshold from a histogram of codes by class.
+// Finds one candidate's best threshold from a histogram of codes by class, and of sums by target.
 // It visits only the occupied codes, and clears only those, so small nodes stay cheap.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "direct_search.h"
@@ -17,62 +18,111 @@ class HistogramSearch {
     }
   }
 
-  template <class Count>
-  Split best(const NodeValues& node, uint32 lane, uint32 candidate, uint32 min_rows) {
-    if (node.n_runs <= 2) return search<Count, 2>(node, lane, candidate, min_rows);
-    if (node.n_runs <= 4) return search<Count, 4>(node, lane, candidate, min_rows);
-    return search<Count, 0>(node, lane, candidate, min_rows);
+  template <uint32 criteria, class Count>
+  Split best(const NodeValues& node, const Scorer<criteria, Count>& scorer, uint32 lane,
+             uint32 candidate) {
+    if constexpr (criteria == SQUARED_ERROR) {
+      return search<1>(node, scorer, lane, candidate);
+    } else {
+      if (node.n_runs <= 2) return search<2>(node, scorer, lane, candidate);
+      if (criteria == GINI && node.n_runs <= 4) return search<4>(node, scorer, lane, candidate);
+      return search<0>(node, scorer, lane, candidate);
+    }
   }
 
  private:
   static uint32 padded(uint32 n_classes) { return (n_classes + 7) & ~7u; }
 
-  // A slot is a class that is present in the node. Few slots are unrolled; 0 means any number.
-  template <class Count, uint32 fixed_slots>
-  Split search(const NodeValues& node, uint32 lane, uint32 candidate, uint32 min_rows) {
-    const uint32 n_slots = fixed_slots ? fixed_slots : padded(node.n_runs);
-    count(node, lane, n_slots);
-    const bool has_missing = seen_[MISSING];
+  struct Occupied {
     uint8 codes[N_CODES];
-    const uint32 n_codes = take_occupied(codes) - has_missing;
+    uint32 n_codes;  // of those that are not missing
+    bool has_missing;
+  };
+
+  // A slot is a class that is present in the node. Few slots are unrolled; 0 means any number.
+  template <uint32 fixed_slots, uint32 criteria, class Count>
+  Split search(const NodeValues& node, const Scorer<criteria, Count> scorer, uint32 lane,
+               uint32 candidate) {
+    const uint32 n_slots = fixed_slots ? fixed_slots : padded(node.n_runs);
+    count<bool(criteria & SQUARED_ERROR)>(node, lane, n_slots);
+    Occupied occupied;
+    occupied.has_missing = seen_[MISSING];
+    const uint32 n_codes = occupied.n_codes = take_occupied(occupied.codes) - occupied.has_missing;
     int32* missing = &counts_[MISSING * n_slots];
 
-    Split best = Split::none();
-    for (int32 missing_left = has_missing; missing_left >= 0; --missing_left) {
+    Count rows[2][N_CODES], terms[2][N_CODES], cross[2][N_CODES];  // by the missing values' side
+    for (int32 side = occupied.has_missing; side >= 0; --side) {
       int32 few_left[fixed_slots + 1];
       int32* __restrict left = fixed_slots ? few_left : left_.data();
       const int32* __restrict all = all_.data();
       // The sweep with missing values on the left comes first, and takes them out of the counts.
       for (uint32 slot = 0; slot < n_slots; ++slot) left[slot] = missing[slot], missing[slot] = 0;
-      const int32 kept = -missing_left;  // the last sweep clears
-      Count rows[N_CODES], squares[N_CODES], cross[N_CODES];
+      const int32 kept = -side;  // the last sweep clears
       for (uint32 index = 0; index < n_codes; ++index) {
-        int32* __restrict counts = &counts_[codes[index] * n_slots];
+        int32* __restrict counts = &counts_[occupied.codes[index] * n_slots];
         Tally<Count> tally;
         for (uint32 slot = 0; slot < n_slots; ++slot) {
           left[slot] += counts[slot];
           counts[slot] &= kept;
-          tally.add_class(left[slot], all[slot]);
+          scorer.add_class(tally, left[slot], all[slot]);
         }
-        rows[index] = tally.rows, squares[index] = tally.squares, cross[index] = tally.cross;
+        rows[side][index] = tally.rows;
+        if (scorer.HAS_CLASSES) terms[side][index] = tally.terms, cross[side][index] = tally.cross;
       }
+    }
+    float separations[2][N_CODES];
+    if (scorer.HAS_TARGETS) separate(node, scorer, lane, occupied, rows, separations);
+
+    Split best = Split::none();
+    for (uint32 side = 0; side <= occupied.has_missing; ++side) {
       for (uint32 index = 0; index < n_codes; ++index) {
-        uint32 cost = gini_cost<Count>({rows[index], squares[index], cross[index]},
-                                       Count(node.n_rows), Count(node.squares), min_rows);
-        best.keep_better(Split::of(cost, candidate, codes[index], uint32(missing_left)));
+        Tally<Count> left = {rows[side][index], 0, 0};
+        if (scorer.HAS_CLASSES) left.terms = terms[side][index], left.cross = cross[side][index];
+        const uint32 cost = scorer.cost(left, scorer.HAS_TARGETS ? separations[side][index] : 0);
+        best.keep_better(Split::of(cost, candidate, occupied.codes[index], side));
       }
     }
     return best;
   }
 
+  // The first target is summed in the same pass.
+  template <bool has_targets>
   void count(const NodeValues& node, uint32 lane, uint32 n_slots) {
     const uint8* value = reinterpret_cast<const uint8*>(node.values) + lane;
+    const uint16* step = has_targets ? node.steps->of(0) : nullptr;
     for (uint32 slot = 0; slot < node.n_runs; ++slot) {
       int32* counts = &counts_[slot];
       for (uint32 left = node.runs[slot].n_rows; left; --left, value += LANES) {
         const uint32 code = *value;
         ++counts[code * n_slots];
+        if (has_targets) sums_[code] += *step++;
         seen_[code] = 1;
+      }
+    }
+  }
+
+  template <uint32 criteria, class Count>
+  void separate(const NodeValues& node, const Scorer<criteria, Count>& scorer, uint32 lane,
+                const Occupied& occupied, const Count (*rows)[N_CODES],
+                float (*separations)[N_CODES]) {
+    const uint8* values = reinterpret_cast<const uint8*>(node.values) + lane;
+    for (uint32 target = 0; target < node.n_targets; ++target) {
+      const uint16* steps = node.steps->of(target);
+      for (size_t row = 0; target && row < node.n_rows; ++row) {
+        sums_[values[row * LANES]] += steps[row];
+      }
+      Count left[N_CODES], running = 0;
+      for (uint32 index = 0; index < occupied.n_codes; ++index) {
+        left[index] = running += Count(std::exchange(sums_[occupied.codes[index]], 0));
+      }
+      const Count missing = Count(std::exchange(sums_[MISSING], 0));
+      const Centre<Count> centre = node.steps->centre<Count>(target);
+      for (uint32 side = 0; side <= occupied.has_missing; ++side) {
+        const Count extra = side ? missing : 0;
+        for (uint32 index = 0; index < occupied.n_codes; ++index) {
+          const float own = scorer.separation(left[index] + extra, rows[side][index], centre);
+          separations[side][index] = target ? separations[side][index] + own : own;
+        }
       }
     }
   }
@@ -96,5 +146,6 @@ class HistogramSearch {
   }
 
   std::vector<int32> counts_, left_, all_;
+  int64 sums_[N_CODES] = {};
   uint8 seen_[N_CODES] = {};
 };

@@ -5,10 +5,12 @@
 
 #include <memory>
 
+#include "../common/criteria.h"
 #include "../common/vectors.h"
 #include "binning.h"
 #include "evaluate.h"
 #include "grow.h"
+#include "relatives.h"
 
 namespace nb = nanobind;
 
@@ -99,32 +101,82 @@ nb::object join(std::vector<GrownTree>& trees, std::vector<Item> GrownTree::* pa
   return nb::ndarray<nb::numpy, uint32>(items, {n_items * WORDS}, owner).cast();
 }
 
-nb::tuple grow(nb::bytes view, nb::bytes training, nb::bytes spec, nb::bytes job_records,
-               Packed<int64_t> node_starts, Packed<int64_t> entry_starts, uint32 direct_rows,
-               int64 cached_bytes, int n_threads) {
-  std::vector<Job> jobs(job_records.size() / sizeof(Job));
-  std::memcpy(jobs.data(), job_records.c_str(), jobs.size() * sizeof(Job));
-  const auto own_view = from_record<View>(view);
-  const auto own_training = from_record<TrainingSet>(training);
-  const auto own_spec = from_record<TreeSpec>(spec);
-  std::vector<GrownTree> trees;
-  with_workers(n_threads, [&](Workers& workers) {
-    trees =
-        grow_trees(own_view, own_training, own_spec, jobs, {direct_rows, cached_bytes}, workers);
-  });
-  nb::object nodes = join(trees, &GrownTree::nodes, node_starts.data());
-  return nb::make_tuple(nodes, join(trees, &GrownTree::entries, entry_starts.data()));
+// Returns nodes and entries, and fills in where each tree's begin: (2, n_trees + 1).
+nb::tuple join(std::vector<GrownTree>& trees, Packed<int64_t>& starts) {
+  nb::object nodes = join(trees, &GrownTree::nodes, starts.data());
+  return nb::make_tuple(nodes, join(trees, &GrownTree::entries, starts.data() + starts.shape(1)));
 }
 
-void evaluate(nb::bytes forest, nb::bytes view, nb::bytes pooling,
-              std::optional<Packed<const uint32>> folds, Packed<uint64_t> sums, int n_threads) {
-  const auto own_forest = from_record<Forest>(forest);
-  const auto own_view = from_record<View>(view);
-  const auto own_pooling = from_record<Pooling>(pooling);
+// What to grow, from a tuple of records.
+struct Order {
+  View view;
+  TrainingSet training;
+  TreeSpec spec;
+  std::vector<Job> jobs;
+
+  explicit Order(const nb::tuple& records)
+      : view(from_record<View>(nb::bytes(records[0]))),
+        training(from_record<TrainingSet>(nb::bytes(records[1]))),
+        spec(from_record<TreeSpec>(nb::bytes(records[2]))) {
+    const nb::bytes job_records(records[3]);
+    jobs.resize(job_records.size() / sizeof(Job));
+    std::memcpy(jobs.data(), job_records.c_str(), jobs.size() * sizeof(Job));
+  }
+};
+
+nb::tuple grow(nb::tuple records, Packed<int64_t> starts, uint32 direct_rows, int64 cached_bytes,
+               int n_threads) {
+  const Order order(records);
+  std::vector<GrownTree> trees;
   with_workers(n_threads, [&](Workers& workers) {
-    evaluate_trees(own_forest, own_view, own_pooling, folds ? folds->data() : nullptr,
-                   reinterpret_cast<uint64*>(sums.data()), workers);
+    trees = grow_trees(order.view, order.training, order.spec, order.jobs,
+                       {direct_rows, cached_bytes}, workers);
   });
+  return join(trees, starts);
+}
+
+void mark_drawn(nb::tuple records, Packed<uint32> in_bag, int n_threads) {
+  const Order order(records);
+  with_workers(n_threads, [&](Workers& workers) {
+    mark_in_bag(order.view, order.training, order.spec, order.jobs, in_bag.data(), workers);
+  });
+}
+
+template <class Word, class Item>
+void define_evaluation(nb::module_& module, const char* name,
+                       void (*evaluate)(const Evaluation&, Item*, Workers&)) {
+  module.def(name, [evaluate](nb::bytes record, Packed<Word> out, int n_threads) {
+    const auto evaluation = from_record<Evaluation>(record);
+    with_workers(n_threads, [&](Workers& workers) {
+      evaluate(evaluation, reinterpret_cast<Item*>(out.data()), workers);
+    });
+  });
+}
+
+nb::tuple relatives(nb::bytes record, bool siblings, Packed<int64_t> starts, int n_threads) {
+  const auto forest = from_record<Forest>(record);
+  std::vector<GrownTree> trees(forest.n_trees);
+  with_workers(n_threads, [&](Workers& workers) {
+    workers.run(forest.n_trees, [&](int64 tree, int) {
+      trees[size_t(tree)] = tree_of_relatives(forest, tree, siblings);
+    });
+  });
+  return join(trees, starts);
+}
+
+void number_nodes(nb::bytes record, Packed<uint32> numbers, int n_threads) {
+  const auto forest = from_record<Forest>(record);
+  with_workers(n_threads, [&](Workers& workers) {
+    workers.run(forest.n_trees, [&](int64 tree, int) {
+      StoredTree(forest, tree).number_nodes(numbers.data() + forest.node_starts[tree]);
+    });
+  });
+}
+
+void fill_entropy_terms(Packed<int32> terms) {
+  for (uint32 count = 0; count < terms.size(); ++count) {
+    terms.data()[count] = int32(entropy_term(count));
+  }
 }
 
 // Calls visit(sample, column, sum, total of its vector) for all sums, (n_samples, n_cells,
@@ -161,13 +213,14 @@ void vote(Packed<const uint64_t> sums, Packed<uint64_t> votes) {
 }
 
 void tally_errors(Packed<const uint64_t> sums, Packed<const uint16> labels,
-                  Packed<uint64_t> tallies) {
+                  std::optional<Packed<const uint64_t>> weights, Packed<uint64_t> tallies) {
   nb::gil_scoped_release released;
   const uint32 n_classes = uint32(sums.shape(sums.ndim() - 1));
   const uint64* vector = reinterpret_cast<const uint64*>(sums.data());
   for (size_t sample = 0; sample < labels.size(); ++sample, vector += n_classes) {
-    tallies.data()[0] += leading_class(vector, n_classes) == labels.data()[sample];
-    tallies.data()[1] += squared_error(vector, n_classes, labels.data()[sample]);
+    const Errors own = vector_errors(vector, n_classes, labels.data()[sample],
+                                     weights ? weights->data()[sample] : MEAN_WEIGHT);
+    tallies.data()[0] += own.right, tallies.data()[1] += own.squared;
   }
 }
 
@@ -178,10 +231,16 @@ NB_MODULE(_native, module) {
   define_binning<float>(module);
   define_binning<double>(module);
   module.def("grow", grow);
-  module.def("evaluate", evaluate);
+  module.def("mark_in_bag", mark_drawn);
+  define_evaluation<uint64_t>(module, "sum_classes", sum_classes);
+  define_evaluation<uint64_t>(module, "sum_targets", sum_targets);
+  define_evaluation<uint32>(module, "find_leaves", find_leaves);
+  module.def("relatives", relatives);
+  module.def("number_nodes", number_nodes);
+  module.def("fill_entropy_terms", fill_entropy_terms);
   module.def("encode", encode);
   module.def("vote", vote);
-  module.def("tally_errors", tally_errors);
+  module.def("tally_errors", tally_errors, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.attr("N_EDGES") = N_EDGES;
   module.attr("SUMMARY_WORDS") = sizeof(ColumnSummary) / sizeof(uint64);
 }

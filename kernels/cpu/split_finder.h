@@ -1,8 +1,8 @@
-// Finds a node's split: loads its candidates a round at a time, and picks the search that suits.
+// Finds a node's split: loads its candidates a round at a time, and has them scored.
 #pragma once
 
 #include "grow.h"
-#include "histogram_search.h"
+#include "round_search.h"
 
 // The features that are constant in the current node. They stay so below it, where they need not
 // be read. Growth is depth first, so leaving a subtree only has to undo the latest additions.
@@ -26,6 +26,7 @@ class ConstantFeatures {
 struct NodeRows {
   const int64* rows;  // sample numbers if by_feature, else offsets into the view
   const Run* runs;
+  const NodeSteps* steps;
   uint32 n_rows, n_runs;
   bool by_feature;
 };
@@ -38,7 +39,7 @@ class SplitFinder {
         columns_(columns),
         spec_(spec),
         sizes_(sizes),
-        histogram_(spec.n_classes) {}
+        search_(spec.n_classes, sizes.direct_rows) {}
 
   struct Found {
     Split split;  // a best threshold is still the last code on the left, not yet midway
@@ -49,10 +50,8 @@ class SplitFinder {
 
   Found find(const NodeRows& rows, uint64 key) {
     values_.resize(larger<size_t>(values_.size(), rows.n_rows));
-    NodeValues node = {values_.data(), rows.runs, rows.n_rows, rows.n_runs, 0};
-    for (uint32 run = 0; run < rows.n_runs; ++run) {
-      node.squares += int64(rows.runs[run].n_rows) * rows.runs[run].n_rows;
-    }
+    const NodeValues node = {values_.data(), rows.runs,   rows.steps,
+                             rows.n_rows,    rows.n_runs, spec_.n_targets};
     const Candidates candidates(spec_, key);
     Split best = Split::none();
     for (uint32 next = 0; next < spec_.n_tries();) {
@@ -62,33 +61,27 @@ class SplitFinder {
                           spare ? SPARES_AT_ONCE : LANES);
       if (!n_lanes_) continue;
       load(rows);
-      best.keep_better(rows.n_rows <= NARROW_ROWS ? search<int32>(node, candidates)
-                                                  : search<int64>(node, candidates));
+      best.keep_better(search(node, candidates));
     }
-    if (!best.found()) return {best, {}, nullptr, false};
+    if (!best.worthwhile()) return {best, {}, nullptr, false};
 
     uint32 lane = 0;
-    while (lane < n_lanes_ && numbers_[lane] != best.candidate()) ++lane;
+    while (lane < n_lanes_ && round_.numbers[lane] != best.candidate()) ++lane;
     if (lane == n_lanes_) {  // a later round has taken its place
       lane = 0;
       choose_lanes(candidates, best.candidate(), best.candidate() + 1, 1);
       load(rows);
     }
     return {best,
-            {firsts_[lane], seconds_[lane], offsets_.subtract[lane] != 0},
+            {firsts_[lane], seconds_[lane], offsets_.subtract[lane] != 0, offsets_.conics[lane]},
             reinterpret_cast<const uint8*>(values_.data()) + lane,
-            ranges_[lane].has_missing};
+            round_.ranges[lane].has_missing};
   }
 
   ConstantFeatures constants;
 
  private:
   static constexpr uint32 SPARES_AT_ONCE = 4;
-
-  template <class Visit>
-  static void for_each_bit(uint32 bits, Visit visit) {
-    for (; bits; bits &= bits - 1) visit(uint32(__builtin_ctz(bits)));
-  }
 
   // Takes up to `most` candidates that may vary, from `next` on. Returns where it stopped.
   uint32 choose_lanes(const Candidates& candidates, uint32 next, uint32 end, uint32 most) {
@@ -98,9 +91,9 @@ class SplitFinder {
     const uint8* constant = constants.flags();
     uint32 n_lanes = 0;
     for (; next < end && n_lanes < most; ++next) {
-      const auto [first, second, subtract] = own[next];
-      firsts_[n_lanes] = first, seconds_[n_lanes] = second, numbers_[n_lanes] = next;
-      offsets_.subtract[n_lanes] = subtract ? 255 : 0;
+      const auto [first, second, subtract, conic] = own[next];
+      firsts_[n_lanes] = first, seconds_[n_lanes] = second, round_.numbers[n_lanes] = next;
+      offsets_.subtract[n_lanes] = subtract ? 255 : 0, offsets_.conics[n_lanes] = conic;
       n_lanes += !(constant[first] & constant[second]);
     }
     n_lanes_ = n_lanes;
@@ -120,66 +113,37 @@ class SplitFinder {
     const bool prefetch = !rows.by_feature && span <= int64(n_lanes_) * CACHE_LINE &&
                           span * rows.n_rows > sizes_.cached_bytes / 16;
     offsets_.prefetch_bytes = prefetch ? span : 0;
-    ranges_ = gather(n_lanes_, spec_.oblique && numbers_[0] < spec_.n_candidates,
-                     rows.by_feature ? columns_ : view_.codes, rows.rows, rows.n_rows, offsets_,
-                     values_.data());
+    const uint8* codes = rows.by_feature ? columns_ : view_.codes;
+    const uint32 shape = round_.numbers[0] < spec_.n_candidates ? spec_.shape : AXIS;
+    round_.ranges = shape == QUADRATIC ? gather_conics(n_lanes_, codes, rows.rows, rows.n_rows,
+                                                       offsets_, values_.data())
+                                       : gather(n_lanes_, shape == OBLIQUE, codes, rows.rows,
+                                                rows.n_rows, offsets_, values_.data());
   }
 
   // The best split among the loaded candidates.
-  template <class Count>
   Split search(const NodeValues& node, const Candidates& candidates) {
-    uint32 varying = 0, on_axis = 0;
-    bool any_missing = false;
+    uint32 on_axis = 0;
+    round_.varying = 0, round_.any_missing = false;
     for (uint32 lane = 0; lane < n_lanes_; ++lane) {
-      varying |= uint32(ranges_[lane].varies()) << lane;
+      round_.varying |= uint32(round_.ranges[lane].varies()) << lane;
+      round_.any_missing |= round_.ranges[lane].has_missing;
       on_axis |= uint32(firsts_[lane] == seconds_[lane]) << lane;
-      any_missing |= ranges_[lane].has_missing;
     }
-    for_each_bit(on_axis & ~varying, [&](uint32 lane) { constants.add(firsts_[lane]); });
-    Split best = Split::none();
-    if (!varying) return best;
-
-    // One threshold a lane is enough if it is random, or if the lane has two values, as flags do.
-    const bool one_pass = spec_.random_thresholds || node.n_rows > sizes_.direct_rows;
-    Bytes thresholds = ranges_.low;
-    uint32 direct_lanes = varying;
-    if (spec_.random_thresholds) {
-      for_each_bit(varying, [&](uint32 lane) {
-        thresholds[lane] = uint8(candidates.random_threshold(numbers_[lane], ranges_[lane]));
-      });
-    } else if (one_pass) {
-      const Bytes many_valued = beyond_two_values(node.values, node.n_rows, ranges_);
-      histogram_.start(node);
-      for_each_bit(varying, [&](uint32 lane) {
-        if (!many_valued[lane] && !ranges_[lane].has_missing) return;
-        direct_lanes ^= 1u << lane;
-        best.keep_better(
-            histogram_.best<Count>(node, lane, numbers_[lane], spec_.min_rows_leaf).ranked(spec_));
-      });
-      if (!direct_lanes) return best;
-    }
-
-    DirectSearch<Count> direct(node, spec_.min_rows_leaf);
-    for (uint32 row = 0; row < (one_pass ? 1 : node.n_rows); ++row) {
-      if (!one_pass) thresholds = lane_minimum(node.values[row], ranges_.above_high - 1);
-      for (uint8 side = 0; side <= any_missing; ++side) direct.try_thresholds(thresholds, side);
-    }
-    for_each_bit(direct_lanes, [&](uint32 lane) {
-      best.keep_better(direct.best(lane, numbers_[lane]).ranked(spec_));
-    });
-    return best;
+    for_each_bit(on_axis & ~round_.varying, [&](uint32 lane) { constants.add(firsts_[lane]); });
+    return round_.varying ? search_.best(node, round_, candidates) : Split::none();
   }
 
   const View view_;
   const uint8* const columns_;
   const TreeSpec spec_;
   const MethodSizes sizes_;
-  HistogramSearch histogram_;
+  RoundSearch search_;
 
   // The round that was loaded last.
-  uint32 n_lanes_ = 0, numbers_[LANES] = {};
+  Round round_ = {};
+  uint32 n_lanes_ = 0;
   uint32 firsts_[LANES] = {}, seconds_[LANES] = {};
   LaneOffsets offsets_ = {};
-  LaneRanges ranges_ = {};
   std::vector<Bytes> values_;
 };

@@ -10,8 +10,11 @@ extern "C" __global__ void draw_rows(const Growth growth, const Queues next,
   const RowSampler sampler(training, growth.spec.n_classes, growth.view, job);
   const auto place = sampler.locate(sampler.slot(row, growth.spec.bootstrap), growth.view);
   const uint32 begin = tree * growth.rows_per_tree;
-  growth.rows[begin + row] =
-      Row(place.sample * growth.view.sample_stride + place.window_offset) << 16 | place.label;
+  Row drawn;
+  drawn.place =
+      uint64(place.sample * growth.view.sample_stride + place.window_offset) << 16 | place.label;
+  drawn.take_targets(growth.spec, place.sample);
+  growth.rows[begin + row] = drawn;
   if (row == 0) {
     growth.tree_sizes[tree] = 1;
     enqueue(growth, next, {job.key, begin, job.n_rows, tree, 0, 0, 0});

@@ -4,9 +4,25 @@
 // Why:    random thresholds go through the histogram too. Their range is only known after a pass,
 //         and a second pass over the codes would cost more than the sweep.
 #include "block_count.cuh"
+#include "leaves.cuh"
 #include "partition.cuh"
 
-extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, 2)
+PORTABLE uint32 block_widest_range(const TreeSpec& spec, const Row* rows, uint32 n_rows) {
+  __shared__ Extremes by_warp[MOST_BLOCK_WARPS];
+  uint32 widest = 0;
+  for (uint32 target = 0; target < spec.n_targets; ++target) {
+    const Extremes own = Extremes::of(spec, target, rows, n_rows, warp_index() * WARP, blockDim.x);
+    if (lane_index() == 0) by_warp[warp_index()] = own;
+    __syncthreads();
+    const Extremes all = by_warp[lane_index() % (blockDim.x / WARP)].across_warp();
+    widest = larger(widest, all.high - all.low);
+    __syncthreads();
+  }
+  return widest;
+}
+
+extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP,
+                                             HAS_CLASSES&& HAS_TARGETS ? 1 : 2)
     split_in_blocks(const Growth growth, const Queues next, const Task* tasks) {
   __shared__ BlockCounts counts;
   __shared__ Split splits[MOST_BLOCK_WARPS];
@@ -15,24 +31,29 @@ extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, 2)
   const Task task = tasks[blockIdx.x];
   const TreeSpec& spec = growth.spec;
   const Row* rows = growth.rows + task.begin;
+  const uint32 widest = HAS_TARGETS ? block_widest_range(spec, rows, task.n_rows) : 0;
 
   Split best = Split::none();
-  const uint32 n_tries = growth.may_split(task) ? spec.n_tries() : 0;
+  const uint32 n_tries = growth.may_split(task, widest) ? spec.n_tries() : 0;
   for (uint32 n_tried = 0, size; n_tried < n_tries; n_tried += size) {
     if (n_tried >= spec.n_candidates && best.found()) break;
     size = spec.round_size(n_tried, n_warps);
     const Candidates candidates(spec, task.key);
-    Sweep<int32, false> sweep;
-    count_classes(growth, counts, rows, task.n_rows, candidates, n_tried, size,
-                  [&](uint32, Histogram& histogram) { sweep.absorb(histogram); });
+    Sweep<int32> sweep({spec, task.n_rows, step_shift(widest)});
+    for (uint32 pass = 0; pass < n_passes(spec); ++pass) {
+      count_rows(growth, counts, rows, task.n_rows, candidates, n_tried, size,
+                 {spec, pass, step_shift(widest), rows},
+                 [&](uint32, Histogram& histogram) { sweep.add_class(histogram.take()); });
+      if (HAS_TARGETS && warp < size) sweep.add_target(counts.sums[warp].take());
+    }
     if (warp < size) {
-      const Split own = sweep.best(candidates, n_tried + warp, task.n_rows);
+      const Split own = sweep.best(candidates, n_tried + warp);
       if (lane == 0) splits[warp] = own;
     }
     __syncthreads();
     best.keep_better(warp_best(lane < size ? splits[lane] : Split::none()));
   }
-  if (!best.found()) {
+  if (!best.worthwhile()) {
     if (warp == 0) write_leaf(growth, task);
     return;
   }

@@ -7,31 +7,38 @@
 struct Reader {
   const uint8 *first, *second;
   bool subtract;
+  uint32 conic;
 
   PORTABLE Reader(const View& view, Projection projection)
       : first(view.codes + __ldg(view.feature_offsets + projection.first)),
         second(view.codes + __ldg(view.feature_offsets + projection.second)),
-        subtract(projection.subtract) {}
+        subtract(projection.subtract),
+        conic(projection.conic) {}
 
-  template <bool oblique>
-  PORTABLE uint32 read(Row row) const {
-    const uint32 code = __ldg(first + row_offset(row));
-    return oblique ? project(code, __ldg(second + row_offset(row)), subtract) : code;
+  // Loading is apart from projecting, so that no branch stands between two loads.
+  template <bool paired>
+  PORTABLE uint32 load(const Row& row) const {
+    const uint32 code = __ldg(first + row.offset());
+    return paired ? code | __ldg(second + row.offset()) << 8 : code;
+  }
+  template <bool paired>
+  PORTABLE uint32 value(uint32 loaded) const {
+    return paired ? project(loaded & 255, loaded >> 8, subtract, conic) : loaded;
   }
 
   // Calls use(index, value) for rows begin, begin + step, ... below end. Loads go out in groups,
   // so that their latencies overlap.
-  template <uint32 at_once, bool oblique, class Use>
+  template <uint32 at_once, bool paired, class Use>
   PORTABLE void read_each(const Row* rows, uint32 begin, uint32 end, uint32 step, Use use) const {
     for (uint32 base = begin; base < end; base += at_once * step) {
       uint32 values[at_once];
 #pragma unroll
       for (uint32 part = 0; part < at_once; ++part) {
-        values[part] = read<oblique>(rows[smaller(base + part * step, end - 1)]);
+        values[part] = load<paired>(rows[smaller(base + part * step, end - 1)]);
       }
 #pragma unroll
       for (uint32 part = 0; part < at_once; ++part) {
-        if (base + part * step < end) use(base + part * step, values[part]);
+        if (base + part * step < end) use(base + part * step, value<paired>(values[part]));
       }
     }
   }
@@ -53,7 +60,7 @@ union StagedValues {
 
 // Copies this thread's share of a candidate's values to shared memory, and returns their range.
 template <uint32 at_once>
-PORTABLE Range stage(const Reader& reader, bool oblique, const Row* rows, uint32 n_rows, Seat seat,
+PORTABLE Range stage(const Reader& reader, bool paired, const Row* rows, uint32 n_rows, Seat seat,
                      uint8* staged) {
   uint32 low = MISSING, above_high = 0, top = 0;
   auto keep = [&](uint32 index, uint32 value) {
@@ -62,7 +69,7 @@ PORTABLE Range stage(const Reader& reader, bool oblique, const Row* rows, uint32
     above_high = larger(above_high, (value + 1) & 255);  // missing wraps to zero
     top = larger(top, value);
   };
-  if (oblique) {
+  if (paired) {
     reader.read_each<at_once, true>(rows, seat.first_row, n_rows, seat.row_step, keep);
   } else {
     reader.read_each<at_once, false>(rows, seat.first_row, n_rows, seat.row_step, keep);

@@ -2,19 +2,7 @@
 #pragma once
 
 #include "../common/sampling.h"
-#include "warp.cuh"
-
-// A row is its offset into the view (48 bits) and its label (16). A node's rows lie together,
-// sorted by label, and every partition is stable to keep them so. A class is then a run of rows,
-// and can be counted and forgotten before the next: no method's memory grows with the classes.
-using Row = uint64;
-
-PORTABLE uint32 row_label(Row row) {
-  return uint32(row) & 0xffff;
-}
-PORTABLE uint64 row_offset(Row row) {
-  return row >> 16;
-}
+#include "rows.cuh"
 
 struct alignas(16) Task {
   uint64 key;
@@ -38,7 +26,7 @@ struct Growth {
   Node* nodes;
   uint32* entries;
   uint64* tree_sizes;  // nodes in the low half, entries in the high half
-  uint32 half_rows, rows_per_tree, nodes_per_tree;
+  uint32 half_rows, rows_per_tree, nodes_per_tree, entries_per_tree;
   uint32 subtree_rows, warp_rows, block_rows, chunk_rows;  // the most that each method takes
 
   PORTABLE uint32 other_half(uint32 begin) const {
@@ -46,7 +34,7 @@ struct Growth {
   }
   PORTABLE Node* tree_nodes(uint32 tree) const { return nodes + uint64(tree) * nodes_per_tree; }
   PORTABLE uint32* tree_entries(uint32 tree) const {
-    return entries + uint64(tree) * rows_per_tree;
+    return entries + uint64(tree) * entries_per_tree;
   }
   PORTABLE uint32 n_chunks(uint32 n_rows) const { return (n_rows - 1) / chunk_rows + 1; }
 
@@ -59,9 +47,10 @@ struct Growth {
     return {uint32(before), uint32(before >> 32)};
   }
 
-  PORTABLE bool may_split(const Task& task) const {
+  // `range` is the widest of the node's targets.
+  PORTABLE bool may_split(const Task& task, uint32 range) const {
     return spec.may_split(task.n_rows, task.depth) &&
-           row_label(rows[task.begin]) != row_label(rows[task.begin + task.n_rows - 1]);
+           is_mixed(rows + task.begin, task.n_rows, range);
   }
 };
 
@@ -92,60 +81,15 @@ PORTABLE void write_split(const Growth& growth, const Queues& next, const Task& 
   const uint32 side = lane_index();
   uint32 child = 0;
   if (side == 0) {
-    child = growth.reserve(task.tree, 2, 0).first_node;
-    growth.tree_nodes(task.tree)[task.node] = Node::split(child, test);
+    child = growth.reserve(task.tree, slots_per_split(growth.spec.shape), 0).first_node;
+    Node* nodes = growth.tree_nodes(task.tree);
+    nodes[task.node] = Node::split(child, test);
+    if (growth.spec.shape == QUADRATIC) nodes[child + 2] = Node::conic(test);
   }
   child = from_lane(child, 0);
   if (side < 2) {
     enqueue(growth, next,
             {child_key(task.key, side), growth.other_half(task.begin) + side * n_left,
              side ? task.n_rows - n_left : n_left, task.tree, child + side, task.depth + 1, 0});
-  }
-}
-
-// The number of rows with a lower label.
-PORTABLE uint32 class_begin(const Row* rows, uint32 n_rows, uint32 label) {
-  uint32 low = 0, high = n_rows;
-  while (low < high) {
-    const uint32 middle = (low + high) / 2;
-    if (row_label(rows[middle]) < label) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
-}
-
-// Writes a leaf of any size. A whole warp calls it, and each lane searches for one class's run.
-PORTABLE void write_leaf(const Growth& growth, const Task& task) {
-  const Row* rows = growth.rows + task.begin;
-  const uint32 lane = lane_index(), n_rows = task.n_rows;
-  const uint32 first = row_label(rows[0]), last = row_label(rows[n_rows - 1]);
-  Node* node = growth.tree_nodes(task.tree) + task.node;
-  const uint32 first_end = first == last ? n_rows : class_begin(rows, n_rows, first + 1);
-  if (first == last || row_label(rows[first_end]) == last) {
-    if (lane == 0) *node = Node::pair_leaf(first, class_share(0, first_end, n_rows), last);
-    return;
-  }
-  uint32 first_entry = 0;
-  for (int writing = 0; writing < 2; ++writing) {  // count the classes, then write them
-    uint32 n_entries = 0;
-    for (uint32 base = first; base <= last; base += WARP) {
-      const uint32 begin = class_begin(rows, n_rows, base + lane);
-      const uint32 end = class_begin(rows, n_rows, base + lane + 1);
-      const uint32 present = ballot(end > begin);
-      if (writing && end > begin) {
-        const uint32 entry = first_entry + n_entries + __popc(present & lanes_below(lane));
-        growth.tree_entries(task.tree)[entry] =
-            leaf_entry(base + lane, class_share(begin, end, n_rows));
-      }
-      n_entries += __popc(present);
-    }
-    if (!writing && lane == 0) {
-      first_entry = growth.reserve(task.tree, 0, n_entries).first_entry;
-      *node = Node::list_leaf(first_entry, n_entries);
-    }
-    first_entry = from_lane(first_entry, 0);
   }
 }

@@ -1,11 +1,13 @@
-// Splits the largest nodes, with many blocks each, in four launches:
+// Splits the largest nodes, with many blocks each, in four or five launches:
+//   measure_chunks a block finds the extremes of its chunk's targets, if there are any
 //   count_chunks   a block counts one chunk of rows, and adds its histograms to the node's
 //   score_large    a warp sweeps one candidate's histograms, and clears them
 //   mark_chunks    a block marks the rows of its chunk that go left
 //   move_chunks    a block moves them; a node's first block also writes the node
 // A step tries one round of candidates. A node that none of them can split is queued again.
-// The first two run on as many nodes at a time as there are histograms for.
+// Counting and scoring run on as many nodes at a time as there are histograms for.
 #include "block_count.cuh"
+#include "leaves.cuh"
 #include "partition.cuh"
 
 constexpr uint32 SCORE_WARPS = 4, CHUNK_WARPS = 8;
@@ -13,7 +15,8 @@ constexpr uint32 SCORE_WARPS = 4, CHUNK_WARPS = 8;
 struct LargeNodes {
   const Task* tasks;
   const uint32* first_chunks;
-  Histogram* histograms;  // (nodes at a time, round_size, n_classes); clear between launches
+  Histogram* histograms;  // (nodes at a time, round_size) Totals; clear between launches
+  Extremes* extremes;     // (n_tasks, n_targets), with `low` inverted, so that zero is no rows
   uint64* best;           // by node: the inverse of a Split's bits, so that zero is no split
   uint32* marks;          // (n_chunks, chunk_rows / 32)
   uint32* left_counts;    // (n_chunks, CHUNK_WARPS)
@@ -40,53 +43,94 @@ struct Chunk {
   }
 };
 
-PORTABLE Histogram* class_histograms(const Growth& growth, const LargeNodes& large, uint32 node,
-                                     uint32 place_in_round) {
-  return large.histograms +
-         (uint64(node) * large.round_size + place_in_round) * growth.spec.n_classes;
+// A candidate's histograms: one for each class, then a wide one for each target.
+struct Totals {
+  Histogram* classes;
+  WideHistogram* targets;
+
+  PORTABLE Totals(const TreeSpec& spec, const LargeNodes& large, uint32 node, uint32 place_in_round)
+      : classes(large.histograms + (uint64(node) * large.round_size + place_in_round) *
+                                       (spec.n_classes + 2 * spec.n_targets)),
+        targets(reinterpret_cast<WideHistogram*>(classes + spec.n_classes)) {}
+};
+
+PORTABLE uint32 large_range(const TreeSpec& spec, const LargeNodes& large, uint32 node) {
+  uint32 widest = 0;
+  for (uint32 target = 0; HAS_TARGETS && target < spec.n_targets; ++target) {
+    const Extremes extremes = large.extremes[uint64(node) * spec.n_targets + target];
+    widest = larger(widest, extremes.high - ~extremes.low);
+  }
+  return widest;
+}
+
+extern "C" __global__ void __launch_bounds__(CHUNK_WARPS* WARP)
+    measure_chunks(const Growth growth, const LargeNodes large) {
+  const Chunk chunk(growth, large, blockIdx.x);
+  const Row* rows = growth.rows + chunk.task.begin + chunk.begin;
+  for (uint32 target = 0; target < growth.spec.n_targets; ++target) {
+    const Extremes own =
+        Extremes::of(growth.spec, target, rows, chunk.n_rows, warp_index() * WARP, blockDim.x);
+    Extremes& all = large.extremes[uint64(chunk.node) * growth.spec.n_targets + target];
+    if (lane_index() == 0) atomicMax(&all.low, ~own.low), atomicMax(&all.high, own.high);
+  }
+}
+
+template <class Word>
+PORTABLE void merge(Histogram& own, Word* totals) {
+  for (uint32 code = lane_index(); code < N_CODES; code += WARP) {
+    const uint32 count = own.counts[code];
+    if (count) atomicAdd(&totals[code], Word(count));
+    own.counts[code] = 0;
+  }
 }
 
 // Blocks that lie side by side take the same chunk, so that they share its rows in cache.
 extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, 2)
     count_chunks(const Growth growth, const LargeNodes large, uint32 first_node) {
   __shared__ BlockCounts counts;
+  const TreeSpec& spec = growth.spec;
   const uint32 n_warps = blockDim.x / WARP, n_groups = large.round_size / n_warps;
   const Chunk chunk(growth, large, large.first_chunks[first_node] + blockIdx.x / n_groups);
-  const uint32 first_place = blockIdx.x % n_groups * n_warps;
-  const uint32 size = growth.spec.round_size(chunk.task.n_tried, large.round_size);
-  if (first_place >= size || !growth.may_split(chunk.task)) return;
+  const uint32 first_place = blockIdx.x % n_groups * n_warps, warp = warp_index();
+  const uint32 size = spec.round_size(chunk.task.n_tried, large.round_size);
+  const uint32 widest = large_range(spec, large, chunk.node);
+  if (first_place >= size || !growth.may_split(chunk.task, widest)) return;
 
-  Histogram* totals =
-      class_histograms(growth, large, chunk.node - first_node, first_place + warp_index());
-  count_classes(growth, counts, growth.rows + chunk.task.begin + chunk.begin, chunk.n_rows,
-                Candidates(growth.spec, chunk.task.key), chunk.task.n_tried + first_place,
-                smaller(n_warps, size - first_place), [&](uint32 label, Histogram& histogram) {
-                  for (uint32 code = lane_index(); code < N_CODES; code += WARP) {
-                    const uint32 count = histogram.counts[code];
-                    if (count) atomicAdd(&totals[label].counts[code], count);
-                    histogram.counts[code] = 0;
-                  }
-                });
+  const Totals totals(spec, large, chunk.node - first_node, first_place + warp);
+  const Row* node_rows = growth.rows + chunk.task.begin;
+  const uint32 n_candidates = smaller(n_warps, size - first_place);
+  for (uint32 pass = 0; pass < n_passes(spec); ++pass) {
+    count_rows(growth, counts, node_rows + chunk.begin, chunk.n_rows,
+               Candidates(spec, chunk.task.key), chunk.task.n_tried + first_place, n_candidates,
+               {spec, pass, step_shift(widest), node_rows},
+               [&](uint32 label, Histogram& own) { merge(own, totals.classes[label].counts); });
+    if (HAS_TARGETS && warp < n_candidates) merge(counts.sums[warp], totals.targets[pass].sums);
+    __syncwarp();
+  }
 }
 
 extern "C" __global__ void __launch_bounds__(SCORE_WARPS* WARP)
     score_large(const Growth growth, const LargeNodes large, uint32 first_node, uint32 end_node) {
+  const TreeSpec& spec = growth.spec;
   const uint32 index = blockIdx.x * SCORE_WARPS + warp_index();
   const uint32 node = first_node + index / large.round_size, place = index % large.round_size;
   if (node >= end_node) return;
   const Task task = large.tasks[node];
-  if (place >= growth.spec.round_size(task.n_tried, large.round_size) || !growth.may_split(task))
+  const uint32 widest = large_range(spec, large, node);
+  if (place >= spec.round_size(task.n_tried, large.round_size) || !growth.may_split(task, widest))
     return;
 
   const Row* rows = growth.rows + task.begin;
-  Histogram* histograms = class_histograms(growth, large, node - first_node, place);
-  const uint32 last_label = row_label(rows[task.n_rows - 1]);
-  Sweep<int64, false> sweep;
-  for (uint32 label = row_label(rows[0]); label <= last_label; ++label) {
-    sweep.absorb(histograms[label]);
+  const Totals totals(spec, large, node - first_node, place);
+  const uint32 last_label = rows[task.n_rows - 1].label();
+  Sweep<int64> sweep({spec, task.n_rows, step_shift(widest)});
+  for (uint32 label = rows[0].label(); label <= last_label; ++label) {
+    sweep.add_class(totals.classes[label].take());
   }
-  const Split own =
-      sweep.best(Candidates(growth.spec, task.key), task.n_tried + place, task.n_rows);
+  for (uint32 target = 0; HAS_TARGETS && target < spec.n_targets; ++target) {
+    sweep.add_target(totals.targets[target].take());
+  }
+  const Split own = sweep.best(Candidates(spec, task.key), task.n_tried + place);
   if (lane_index() == 0 && own.found()) atomicMax(&large.best[node], ~own.bits);
 }
 
@@ -98,7 +142,7 @@ extern "C" __global__ void __launch_bounds__(CHUNK_WARPS* WARP)
     mark_chunks(const Growth growth, const LargeNodes large) {
   const Chunk chunk(growth, large, blockIdx.x);
   const Split best = {~large.best[chunk.node]};
-  if (!best.found()) return;
+  if (!best.worthwhile()) return;
   const Stretch stretch(chunk.n_rows);
   const uint32 n_left = mark_left(growth, winning_test(growth.spec, chunk.task.key, best),
                                   growth.rows + chunk.task.begin + chunk.begin + stretch.begin,
@@ -114,10 +158,11 @@ extern "C" __global__ void __launch_bounds__(CHUNK_WARPS* WARP)
   const bool leads = chunk.place == 0 && warp == 0;
   Task task = chunk.task;
   const Split best = {~large.best[chunk.node]};
-  if (!best.found()) {
+  if (!best.worthwhile()) {
     if (!leads) return;
     task.n_tried += growth.spec.round_size(task.n_tried, large.round_size);
-    if (task.n_tried >= growth.spec.n_tries() || !growth.may_split(task)) {
+    if (best.found() || task.n_tried >= growth.spec.n_tries() ||
+        !growth.may_split(task, large_range(growth.spec, large, chunk.node))) {
       write_leaf(growth, task);
     } else if (lane == 0) {
       enqueue(growth, next, task);

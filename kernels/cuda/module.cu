@@ -1,10 +1,5 @@
-// Every kernel, as one unit for NVRTC to compile at run time.
-#include "batch.cu"
+// Every kernel that does not grow trees, as one unit for NVRTC to compile at run time.
 #include "binning.cu"
-#include "block_nodes.cu"
-#include "copy_rows.cu"
 #include "evaluate.cu"
-#include "large_nodes.cu"
-#include "subtrees.cu"
+#include "samples.cu"
 #include "vectors.cu"
-#include "warp_nodes.cu"

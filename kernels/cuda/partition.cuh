@@ -9,19 +9,20 @@ PORTABLE uint32 mark_left(const Growth& growth, Test test, const Row* rows, uint
                           uint32* marks) {
   constexpr uint32 AT_ONCE = 4;
   const Reader reader(growth.view, test.projection(growth.spec.feature_bits));
-  const bool oblique = reader.first != reader.second;
+  const bool paired = reader.first != reader.second;
   uint32 n_left = 0;
   for (uint32 base = 0; base < n_rows; base += AT_ONCE * WARP) {
     uint32 values[AT_ONCE];
 #pragma unroll
     for (uint32 part = 0; part < AT_ONCE; ++part) {
-      const Row row = rows[smaller(base + part * WARP + lane_index(), n_rows - 1)];
-      values[part] = oblique ? reader.read<true>(row) : reader.read<false>(row);
+      const Row& row = rows[smaller(base + part * WARP + lane_index(), n_rows - 1)];
+      values[part] = paired ? reader.load<true>(row) : reader.load<false>(row);
     }
 #pragma unroll
     for (uint32 part = 0; part < AT_ONCE; ++part) {
       const uint32 first = base + part * WARP;
-      const uint32 left = ballot(first + lane_index() < n_rows && !test.sends_right(values[part]));
+      const uint32 value = paired ? reader.value<true>(values[part]) : values[part];
+      const uint32 left = ballot(first + lane_index() < n_rows && !test.sends_right(value));
       if (lane_index() == 0 && first < n_rows) marks[first / WARP] = left;
       n_left += __popc(left);
     }

@@ -1,4 +1,5 @@
 // What happens to class vectors between levels, without leaving the device. A thread owns a vector.
+#include "../common/combining.h"
 #include "../common/vectors.h"
 #include "warp.cuh"
 
@@ -26,14 +27,20 @@ extern "C" __global__ void add_votes(const uint64* sums, uint32 n_samples, uint3
   for (uint32 label = 0; label < n_classes; ++label) votes[label] += share_vote(sums[label], total);
 }
 
-// Adds the samples that are right to tallies[0], and their squared errors to tallies[1].
-extern "C" __global__ void tally_errors(const uint64* sums, const uint16* labels, uint32 n_samples,
-                                        uint32 n_classes, uint64* tallies) {
+extern "C" __global__ void exponentiate_vectors(uint64* sums, uint32 n_samples, uint32 n_classes) {
+  if (thread_number() < n_samples) exponentiate(sums + thread_number() * n_classes, n_classes);
+}
+
+// Adds every sample's Errors to the two tallies.
+extern "C" __global__ void tally_errors(const uint64* sums, const uint16* labels,
+                                        const uint64* weights, uint32 n_samples, uint32 n_classes,
+                                        uint64* tallies) {
   const uint64 sample = thread_number();
-  const bool exists = sample < n_samples;
-  if (exists) sums += sample * n_classes;
-  const uint32 correct = ballot(exists && leading_class(sums, n_classes) == labels[sample]);
-  uint64 error = exists ? squared_error(sums, n_classes, labels[sample]) : 0;
-  for (uint32 step = WARP / 2; step; step /= 2) error += __shfl_xor_sync(ALL_LANES, error, step);
-  if (lane_index() < 2) atomicAdd(&tallies[lane_index()], lane_index() ? error : __popc(correct));
+  Errors own = {0, 0};
+  if (sample < n_samples) {
+    own = vector_errors(sums + sample * n_classes, n_classes, labels[sample],
+                        weights ? weights[sample] : MEAN_WEIGHT);
+  }
+  const Errors all = {wide_warp_sum(own.right), wide_warp_sum(own.squared)};
+  if (lane_index() < 2) atomicAdd(&tallies[lane_index()], lane_index() ? all.squared : all.right);
 }

@@ -1,7 +1,7 @@
 // Collective steps of one warp. All 32 lanes must call them together.
 #pragma once
 
-#include "../common/gini.h"
+#include "../common/criteria.h"
 
 constexpr uint32 WARP = 32, ALL_LANES = 0xffffffffu;
 
@@ -38,10 +38,11 @@ PORTABLE uint32 warp_minimum(uint32 value) {
 }
 
 // The sum over this lane and those below it.
-PORTABLE uint32 warp_running_sum(uint32 value) {
+template <class Word>
+PORTABLE Word warp_running_sum(Word value) {
 #pragma unroll
   for (uint32 step = 1; step < WARP; step *= 2) {
-    const uint32 lower = __shfl_up_sync(ALL_LANES, value, step);
+    const Word lower = __shfl_up_sync(ALL_LANES, value, step);
     if (lane_index() >= step) value += lower;
   }
   return value;
@@ -49,6 +50,11 @@ PORTABLE uint32 warp_running_sum(uint32 value) {
 
 PORTABLE uint32 warp_sum(uint32 value) {
   return from_lane(warp_running_sum(value), WARP - 1);
+}
+
+PORTABLE uint64 wide_warp_sum(uint64 value) {
+  for (uint32 step = WARP / 2; step; step /= 2) value += __shfl_xor_sync(ALL_LANES, value, step);
+  return value;
 }
 
 PORTABLE Split warp_best(Split split) {

@@ -4,6 +4,7 @@
 //         candidate at a time, four classes to a histogram, since every count fits a byte.
 // Writes: the node, its rows into the other half, and its children onto the next queues.
 #include "direct.cuh"
+#include "leaves.cuh"
 #include "partition.cuh"
 #include "sweep.cuh"
 
@@ -12,6 +13,7 @@ constexpr uint32 NODE_WARPS = 4, WARP_NODE_ROWS = 256, WARP_CANDIDATES = 16;
 struct WarpNode {
   Histogram histogram;
   StagedValues<WARP_NODE_ROWS> staged[WARP_CANDIDATES];
+  StagedSteps<WARP_NODE_ROWS> steps;
   uint8 slots[WARP_NODE_ROWS];           // each row's class, counted among those present
   uint8 group_ends[WARP_NODE_ROWS / 4];  // where the rows of each four slots end
   uint32 run_ends[WARP_NODE_ROWS / WARP], marks[WARP_NODE_ROWS / WARP];
@@ -22,8 +24,7 @@ PORTABLE void find_runs(WarpNode& node, const Row* rows, uint32 n_rows) {
   for (uint32 first = 0; first < n_rows; first += WARP) {
     const uint32 row = first + lane_index();
     const bool last = row + 1 == n_rows;
-    const bool ends_run =
-        last || (row < n_rows && row_label(rows[row]) != row_label(rows[row + 1]));
+    const bool ends_run = last || (row < n_rows && rows[row].label() != rows[row + 1].label());
     const uint32 ends = ballot(ends_run), slot = n_slots + __popc(ends & lanes_below(lane_index()));
     node.slots[row] = uint8(slot);
     if (last || (ends_run && slot % 4 == 3)) node.group_ends[slot / 4] = uint8(row + 1);
@@ -32,18 +33,34 @@ PORTABLE void find_runs(WarpNode& node, const Row* rows, uint32 n_rows) {
   }
 }
 
-PORTABLE Split sweep_staged(WarpNode& node, const uint8* values, uint32 n_rows,
-                            const Candidates& candidates, uint32 candidate) {
-  Sweep<int32, true> sweep;
-  for (uint32 group = 0, begin = 0; begin < n_rows; begin = node.group_ends[group++]) {
-    for (uint32 row = begin + lane_index(); row < node.group_ends[group]; row += WARP) {
-      atomicAdd(&node.histogram.counts[values[row]], 1u << node.slots[row] % 4 * 8);
+// A target's histogram has a count in its low byte, which is all that a forest without classes
+// needs.
+PORTABLE Split sweep_staged(WarpNode& node, const uint8* values, const NodeScorer<int32>& scorer,
+                            NodeSteps<WARP_NODE_ROWS>& steps, const Candidates& candidates,
+                            uint32 candidate) {
+  const uint32 n_rows = uint32(scorer.n_rows());
+  auto count = [&](uint32 begin, uint32 end, auto amount) {
+    for (uint32 row = begin + lane_index(); row < end; row += WARP) {
+      atomicAdd(&node.histogram.counts[values[row]], amount(row));
     }
     __syncwarp();
-    sweep.absorb(node.histogram);
+    const Running<uint32> running = node.histogram.take();
     __syncwarp();
+    return running;
+  };
+  Sweep<int32> sweep(scorer);
+  for (uint32 group = 0, begin = 0; HAS_CLASSES && begin < n_rows;
+       begin = node.group_ends[group++]) {
+    sweep.add_four_classes(count(begin, node.group_ends[group],
+                                 [&](uint32 row) { return 1u << node.slots[row] % 4 * 8; }));
   }
-  return sweep.best(candidates, candidate, n_rows);
+  for (uint32 target = 0; HAS_TARGETS && target < candidates.spec.n_targets; ++target) {
+    steps.stage(candidates.spec, target);
+    const auto sums = count(0, n_rows, [&](uint32 row) { return steps.steps[row] * 256u + 1; });
+    if (!HAS_CLASSES && target == 0) sweep.add_class(sums.field(0, 255));
+    sweep.add_target(sums.field(8, ~0u));
+  }
+  return sweep.best(candidates, candidate);
 }
 
 template <bool random_thresholds>
@@ -53,11 +70,14 @@ PORTABLE void split_warp_node(const Growth& growth, const Queues& next, const Ta
   const uint32 index = blockIdx.x * NODE_WARPS + warp_index();
   if (index >= n_tasks) return;
   const Task task = tasks[index];
-  if (!growth.may_split(task)) return write_leaf(growth, task);
-
-  WarpNode& node = nodes[warp_index()];
   const TreeSpec& spec = growth.spec;
   const Row* rows = growth.rows + task.begin;
+  const uint32 widest = widest_range(spec, rows, task.n_rows);
+  if (!growth.may_split(task, widest)) return write_leaf(growth, task);
+
+  WarpNode& node = nodes[warp_index()];
+  const NodeScorer<int32> scorer(spec, task.n_rows, step_shift(widest));
+  NodeSteps<WARP_NODE_ROWS> steps(node.steps, rows, task.n_rows, step_shift(widest));
   const Candidates candidates(spec, task.key);
   find_runs(node, rows, task.n_rows);
   if (!random_thresholds) node.histogram.clear();
@@ -72,31 +92,29 @@ PORTABLE void split_warp_node(const Growth& growth, const Queues& next, const Ta
     Range range = {MISSING, 0, false};
     __syncwarp();
     if (seat.candidate < size) {
-      range = stage<8>(Reader(growth.view, candidates[candidate]), spec.oblique && !spare, rows,
-                       task.n_rows, seat, node.staged[seat.candidate].bytes);
+      range = stage<8>(Reader(growth.view, candidates[candidate]), spec.shape != AXIS && !spare,
+                       rows, task.n_rows, seat, node.staged[seat.candidate].bytes);
     }
     range = join_ranges(range, seat);
     __syncwarp();
 
     const bool leads = seat.first_row == 0 && range.varies();
     if (random_thresholds) {
-      Split own = Split::none();
-      if (leads) {
-        const DirectSearch search = {node.staged[seat.candidate].words, node.run_ends, task.n_rows,
-                                     spec.min_rows_leaf};
-        own = search.try_threshold(candidate, candidates.random_threshold(candidate, range),
-                                   range.has_missing);
-      }
-      best.keep_better(warp_best(own.ranked(spec)));
+      DirectSearch<WARP_NODE_ROWS> search = {spec, scorer, steps, node.staged[seat.candidate].words,
+                                             node.run_ends};
+      const Split own =
+          search.try_threshold(candidate, candidates.random_threshold(candidate, range) & 255,
+                               range.has_missing, ballot(range.has_missing));
+      best.keep_better(warp_best(leads ? own.ranked(spec) : Split::none()));
     } else {
       for (uint32 rest = ballot(leads); rest && !(spare && best.found()); rest &= rest - 1) {
         const uint32 place = first_lane(rest);
-        best.keep_better(
-            sweep_staged(node, node.staged[place].bytes, task.n_rows, candidates, n_tried + place));
+        best.keep_better(sweep_staged(node, node.staged[place].bytes, scorer, steps, candidates,
+                                      n_tried + place));
       }
     }
   }
-  if (!best.found()) return write_leaf(growth, task);
+  if (!best.worthwhile()) return write_leaf(growth, task);
 
   const Test test = winning_test(spec, task.key, best);
   const uint32 n_left = mark_left(growth, test, rows, task.n_rows, node.marks);

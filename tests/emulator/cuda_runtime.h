@@ -42,6 +42,9 @@ To same_bits(From value) {
 inline unsigned __float_as_uint(float value) {
   return same_bits<unsigned>(value);
 }
+inline float __uint_as_float(unsigned bits) {
+  return same_bits<float>(bits);
+}
 inline long long __double_as_longlong(double value) {
   return same_bits<long long>(value);
 }
@@ -64,6 +67,12 @@ inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
   for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 255) * (b >> shift & 255);
   return sum;
 }
+inline unsigned __dp2a_lo(unsigned halves, unsigned bytes, unsigned sum) {
+  return sum + (halves & 0xffff) * (bytes & 255) + (halves >> 16) * (bytes >> 8 & 255);
+}
+inline unsigned __dp2a_hi(unsigned halves, unsigned bytes, unsigned sum) {
+  return __dp2a_lo(halves, bytes >> 16, sum);
+}
 template <class T>
 T __ldg(const T* address) {
   return *address;
@@ -73,6 +82,10 @@ T __ldg(const T* address) {
 template <class T>
 T atomicAdd(T* address, T value) {
   return std::exchange(*address, *address + value);
+}
+template <class T>
+T atomicOr(T* address, T value) {
+  return std::exchange(*address, *address | value);
 }
 template <class T>
 T atomicMax(T* address, T value) {

@@ -128,6 +128,8 @@ class ndarray:
     device = property(lambda self: Device())
 
     __add__ = _elementwise(operator.add)
+    __sub__ = _elementwise(operator.sub)
+    __mul__ = _elementwise(operator.mul)
     __and__ = _elementwise(operator.and_)
     __or__ = _elementwise(operator.or_)
     __lshift__ = _elementwise(operator.lshift)
@@ -167,8 +169,14 @@ class ndarray:
     def reshape(self, *shape):
         return result_of(self._memory.reshape(*shape), self._memory)
 
-    def astype(self, dtype, *, copy=True):
-        return result_of(self._memory.astype(dtype, copy=copy), self._memory)
+    def astype(self, dtype, order="K", *, copy=True):
+        return result_of(self._memory.astype(dtype, order, copy=copy), self._memory)
+
+    def clip(self, min, max):
+        return result_of(self._memory.clip(min, max))
+
+    def cumsum(self):
+        return result_of(self._memory.cumsum())
 
     def any(self):
         return result_of(self._memory.any())

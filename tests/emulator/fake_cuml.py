@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import treelite
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc
 
 __version__ = "26.10.00"
@@ -16,16 +16,21 @@ _fitted = []
 
 
 def _treelite_model(trees, n_features, n_columns):
-    """A tree is (count, fractions), or (count, feature, threshold, left, right)."""
+    """A tree is (count, leaf), or (count, feature, threshold, left, right).
+
+    A leaf is class fractions, or with no columns a mean.
+    """
+    width = n_columns or 1
+    task = "kMultiClf" if n_columns else "kRegressor"
     builder = ModelBuilder(
         threshold_type="float32",
         leaf_output_type="float32",
-        metadata=Metadata(n_features, "kMultiClf", True, 1, [n_columns], (1, n_columns)),
+        metadata=Metadata(n_features, task, True, 1, [width], (1, width)),
         tree_annotation=treelite.model_builder.TreeAnnotation(
-            len(trees), [0] * len(trees), [-1] * len(trees)
+            len(trees), [0] * len(trees), [-1 if n_columns else 0] * len(trees)
         ),
-        postprocessor=PostProcessorFunc("identity_multiclass"),
-        base_scores=[0.0] * n_columns,
+        postprocessor=PostProcessorFunc("identity_multiclass" if n_columns else "identity"),
+        base_scores=[0.0] * width,
     )
     for tree in trees:
         builder.start_tree()
@@ -33,7 +38,7 @@ def _treelite_model(trees, n_features, n_columns):
         for number, (count, *rest) in enumerate(queue):
             builder.start_node(number)
             if len(rest) == 1:
-                builder.leaf([float(fraction) for fraction in rest[0]])
+                builder.leaf(np.asarray(rest[0], float).tolist())
             else:
                 children = {"left_child_key": len(queue), "right_child_key": len(queue) + 1}
                 builder.numerical_test(*rest[:2], default_left=True, opname="<=", **children)
@@ -46,7 +51,7 @@ def _treelite_model(trees, n_features, n_columns):
 
 def _as_tuples(tree, node, X, y, n_columns):
     if tree.children_left[node] < 0:
-        return len(y), np.bincount(y, minlength=n_columns) / len(y)
+        return len(y), np.bincount(y, minlength=n_columns) / len(y) if n_columns else y.mean()
     feature = int(tree.feature[node])
     left = X[:, feature] <= tree.threshold[node]
     children = [
@@ -65,13 +70,12 @@ def _read(array):
     return values
 
 
-class _RandomForestClassifier:
+class _Forest:
     def __init__(self, **settings):
         self._settings = SimpleNamespace(**settings)
 
-    def fit(self, X, y):
-        own, X = self._settings, _read(X)
-        self.classes_, y = np.unique(_read(y), return_inverse=True)
+    def _fit(self, X, y, n_columns):
+        own = self._settings
         if X.dtype != np.float32 or own.n_bins > min(len(X), 1024) or own.output_type != "cupy":
             raise ValueError("cuML would copy, warn or refuse.")
         if type(own.max_depth) not in (int, type(None)) or not 0 <= own.random_state < 2**32:
@@ -80,31 +84,55 @@ class _RandomForestClassifier:
             count if type(count) is int else int(np.ceil(count * len(X)))
             for count in (own.min_samples_leaf, own.min_samples_split)
         ]
-        grower = DecisionTreeClassifier(
+        grower = (DecisionTreeClassifier if n_columns else DecisionTreeRegressor)(
+            criterion=own.split_criterion.replace("mse", "squared_error"),
             max_depth=own.max_depth,
             max_features=int(np.float32(own.max_features) * np.float32(X.shape[1])),
             min_samples_leaf=least[0],
             min_samples_split=least[1],
             random_state=np.random.RandomState(own.random_state),
         )
-        n_columns = max(2, len(self.classes_))
         samples = np.random.default_rng(own.random_state).integers(
-            len(X), size=(own.n_estimators, len(X))
+            len(X), size=(own.n_estimators, round(own.max_samples * len(X)))
         )
         trees = [
             _as_tuples(grower.fit(X[rows], y[rows]).tree_, 0, X[rows], y[rows], n_columns)
             for rows in samples
         ]
         self._model = _treelite_model(trees, X.shape[1], n_columns)
-        _fitted.append(SimpleNamespace(X=X.copy(), classes=self.classes_, settings=own))
+        _fitted.append(SimpleNamespace(X=X.copy(), y=y, settings=own))
         return self
 
     def as_treelite(self):
         return treelite.Model.deserialize_bytes(self._model.serialize_bytes())
 
+    def _predict(self, X):
+        return treelite.gtil.predict(self._model, np.ascontiguousarray(_read(X)))[:, 0]
+
+
+class _RandomForestClassifier(_Forest):
+    as_treelite = _Forest.as_treelite
+
+    def fit(self, X, y):
+        self.classes_, y = np.unique(_read(y), return_inverse=True)
+        return self._fit(_read(X), y, max(2, len(self.classes_)))
+
     def predict_proba(self, X):
-        shares = treelite.gtil.predict(self._model, np.ascontiguousarray(_read(X)))
-        return sys.modules["cupy"].asarray(shares[:, 0])
+        return sys.modules["cupy"].asarray(self._predict(X))
 
 
-ensemble = SimpleNamespace(RandomForestClassifier=_RandomForestClassifier)
+class _RandomForestRegressor(_Forest):
+    as_treelite = _Forest.as_treelite
+
+    def fit(self, X, y):
+        if y.ndim != 1:
+            raise ValueError("cuML takes one target.")
+        return self._fit(_read(X), _read(y).astype(np.float32), 0)
+
+    def predict(self, X):
+        return sys.modules["cupy"].asarray(self._predict(X)[:, 0])
+
+
+ensemble = SimpleNamespace(
+    RandomForestClassifier=_RandomForestClassifier, RandomForestRegressor=_RandomForestRegressor
+)

@@ -39,6 +39,10 @@ def concatenate(tup, axis=0):
     return _array.result_of(np.concatenate([_array.on_device(part) for part in tup], axis))
 
 
+def minimum(x1, x2):
+    return _array.result_of(np.minimum(_array.on_device(x1), _array.on_device(x2)))
+
+
 def sort(a):
     return _array.result_of(np.sort(_array.on_device(a)))
 

@@ -41,7 +41,8 @@ def sanitized():
 def find_kernels(code, options):
     """Maps each kernel to its launch bound, a C++ expression."""
     folders = [Path(option[2:]) for option in options if option.startswith("-I")]
-    included = [file.read_text() for folder in folders for file in sorted(folder.glob("*.cu"))]
+    names = re.findall(r'#include "(\w+\.cu)"', code)
+    included = [(folder / name).read_text() for folder in folders for name in names]
     found = KERNEL.findall("\n".join([code, *included]))
     return {name: bounds.split(",")[0] or "1024" for bounds, name in found}
 

@@ -39,7 +39,10 @@ def grow_batch(
 class _Batch:
     def __init__(self, card: Card, view: Record, space: Workspace) -> None:
         cupy = self._cupy = card.cupy
-        self._launch, self._space = card.kernels.launch, space
+        self._launch, self._space = (
+            card.growth_kernels(int(space.spec["criteria"][0])).launch,
+            space,
+        )
         self._buffers = {
             name: cupy.empty(size, np.uint8) for name, size in space.buffer_bytes().items()
         }
@@ -53,6 +56,7 @@ class _Batch:
             space.n_rows,
             space.rows_per_tree,
             space.nodes_per_tree,
+            space.entries_per_tree,
             tuning.subtree_rows,
             tuning.warp_rows,
             tuning.block_rows,
@@ -129,11 +133,17 @@ class _Batch:
 
     def _split_large(self, turn: int, n_large: int, n_chunks: int) -> None:
         space, growth = self._space, self._growth
-        buffers = f"large_tasks_{turn}", f"first_chunks_{turn}", "histograms", "best", "marks"
+        buffers = f"large_tasks_{turn}", f"first_chunks_{turn}", "histograms", "extremes", "best"
         large = record(
-            LARGE_NODES, *self._addresses(*buffers, "left_counts"), n_large, space.round_size
+            LARGE_NODES,
+            *self._addresses(*buffers, "marks", "left_counts"),
+            n_large,
+            space.round_size,
         )
         self._buffers["best"].fill(0)
+        if space.n_targets:
+            self._buffers["extremes"].fill(0)
+            self._launch("measure_chunks", n_chunks, CHUNK_WARPS * WARP, growth, large)
         firsts, chunk_bounds = range(0, n_large, space.histogram_nodes), [0, n_chunks]
         if len(firsts) > 1:
             first_chunks = self._buffers[f"first_chunks_{turn}"].view(np.uint32)

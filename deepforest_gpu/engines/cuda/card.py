@@ -24,9 +24,15 @@ class Card:
     def __init__(self, cupy: ModuleType, index: int) -> None:
         self.cupy, self.index = cupy, index
         self.kernels = Kernels(cupy)
+        self._growth_kernels: dict[int, Kernels] = {}
         self._pool = cupy.get_default_memory_pool()
         # A copy lives as long as its model, so that a prediction uploads only its input.
         self._resident: WeakKeyDictionary[Trees, TreeArrays] = WeakKeyDictionary()
+
+    def growth_kernels(self, criteria: int) -> Kernels:
+        if criteria not in self._growth_kernels:
+            self._growth_kernels[criteria] = Kernels(self.cupy, criteria)
+        return self._growth_kernels[criteria]
 
     @contextmanager
     def active(self) -> Iterator[None]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ... import _native
 from ...trees.arrays import TreeArrays, Trees
+from ...trees.order import Order
 from ...trees.placement import on_host, to_host
 from ...trees.records import Array, Record, address, record
 from ...trees.seeds import Seed
@@ -19,7 +20,7 @@ from ..cpu import CpuEngine
 from .batch import GrownBatch, grow_batch
 from .card import MEMORY_ADVICE, Card, GpuMemoryError
 from .kernels import blocks_for
-from .records import DEVICE_VALUES, EVALUATE_THREADS
+from .records import DEVICE_VALUES, EVALUATE_THREADS, MOST_THREAD_TREES
 from .workspace import Tuning, Workspace
 
 MOST_GRID_ROWS = 2**16 - 1
@@ -69,17 +70,17 @@ class CudaEngine:
         self._launch(kernel, n_blocks, VECTOR_THREADS, described, *arguments)
 
     def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees:
-        tree_spec = spec.tree_record(view.n_features, training.n_classes)
-        jobs = training.jobs(spec, view.n_windows, seed)
-        batches = self._grow_batches(view.record(), training.record(), tree_spec, jobs)
+        order = Order(view, training, spec, seed, self.upload)
+        batches = self._grow_batches(*order.records(), order.jobs)
         nodes, entries, node_counts, entry_counts = zip(*batches, strict=True)
         indexes = [
             np.concatenate([[0], *counts]).cumsum() for counts in (node_counts, entry_counts)
         ]
-        indexes.append(training.fold_starts(spec.n_trees))
+        indexes.append(order.fold_starts)
         resident = TreeArrays(self._join(nodes), self._join(entries), *map(self.upload, indexes))
-        arrays = TreeArrays(resident.nodes.get(), resident.entries.get(), *indexes)
-        trees = Trees(arrays, view.n_features, training.n_classes, spec.split == "oblique")
+        trees = Trees(
+            TreeArrays(resident.nodes.get(), resident.entries.get(), *indexes), order.form
+        )
         self._card.keep(trees, resident)
         return trees
 
@@ -115,40 +116,69 @@ class CudaEngine:
     def _join(self, parts: tuple[Array, ...]) -> Array:
         return parts[0] if len(parts) == 1 else self.arrays.concatenate(parts)
 
-    def evaluate(self, trees: Trees, view: View, folds: Array | None = None) -> Array:
-        resident = self._card.trees_on_card(trees)
-        forest, pooling = trees.record(resident), view.pooling_record()
-        sums = self.arrays.zeros((len(view), view.n_cells, trees.n_classes), np.uint64)
+    def in_bag(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Array:
+        order = Order(view, training, spec, seed, self.upload)
+        bits = self.arrays.zeros((len(view), blocks_for(spec.n_trees, 32)), np.uint32)
+        jobs = self.upload(order.jobs.view(np.uint8))
+        step = max(1, min(MOST_GRID_ROWS, self._tuning.batch_rows // order.most_rows))
+        for first in range(0, spec.n_trees, step):
+            grid = blocks_for(order.most_rows, VECTOR_THREADS), min(step, spec.n_trees - first)
+            arguments = *order.records(), jobs, np.uint32(first), bits, np.uint32(bits.shape[1])
+            self._launch("mark_in_bag", grid, VECTOR_THREADS, *arguments)
+        return bits
 
+    def sum_classes(
+        self, trees: Trees, view: View, folds: Array | None = None, in_bag: Array | None = None
+    ) -> Array:
+        sums = self.arrays.zeros((len(view), view.n_cells, trees.form.n_classes), np.uint64)
+        self._walk("sum_classes", trees, view, folds, in_bag, sums)
+        if trees.form.combine == "product":
+            shape = np.uint32(len(view) * view.n_cells), np.uint32(trees.form.n_classes)
+            n_blocks = blocks_for(int(shape[0]), VECTOR_THREADS)
+            self._launch("exponentiate_vectors", n_blocks, VECTOR_THREADS, sums, *shape)
+        return sums
+
+    def sum_targets(
+        self, trees: Trees, view: View, folds: Array | None = None, in_bag: Array | None = None
+    ) -> Array:
+        moments = self.arrays.zeros((len(view), view.n_cells, trees.form.n_targets, 4), np.uint64)
+        self._walk("sum_targets", trees, view, folds, in_bag, moments)
+        return moments
+
+    def find_leaves(self, trees: Trees, view: View) -> Array:
+        leaves = self.arrays.empty((len(view), 1, len(trees)), np.uint32)
+        self._walk("find_leaves", trees, view, None, None, leaves)
+        return leaves
+
+    def _walk(
+        self,
+        kernel: str,
+        trees: Trees,
+        view: View,
+        folds: Array | None,
+        in_bag: Array | None,
+        out: Array,
+    ) -> None:
+        resident = self._card.trees_on_card(trees)
         n_trees = len(trees) if folds is None else int(np.diff(trees.arrays.fold_starts).max())
         # Few rows fill the card only if every tree has its own threads.
-        per_thread = min(self._tuning.trees_per_thread, len(view) * view.n_windows // 2**14 + 1)
+        per_thread = min(MOST_THREAD_TREES, len(view) * view.n_positions // 2**14 + 1)
         n_groups = blocks_for(n_trees, per_thread)
         per_thread = blocks_for(n_trees, n_groups)
         most_threads = self._tuning.launch_walks // per_thread
-        samples_at_once = max(1, most_threads // view.n_windows)
+        samples_at_once = max(1, most_threads // view.n_positions)
         for first in range(0, len(view), samples_at_once):
             samples = slice(first, first + samples_at_once)
             part = view[samples]
-            n_windows = len(part) * part.n_windows
+            holdout = (None if own is None else own[samples] for own in (folds, in_bag))
+            evaluation = trees.evaluation(resident, part, *holdout)
+            n_windows = len(part) * part.n_positions
+            n_blocks = blocks_for(n_windows, EVALUATE_THREADS)
             groups_at_once = max(1, min(most_threads // n_windows, MOST_GRID_ROWS))
             for group in range(0, n_groups, groups_at_once):
-                self._launch(
-                    "evaluate",
-                    (
-                        blocks_for(n_windows, EVALUATE_THREADS),
-                        min(groups_at_once, n_groups - group),
-                    ),
-                    EVALUATE_THREADS,
-                    forest,
-                    part.record(),
-                    pooling,
-                    None if folds is None else folds[samples],
-                    sums[samples],
-                    np.uint32(group * per_thread),
-                    np.uint32(per_thread),
-                )
-        return sums
+                grid = n_blocks, min(groups_at_once, n_groups - group)
+                own_trees = np.uint32(group * per_thread), np.uint32(per_thread)
+                self._launch(kernel, grid, EVALUATE_THREADS, evaluation, out[samples], *own_trees)
 
     def encode(self, sums: Array, codes: Array) -> None:
         self._launch(
@@ -166,7 +196,11 @@ class CudaEngine:
         shape = map(np.uint32, votes.shape)
         self._launch("add_votes", n_blocks, VECTOR_THREADS, sums, *shape, votes)
 
-    def tally_errors(self, sums: Array, labels: Array, tallies: Array) -> None:
+    def tally_errors(
+        self, sums: Array, labels: Array, weights: Array | None, tallies: Array
+    ) -> None:
         n_blocks = blocks_for(len(sums), VECTOR_THREADS)
         shape = np.uint32(len(sums)), np.uint32(sums.shape[-1])
-        self._launch("tally_errors", n_blocks, VECTOR_THREADS, sums, labels, *shape, tallies)
+        self._launch(
+            "tally_errors", n_blocks, VECTOR_THREADS, sums, labels, weights, *shape, tallies
+        )

@@ -12,8 +12,10 @@ SOURCES = Path(_native.__file__).parent / "kernels"
 WARP = 32
 
 
-def source() -> str:
-    return (SOURCES / "cuda" / "module.cu").read_text(encoding="utf-8")
+def source(criteria: int = 0) -> str:
+    """The kernels that grow trees by those criteria; with none, all the other kernels."""
+    name = "growth_module.cu" if criteria else "module.cu"
+    return f"#define CRITERIA {criteria}\n" + (SOURCES / "cuda" / name).read_text(encoding="utf-8")
 
 
 def options() -> tuple[str, ...]:
@@ -31,8 +33,8 @@ def blocks_for(n_items: int, per_block: int) -> int:
 class Kernels:
     """Scalars must be NumPy scalars of the parameter's own type: CuPy checks nothing."""
 
-    def __init__(self, cupy: ModuleType) -> None:
-        self._module = cupy.RawModule(code=source(), options=options())
+    def __init__(self, cupy: ModuleType, criteria: int = 0) -> None:
+        self._module = cupy.RawModule(code=source(criteria), options=options())
         self._functions: dict[str, Any] = {}
 
     def compile(self) -> None:

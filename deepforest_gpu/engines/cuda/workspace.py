@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from ...trees.records import Record
+from ...trees.records import SQUARED_ERROR, Record
+from ...trees.spec import SPLITS
 from .kernels import WARP, blocks_for
 from .records import CHUNK_WARPS, MOST_BLOCK_WARPS, N_CODES, TASK
 
@@ -14,12 +15,11 @@ class Tuning:
     subtree_rows: int = 32  # at most 32
     warp_rows: int = 255  # at most 255
     block_rows: int = 16383  # at most 32,767
-    chunk_rows: int = 4096  # a multiple of 32
+    chunk_rows: int = 4096  # a multiple of 32, and at most 65,536
     histogram_bytes: int = 2**28
     # These two keep a launch short: a card that drives a screen kills long ones.
     batch_rows: int = 2**27
     launch_walks: int = 2**27
-    trees_per_thread: int = 8  # below 512
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,21 @@ class Workspace:
 
     @property
     def nodes_per_tree(self) -> int:
-        return 2 * max(1, self.rows_per_tree // int(self.spec["min_rows_leaf"][0]))
+        return (3 if SPLITS[self.spec["shape"][0]] == "quadratic" else 2) * self._most_leaves
+
+    @property
+    def entries_per_tree(self) -> int:
+        if self.spec["criteria"][0] != SQUARED_ERROR:
+            return self.rows_per_tree + 2 * self.n_targets * self._most_leaves
+        return 2 * self.n_targets * self._most_leaves if self.n_targets > 1 else 0
+
+    @property
+    def n_targets(self) -> int:
+        return int(self.spec["n_targets"][0])
+
+    @property
+    def _most_leaves(self) -> int:
+        return max(1, self.rows_per_tree // int(self.spec["min_rows_leaf"][0]))
 
     @property
     def block_warps(self) -> int:
@@ -60,7 +74,7 @@ class Workspace:
 
     @property
     def _node_histogram_bytes(self) -> int:
-        return self.round_size * int(self.spec["n_classes"][0]) * N_CODES * 4
+        return self.round_size * (int(self.spec["n_classes"][0]) + 2 * self.n_targets) * N_CODES * 4
 
     def _most_nodes_above(self, n_rows: int) -> int:
         return self.n_trees * (self.rows_per_tree // (n_rows + 1))
@@ -70,12 +84,13 @@ class Workspace:
         n_large = self._most_nodes_above(tuning.block_rows)
         n_chunks = n_large + self.n_rows // tuning.chunk_rows if n_large else 0
         sizes = {
-            "rows": 2 * self.n_rows * 8,
+            "rows": 2 * self.n_rows * (16 if self.n_targets else 8),
             "nodes": self.n_trees * self.nodes_per_tree * 8,
-            "entries": self.n_rows * 4,
+            "entries": self.n_trees * self.entries_per_tree * 4,
             "tree_sizes": self.n_trees * 8,
             "subtree_tasks": self.subtree_capacity * TASK.itemsize,
             "histograms": self.histogram_nodes * self._node_histogram_bytes,
+            "extremes": n_large * self.n_targets * 8,
             "best": n_large * 8,
             "marks": n_chunks * tuning.chunk_rows // WARP * 4,
             "left_counts": n_chunks * CHUNK_WARPS * 4,

@@ -1,34 +1,40 @@
 """Brings cuML's trees, as a Treelite model, into the format of kernels/common/node.h."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-MISSING, WHOLE_SHARE = 255, 2**15
+from ...trees.scale import TOP_UNIT
+
+MISSING, WHOLE_SHARE, ROW_DIGITS = 255, 2**15, 9
 LEAF, LIST = 2**31, 2**30
 LESS_OR_EQUAL = 3  # Treelite's number for the comparison
 
 Tree = tuple[NDArray[np.uint32], NDArray[np.uint32]]  # nodes and entries
+# From a tree's accessor and the mask of its leaves, to their links less the row count, their
+# payloads, and their entries.
+LeafReader = Callable[[Any, NDArray[np.bool_]], tuple[NDArray[np.int64], ...]]
 
 
 def lone_leaf(label: int) -> Tree:
-    return np.array([[LEAF | label, label << 16 | WHOLE_SHARE]], np.uint32), np.empty(0, np.uint32)
+    node = LEAF | 1 << 16 | label, label << 16 | WHOLE_SHARE
+    return np.array([node], np.uint32), np.empty(0, np.uint32)
 
 
-def convert(model: Any, labels: NDArray[Any], has_missing: NDArray[np.bool_]) -> list[Tree]:
-    """`labels` names the columns of cuML's leaves, which skip classes that it never saw.
+def convert(model: Any, read_leaves: LeafReader, has_missing: NDArray[np.bool_]) -> list[Tree]:
+    """cuML took the missing code for the largest value, so it sent missing values right.
 
-    cuML took the missing code for the largest value, so it sent missing values right. Where a
-    feature had none, they follow the majority, as in our own trees.
+    Where a feature had none, they follow the majority, as in our own trees.
     """
     return [
-        _convert_tree(model.get_tree_accessor(tree), labels.astype(np.int64), has_missing)
+        _convert_tree(model.get_tree_accessor(tree), read_leaves, has_missing)
         for tree in range(model.num_tree)
     ]
 
 
-def _convert_tree(accessor: Any, labels: NDArray[np.int64], has_missing: NDArray[np.bool_]) -> Tree:
+def _convert_tree(accessor: Any, read_leaves: LeafReader, has_missing: NDArray[np.bool_]) -> Tree:
     is_leaf = accessor.get_field("cleft") < 0
     left, right, feature, threshold, comparison = (
         accessor.get_field(name)[~is_leaf].astype(np.int64)
@@ -50,15 +56,39 @@ def _convert_tree(accessor: Any, labels: NDArray[np.int64], has_missing: NDArray
 
     nodes = np.empty((len(is_leaf), 2), np.uint32)
     nodes[~is_leaf] = np.column_stack([left, threshold | missing_left * 256 | feature << 10])
-    columns = accessor.get_field("leaf_vector_begin")[is_leaf, None].astype(np.int64)
-    fractions = accessor.get_field("leaf_vector")[columns + np.arange(len(labels))]
-    nodes[is_leaf], entries = _convert_leaves(fractions, labels)
+    links, payloads, entries = read_leaves(accessor, is_leaf)
+    nodes[is_leaf] = np.column_stack([links | _short_rows(counts[is_leaf]) << 16, payloads])
     return nodes, entries.astype(np.uint32)
 
 
-def _convert_leaves(
-    fractions: NDArray[Any], labels: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _short_rows(counts: NDArray[Any]) -> NDArray[np.int64]:
+    """ShortRows, of kernels/common/node.h."""
+    wide = counts.astype(np.int64)
+    shifts = np.frexp(wide >> ROW_DIGITS + 1)[1].astype(np.int64)
+    codes: NDArray[np.int64] = (shifts << ROW_DIGITS) + (wide + (1 << shifts >> 1) >> shifts)
+    return codes
+
+
+def target_leaves(
+    centre: float, deviation: float, accessor: Any, is_leaf: NDArray[np.bool_]
+) -> tuple[NDArray[np.int64], ...]:
+    """cuML learned standardised targets. Its leaves hold a mean, but no deviation."""
+    means = np.rint(accessor.get_field("leaf_value")[is_leaf].astype(float) * deviation + centre)
+    if not (np.abs(means - TOP_UNIT / 2) <= TOP_UNIT * 0.501).all():
+        raise ValueError("its leaves do not hold means of the targets")
+    return (
+        np.full(len(means), LEAF),
+        means.clip(0, TOP_UNIT).astype(np.int64),
+        np.empty(0, np.int64),
+    )
+
+
+def class_leaves(
+    labels: NDArray[np.int64], accessor: Any, is_leaf: NDArray[np.bool_]
+) -> tuple[NDArray[np.int64], ...]:
+    """`labels` names the columns of cuML's leaves, which skip classes that it never saw."""
+    columns = accessor.get_field("leaf_vector_begin")[is_leaf, None].astype(np.int64)
+    fractions = accessor.get_field("leaf_vector")[columns + np.arange(len(labels))]
     running = fractions.cumsum(axis=1, dtype=np.float64)
     if not np.allclose(running[:, -1], 1, atol=1e-3) or fractions.min() < 0:
         raise ValueError("its leaves do not hold class fractions")
@@ -72,4 +102,4 @@ def _convert_leaves(
     listed = counts > 2
     links = LEAF | np.where(listed, LIST | counts, labels[column[last]])
     payloads = np.where(listed, (counts * listed).cumsum() - counts, entries[last + 1 - counts])
-    return np.column_stack([links, payloads]), entries[listed[leaf]]
+    return links, payloads, entries[listed[leaf]]

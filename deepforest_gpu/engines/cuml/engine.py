@@ -1,13 +1,17 @@
 """The CUDA engine, with cuML growing the forests that it can."""
 
 import warnings
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...trees.arrays import Trees
+from ...trees.order import Order
 from ...trees.records import Array, Record
+from ...trees.scale import TOP_UNIT
 from ...trees.seeds import Seed
 from ...trees.spec import ForestSpec
 from ...trees.training import TrainingSet
@@ -17,7 +21,7 @@ from ..cuda.card import Card
 from ..cuda.engine import CudaEngine
 from ..cuda.kernels import WARP, blocks_for
 from . import library
-from .conversion import MISSING, WHOLE_SHARE, Tree, convert, lone_leaf
+from .conversion import MISSING, WHOLE_SHARE, Tree, class_leaves, convert, lone_leaf, target_leaves
 
 SAMPLE_BYTES = 2**30  # of windows, as floats; a table is copied whole
 COPY_WARPS = 8
@@ -45,60 +49,87 @@ class CumlEngine(CudaEngine):
         self._cuml = None
 
     def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees:
-        if self._cuml is not None and library.can_express(spec):
+        answers = training.answers
+        one_task = answers.n_targets == (0 if answers.n_classes else 1)
+        if self._cuml is not None and one_task and library.can_express(spec):
+            order = Order(view, training, spec, seed, self.upload)
             try:
-                return self._grow_with(self._cuml, view, training, spec, seed)
+                folds = np.split(order.jobs, order.fold_starts[1:-1])
+                grown = [tree for jobs in folds for tree in self._grow_fold(order, jobs)]
+                return Trees.of_parts(grown, order.fold_starts, order.form, "cuml")
             except Exception as error:
                 self._give_up(error)
         return super().grow(view, training, spec, seed)
 
-    def _grow_with(
-        self, cuml: ModuleType, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed
-    ) -> Trees:
-        jobs = training.jobs(spec, view.n_windows, seed)
-        if view.n_windows > 1:
-            jobs["n_rows"] = np.minimum(jobs["n_rows"], SAMPLE_BYTES // (4 * view.n_features))
-        fold_starts, grown = training.fold_starts(spec.n_trees), []
-        for own_jobs in np.split(jobs, fold_starts[1:-1]):
-            X, y = self._copy_rows(view, training, own_jobs[:1])
-            first_label, last_label = int(y[0].get()), int(y[-1].get())
-            if first_label == last_label:  # cuML gives a lone class two columns
-                grown += [lone_leaf(first_label)] * len(own_jobs)
-                continue
-            arguments = library.forest_arguments(
-                spec, len(own_jobs), X.shape, training.n_classes, int(own_jobs["key"][0])
-            )
-            self._card.free_spare_memory()  # cuML cannot use what CuPy's pool holds
-            forest = cuml.ensemble.RandomForestClassifier(**arguments).fit(X, y)
-            own = convert(forest.as_treelite(), forest.classes_, X.max(axis=0).get() == MISSING)
-            _check_copy(forest, own, X, training.n_classes)
-            grown += own
-        return Trees.of_parts(grown, fold_starts, view.n_features, training.n_classes, "cuml")
+    def _grow_fold(self, order: Order, jobs: Record) -> list[Tree]:
+        assert self._cuml is not None
+        training, form = order.training, order.form._replace(combine="mean")
+        X, samples = self._copy_rows(order, jobs[:1])
+        key, n_drawn = int(jobs["key"][0]), int(jobs["n_rows"][0])
+        arguments = library.forest_arguments(
+            order.spec, len(jobs), X.shape, form.n_classes, key, n_drawn
+        )
+        has_missing = X.max(axis=0).get() == MISSING
+        checked = X[:: blocks_for(len(X), CHECKED_ROWS)]
+        if form.n_classes:
+            y = training.labels[samples].astype(np.int32)
+            if (label := y[0].item()) == y[-1].item():  # cuML gives a lone class two columns
+                return [lone_leaf(label)] * len(jobs)
+            forest = self._fit(self._cuml.ensemble.RandomForestClassifier(**arguments), X, y)
+            read_leaves = partial(class_leaves, forest.classes_.astype(np.int64))
+            expected = np.zeros((len(checked), form.n_classes))
+            expected[:, forest.classes_] = forest.predict_proba(checked).get()
+        else:
+            # cuML's gain subtracts large float32 terms, and an outlier would drag a mean away.
+            median = float(np.median(training.answers.fixed_targets))
+            centre = TOP_UNIT / 2 if training.residuals else median
+            assert training.targets is not None
+            y = (
+                training.targets[samples][:, 0].astype(np.float64) - centre
+            ) / form.target_deviation
+            forest = self._cuml.ensemble.RandomForestRegressor(**arguments)
+            forest = self._fit(forest, X, y.astype(np.float32))
+            read_leaves = partial(target_leaves, centre, form.target_deviation)
+            means = forest.predict(checked).get().astype(np.float64).reshape(-1, 1)
+            expected = (means * form.target_deviation + centre) / TOP_UNIT
+        own = convert(forest.as_treelite(), read_leaves, has_missing)
+        _check_copy(
+            Trees.of_parts(own, np.array([0, len(own)], np.uint32), form, "cuml"), checked, expected
+        )
+        return own
 
-    def _copy_rows(self, view: View, training: TrainingSet, job: Record) -> tuple[Array, Array]:
-        n_rows = int(job["n_rows"][0])
+    def _fit(self, forest: Any, X: Array, y: Array) -> Any:
+        self._card.free_spare_memory()  # cuML cannot use what CuPy's pool holds
+        self.arrays.cuda.get_current_stream().synchronize()  # it works on streams of its own
+        return forest.fit(X, y)
+
+    def _copy_rows(self, order: Order, job: Record) -> tuple[Array, Array]:
+        """A fold's rows, from which each tree draws its own; and their samples."""
+        view, training, job = order.view, order.training, job.copy()
+        n_rows = int(training.fold_sizes[job["fold"][0]]) * view.n_windows
+        if view.n_windows > 1:
+            n_rows = min(n_rows, order.spec.max_rows, SAMPLE_BYTES // (4 * view.n_features))
+        job["n_rows"] = n_rows
         X = self.arrays.empty((n_rows, view.n_features), np.float32)
-        y = self.arrays.empty(n_rows, np.int32)
+        samples = self.arrays.empty(n_rows, np.int64)
         self._launch(
             "copy_rows",
             blocks_for(n_rows, COPY_WARPS),
             COPY_WARPS * WARP,
             *(view.record(), training.record(), job),
-            *(np.uint32(view.n_features), np.uint32(training.n_classes), X, y),
+            *(np.uint32(view.n_features), np.uint32(training.n_strata), X, samples),
         )
-        # cuML works on streams of its own.
-        self.arrays.cuda.get_current_stream().synchronize()
-        return X, y
+        return X, samples
 
 
-def _check_copy(forest: Any, own: list[Tree], X: Array, n_classes: int) -> None:
-    """A change in cuML must be an error, never a wrong answer."""
-    rows = X[:: blocks_for(len(X), CHECKED_ROWS)]
-    expected = np.zeros((len(rows), n_classes))
-    expected[:, forest.classes_] = forest.predict_proba(rows).get()
-    trees = Trees.of_parts(own, np.array([0, len(own)], np.uint32), X.shape[1], n_classes, "cuml")
+def _check_copy(trees: Trees, rows: Array, expected: NDArray[np.float64]) -> None:
+    """A change in cuML must be an error, never a wrong answer. `expected` is from 0 to 1."""
     host = CpuEngine(1)
-    sums = host.evaluate(trees, View.of_table(rows.get().astype(np.uint8), host.upload))
-    error = np.abs(sums[:, 0] / (len(own) * WHOLE_SHARE) - expected).max()
+    view = View.of_table(np.ascontiguousarray(rows.get(), np.uint8), host.upload)
+    if trees.form.n_classes:
+        sums = host.sum_classes(trees, view)[:, 0] / WHOLE_SHARE
+    else:
+        sums = host.sum_targets(trees, view)[:, 0, :, 1] / TOP_UNIT
+    error = np.abs(sums / len(trees) - expected).max()
     if not error <= 4 / WHOLE_SHARE:
         raise ValueError(f"its own predictions differ from those of its trees by {error:.2g}")

@@ -1,0 +1,121 @@
+"""A single forest that predicts labels."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.metrics import accuracy_score
+
+from .answers import check_labels, with_weights
+from .classifier import Classifier
+from .forest import Forest
+from .inputs import check_training_samples
+from .settings import root_seed
+
+
+class ForestClassifier(Forest, Classifier):
+    """A forest of decision trees on a table. NaN is a missing value.
+
+    Parameters
+    ----------
+    kind : {"random", "extra", "completely_random"}, default="random"
+        "random" trees draw a bootstrap and take each feature's best threshold. "extra" trees take
+        all rows and one random threshold a feature. "completely_random" trees try one feature.
+    split : {"axis", "oblique", "quadratic"}, default="axis"
+        Three "oblique" candidates in four are the sum or difference of two binned features. Three
+        "quadratic" ones in four are a circle, an ellipse or a hyperbola in two.
+    combine : {"mean", "product"}, default="mean"
+        How the trees' distributions are combined. In a product, a share of zero counts as 2**-16.
+    n_estimators : int, default=100
+        The number of trees.
+    criterion : {"gini", "entropy"}, default="gini"
+        "log_loss" is another name for "entropy".
+    max_features : {"auto", "sqrt", "log2"}, int, float or None, default="auto"
+        Candidates a node. "auto" is 1 for completely random trees, else "sqrt". None is all. Both
+        give at least 16 oblique or 32 quadratic candidates.
+    max_depth : int or None, default=None
+    min_samples_split : int or float, default=2
+    min_samples_leaf : int or float, default=1
+        A float is a fraction of the samples. A row that a bootstrap draws twice counts twice.
+    min_impurity_decrease : float, default=0
+        A split must lower its node's impurity by this much, times the node's share of all rows.
+    bootstrap : "auto" or bool, default="auto"
+        Whether rows are drawn with replacement. "auto" does so for the kind "random".
+    max_samples : int, float or None, default=None
+        The most rows that a tree draws. A float is a fraction of the samples.
+    oob_score : bool or callable, default=False
+        Whether to predict each training sample from the trees that did not draw it. A callable
+        `metric(y, predicted)` replaces accuracy.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the sample weights.
+    device : str, default="auto"
+        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    engine : {"auto", "native", "cuml"}, default="auto"
+        What trains "random" forests with axis splits on a GPU; all others are native. "auto" takes
+        cuML if it is installed, and warns and goes native if it fails. "cuml" raises instead.
+    n_jobs : int or None, default=-1
+        CPU threads; -1 is all.
+    random_state : int, RandomState or None, default=None
+        One seed gives the same model on any device and any number of threads, with the native
+        engine.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    device_ : str
+        Where the forest was trained: "cpu" or "cuda:N".
+    engines_ : list of str
+        What trained the forest: ["native"] or ["cuml"].
+    oob_score_ : float
+    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+        These two only with `oob_score`.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had column names.
+    """
+
+    _criteria = "gini", "entropy", "log_loss"
+    class_weight: Any
+
+    def __init__(
+        self,
+        *,
+        kind: str = "random",
+        split: str = "axis",
+        combine: str = "mean",
+        n_estimators: int = 100,
+        criterion: str = "gini",
+        max_features: str | int | float | None = "auto",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool | str = "auto",
+        max_samples: int | float | None = None,
+        oob_score: Any = False,
+        class_weight: Any = None,
+        device: str = "auto",
+        engine: str = "auto",
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grows the trees on X, of shape (n_samples, n_features).
+
+        A sample's weight sets how often a tree draws it.
+        """
+        with self._fitting():
+            X = check_training_samples(self, X, allow_nd=False, least_samples=1)
+            answers = with_weights(check_labels(y, len(X)), sample_weight, self.class_weight)
+            assert answers.classes is not None
+            self.classes_ = answers.classes
+            _, out_of_bag = self._grow(X, answers, root_seed(self.random_state))
+            if out_of_bag is not None:
+                sums, rows = out_of_bag
+                shares = self._shares(sums, sums)
+                self.oob_decision_function_ = np.full((len(X), answers.n_classes), np.nan)
+                self.oob_decision_function_[rows] = shares
+                metric = self.oob_score if callable(self.oob_score) else accuracy_score
+                self.oob_score_ = metric(answers.y[rows], self._labels(shares))
+        return self

@@ -1,0 +1,89 @@
+"""What our regressors share: from means and variances to predictions and their uncertainty."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from ..engines.base import Engine
+from ..tasks.calibration import Calibration
+from ..tasks.regression import Regression
+from ..trees.answers import Answers
+from ..trees.placement import to_host
+from ..trees.records import Array
+from ..trees.seeds import Seed
+from .base import Estimator
+from .gpu_inputs import host_labels, like_input, vectors_like_input
+
+
+class TargetPredictor(Estimator):
+    _calibrations: list[Calibration]  # by target
+
+    def _target_output(self, engine: Engine, X: Array) -> Array:
+        """float64 (n_samples, 1, n_targets, 2), on the engine's device."""
+        raise NotImplementedError
+
+    def _note_targets(self, answers: Answers, seed: Seed) -> Regression:
+        assert answers.targets is not None
+        self._regression = Regression.fit(answers, seed.child("target bins"))
+        self._target_shape = answers.targets.shape[1:] if answers.n_targets > 1 else ()
+        self.n_outputs_ = answers.n_targets
+        return self._regression
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> Array:
+        """Values below which each target falls with the given probabilities.
+
+        The shape is (n_samples, n_quantiles), or (n_samples, n_targets, n_quantiles) for several
+        targets. They are calibrated on held-out training samples.
+        """
+        levels = _check_quantiles(quantiles)
+        with self._reading(X) as (engine, X):
+            output = to_host(self._target_output(engine, X))[:, 0]
+        errors = np.array(
+            [
+                [own.quantile(output[:, target, 1], level) for level in levels]
+                for target, own in enumerate(self._calibrations)
+            ]
+        )
+        values = self._regression.scale.to_targets(errors.T + output[:, None, :, 0])
+        return like_input(values.swapaxes(1, 2).reshape(len(X), *self._target_shape, -1), X)
+
+    def _targets(self, output: Array, X: Array, return_std: bool = False) -> Any:
+        means = vectors_like_input(self._regression, output, X).reshape(len(X), *self._target_shape)
+        if not return_std:
+            return means
+        variances = to_host(output)[:, 0, :, 1].T
+        units = list(map(Calibration.deviation, self._calibrations, variances))
+        deviations = self._regression.scale.to_distances(np.transpose(units))
+        return means, like_input(deviations.reshape(means.shape), X)
+
+
+class Regressor(RegressorMixin, TargetPredictor):
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The expected targets; with `return_std`, also the standard deviations of their errors.
+
+        The shape is (n_samples,), or (n_samples, n_targets) for several targets. Input on a GPU
+        gives CuPy arrays.
+        """
+        with self._reading(X) as (engine, X):
+            return self._targets(self._target_output(engine, X), X, return_std)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the targets."""
+        predicted, weights = to_host(self.predict(X)), host_labels(sample_weight)
+        return float(r2_score(host_labels(y), predicted, sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _check_quantiles(quantiles: Any) -> NDArray[np.float64]:
+    levels: NDArray[Any] = np.atleast_1d(host_labels(quantiles))
+    numbers = levels.dtype.kind in "iuf" and levels.ndim == 1 and levels.size
+    if not (numbers and ((levels >= 0) & (levels <= 1)).all()):
+        raise ValueError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
+    return levels.astype(np.float64)

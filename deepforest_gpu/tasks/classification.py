@@ -1,0 +1,67 @@
+"""An output is integer sums in proportion to the classes' probabilities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engines.base import Engine
+from ..trees.answers import Answers
+from ..trees.arrays import Trees
+from ..trees.placement import to_host
+from ..trees.records import MEAN_WEIGHT, Array
+from ..trees.training import TrainingSet
+from ..trees.view import View
+from .base import Marker
+
+ERROR_UNIT = 2**-8  # see Errors in kernels/common/vectors.h
+
+
+@dataclass(frozen=True)
+class Classification:
+    width: int
+
+    def evaluate(self, engine: Engine, trees: Trees, view: View, folds: Array | None) -> Array:
+        return engine.sum_classes(trees, view, folds)
+
+    def what_remains(self, training: TrainingSet, vote: Array) -> TrainingSet:
+        return training
+
+    def building_on(self, vote: Array, output: Array) -> Array:
+        return output
+
+    def vectors(self, output: Array) -> Array:
+        return output / output.sum(axis=-1, keepdims=True)
+
+    def encode(self, engine: Engine, output: Array, codes: Array) -> None:
+        engine.encode(output, codes)
+
+    def vote(self, engine: Engine, outputs: Sequence[Array]) -> Array:
+        votes = engine.arrays.zeros(outputs[0].shape, np.uint64)
+        for sums in outputs:
+            engine.vote(sums, votes[:, 0])
+        return votes
+
+    def marker(self, engine: Engine, answers: Answers) -> Marker:
+        """Scores by accuracy."""
+        labels, fixed = engine.upload(answers.labels), answers.fixed_weights
+        weights = None if fixed is None else engine.upload(fixed)
+        total = MEAN_WEIGHT * len(answers) if fixed is None else int(fixed.sum())
+
+        def mark(outputs: Sequence[Array]) -> tuple[float, NDArray[np.float64]]:
+            tallies = engine.arrays.zeros((len(outputs), 2), np.uint64)
+            for row, sums in enumerate(outputs):
+                engine.tally_errors(sums, labels, weights, tallies[row])
+            accuracies, errors = (to_host(tallies) / total).T
+            return float(accuracies[0]), errors * ERROR_UNIT
+
+        return mark
+
+    def output_of(self, vectors: NDArray[Any]) -> NDArray[np.uint64]:
+        sums: NDArray[np.uint64] = np.rint(vectors[:, None] * 2**24).astype(np.uint64)
+        return sums
+
+    def overruled(self, vote: Array, output: Array) -> Array:
+        return output
