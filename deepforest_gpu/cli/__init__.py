@@ -1,0 +1,5 @@
+"""The `deepforest-gpu` command."""
+
+from .commands import app
+
+__all__ = ["app"]

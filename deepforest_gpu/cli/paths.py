@@ -1,0 +1,38 @@
+"""Tells a file's format by its name, and checks an output before the work that will fill it."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".npz")
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def is_npz(path: Path) -> bool:
+    return path.suffix.lower() == ".npz"
+
+
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def check_input(path: Path) -> None:
+    path.stat()
+    if not path.is_file():
+        raise ValueError(f"{path} is a {'folder' if path.is_dir() else 'stream'}, not a file.")
+
+
+def check_output(path: Path, *inputs: Path) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        # Renaming onto a device or a pipe would replace it.
+        check_input(path)
+        if any(map(path.samefile, inputs)):
+            raise ValueError(f"{path} is an input. Give --output another name.")
+        path.open("r+b").close()
+    try:
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise ValueError(f"Cannot write in the folder {path.parent}: {error.strerror}.") from None

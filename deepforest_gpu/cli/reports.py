@@ -1,0 +1,78 @@
+"""What `fit` and `inspect` print."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .messages import counted, listed, quoted
+
+# A wider table's most common type is given as a count.
+MOST_COLUMNS_LISTED = 100
+
+
+def describe_types(types: dict[str, str]) -> Iterator[str]:
+    kinds = list(types.values())
+    usual = max(sorted(set(kinds)), key=kinds.count) if len(kinds) > MOST_COLUMNS_LISTED else None
+    yield from _aligned([(_shown(name), kind) for name, kind in types.items() if kind != usual])
+    if usual is not None:
+        other = "other " if kinds.count(usual) < len(kinds) else ""
+        yield f"  all {kinds.count(usual):,} {other}columns: {usual}"
+
+
+def describe_classes(classes: Any) -> str:
+    return f"{counted(len(classes), 'class')}: {listed(classes.tolist())}"
+
+
+def describe_model(model: Any) -> Iterator[str]:
+    yield f"Model: {type(model).__name__}"
+    if hasattr(model, "classes_"):
+        yield f"Learned {describe_classes(model.classes_)}"
+    if hasattr(model, "n_outputs_"):
+        yield f"Learned {counted(model.n_outputs_, 'numeric target')}"
+    scanner = model if hasattr(model, "windows_") else getattr(model, "scanner_", None)
+    if scanner is not None:
+        yield f"Scan: layout {scanner.layout_}, windows {', '.join(map(str, scanner.windows_))}"
+    if hasattr(model, "n_levels_"):
+        engines = sorted({engine for level in model.engines_ for engine in level})
+        yield (
+            f"Levels: {model.n_levels_} kept of {len(model.level_scores_)} grown,"
+            f" with {counted(len(model.engines_[0]), 'member')} each ({', '.join(engines)})"
+        )
+        scores = ", ".join(f"{score:.4f}" for score in model.level_scores_)
+        yield f"Level scores (they chose the depth, and are no estimate for new data): {scores}"
+    settings = model.get_params(deep=False).items()
+    yield "Settings: " + ", ".join(f"{name}={value!r}" for name, value in settings)
+    yield from _describe_input(model)
+
+
+def _describe_input(model: Any) -> Iterator[str]:
+    shape = model._sample_shape
+    importances = getattr(model, "feature_importances_", None)
+    if hasattr(model, "feature_names_in_"):
+        names = list(map(_shown, model.feature_names_in_))
+        yield f"Input: {counted(len(names), 'column')}, by name"
+        rows = list(zip(names, model.feature_types_, strict=True))
+        most = len(rows)
+    else:
+        yield f"Input: samples of shape {shape}"
+        rows, most = [(str(list(place)), "number") for place in np.ndindex(shape)], 10
+    if importances is None:
+        yield from _aligned(rows[:most])
+        return
+    shares = np.ravel(importances)
+    order = np.argsort(-shares, kind="stable")[:most]
+    ranked = [(*rows[index], f"{shares[index]:.4f}") for index in order]
+    yield from _aligned([("feature", "type", "importance"), *ranked])
+    if len(rows) > most:
+        yield f"  and {len(rows) - most:,} more"
+
+
+def _shown(name: str) -> str:
+    return name if name.isprintable() else quoted(name)
+
+
+def _aligned(rows: Sequence[tuple[str, ...]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
