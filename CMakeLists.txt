@@ -10,7 +10,8 @@ find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
-  kernels/cpu/module.cpp kernels/cpu/grow.cpp kernels/cpu/round_search.cpp kernels/cpu/evaluate.cpp)
+  kernels/cpu/module.cpp kernels/cpu/grow.cpp kernels/cpu/round_search.cpp kernels/cpu/evaluate.cpp
+  kernels/cpu/tree_readers.cpp)
 target_link_libraries(_native PRIVATE Threads::Threads)
 # Without contraction, scores equal the GPU's bit for bit. The other two let them be vectorised.
 target_compile_options(_native PRIVATE

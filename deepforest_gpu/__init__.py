@@ -2,12 +2,14 @@
 
 from importlib.metadata import version
 
+from .estimators.base import load
 from .estimators.deep_classifier import DeepForestClassifier
 from .estimators.deep_regressor import DeepForestRegressor
 from .estimators.forest_classifier import ForestClassifier
 from .estimators.forest_regressor import ForestRegressor
 from .estimators.joint_forest import JointForest
 from .estimators.scanner import MultiGrainedScanner
+from .plots import plot_diversity, plot_importances, plot_level_scores
 
 __version__ = version("deepforest-gpu")
 __all__ = [
@@ -17,4 +19,8 @@ __all__ = [
     "ForestRegressor",
     "JointForest",
     "MultiGrainedScanner",
+    "load",
+    "plot_diversity",
+    "plot_importances",
+    "plot_level_scores",
 ]

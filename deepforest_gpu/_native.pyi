@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,14 +24,29 @@ def grow(
     direct_rows: int,
     cached_bytes: int,
     n_threads: int,
+    report: Callable[[float], None],
     /,
 ) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]: ...
 def mark_in_bag(
     records: tuple[bytes, ...], in_bag: NDArray[np.uint32], n_threads: int, /
 ) -> None: ...
-def sum_classes(evaluation: bytes, sums: NDArray[np.uint64], n_threads: int, /) -> None: ...
-def sum_targets(evaluation: bytes, moments: NDArray[np.uint64], n_threads: int, /) -> None: ...
-def find_leaves(evaluation: bytes, leaves: NDArray[np.uint32], n_threads: int, /) -> None: ...
+def sum_classes(
+    evaluation: bytes, sums: NDArray[np.uint64], n_threads: int, report: Callable[[float], None], /
+) -> None: ...
+def sum_targets(
+    evaluation: bytes,
+    moments: NDArray[np.uint64],
+    n_threads: int,
+    report: Callable[[float], None],
+    /,
+) -> None: ...
+def find_leaves(
+    evaluation: bytes,
+    leaves: NDArray[np.uint32],
+    n_threads: int,
+    report: Callable[[float], None],
+    /,
+) -> None: ...
 def relatives(
     forest: bytes, siblings: bool, starts: NDArray[np.int64], n_threads: int, /
 ) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]: ...
@@ -45,3 +61,13 @@ def tally_errors(
     tallies: NDArray[np.uint64],
     /,
 ) -> None: ...
+def feature_gains(
+    forest: bytes,
+    entropy: bool,
+    target_weight: float,
+    gains: NDArray[np.float64],
+    n_threads: int,
+    /,
+) -> None: ...
+def node_contents(forest: bytes, tree: int, out: NDArray[np.float64], /) -> None: ...
+def are_sound(forest: bytes, /) -> bool: ...

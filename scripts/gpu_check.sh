@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Checks and times the package on a real GPU, with no network. Goes on past a failure.
 # Needs a C++ compiler, CMake and compute-sanitizer, and in $PYTHON: CuPy, scikit-learn, Typer, pandas,
-# pytest, scikit-build-core and nanobind. The time limits add up to less than 10 minutes.
+# narwhals, pytest, scikit-build-core and nanobind. The time limits add up to less than 10 minutes.
 set -u
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}

@@ -3,7 +3,7 @@
 import cupy
 import numpy as np
 
-from deepforest_gpu import DeepForestClassifier, ForestClassifier, MultiGrainedScanner
+from deepforest_gpu import DeepForestClassifier, ForestClassifier, JointForest, MultiGrainedScanner
 
 
 def main() -> None:
@@ -23,6 +23,15 @@ def main() -> None:
             for device in ("cpu", "cuda")
         ]
         np.testing.assert_array_equal(*results)
+    targets = np.nan_to_num(X[:, 0, :2])
+    joint = JointForest(n_estimators=1, criterion="entropy", split="quadratic", max_features=3)
+    results = [
+        joint.set_params(min_samples_leaf=20, device=device, random_state=0)
+        .fit(X[:, 0], y, targets)
+        .predict_quantiles(X[:300, 0], [0.5])
+        for device in ("cpu", "cuda")
+    ]
+    np.testing.assert_array_equal(*results)
     print("CUDA equals the CPU.")
 
 

@@ -48,7 +48,8 @@ def draw_rows(key, labels, weights, eligible, n_rows, bootstrap):
     ends = lengths.cumsum()
     key, stretch, rows = key ^ BITS_64, int(ends[-1]) // n_rows, []
     for number in range(n_rows):
-        point = number * stretch + (draw_64(key, 2 * number) * stretch >> 64)
+        start = number * stretch if weights is None else number * int(ends[-1]) // n_rows
+        point = start + (draw_64(key, 2 * number) * stretch >> 64)
         if bootstrap:
             alike = labels[line] == labels[line[np.sum(ends <= point)]]
             begin, length = int((ends - lengths)[alike][0]), int(lengths[alike].sum())
@@ -176,7 +177,7 @@ class Node:
 
 
 def splits_of(values, node, threshold_draw, least):
-    """Yields (cost, gain, threshold, missing_left, mask of the left rows); earlier ones win ties."""
+    """Yields (cost, gain, threshold, missing_left, mask of the left rows); the first wins ties."""
     missing = values == MISSING
     present = np.unique(values[~missing]).tolist()
     if not present:

@@ -1,5 +1,6 @@
 import importlib
 import importlib.util
+import re
 import sys
 from functools import cache
 
@@ -38,6 +39,18 @@ def pytest_configure(config):
 def pytest_terminal_summary(terminalreporter, config):
     where = "a real GPU" if has_gpu(config) else "the emulator, not a GPU"
     terminalreporter.write_line(f"Tests marked cuda ran on {where}.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """A machine with a GPU may have no network, and lack libraries that other tests need."""
+    report = yield
+    lacking = report.failed and re.search(
+        r"No module named '(?!deepforest)\w+", str(report.longrepr)
+    )
+    if lacking and collector.config.getoption("--require-gpu"):
+        report.outcome, report.longrepr = "skipped", (str(collector.path), 0, lacking[0])
+    return report
 
 
 def pytest_collection_modifyitems(items):

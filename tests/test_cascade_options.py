@@ -1,5 +1,6 @@
 """Members, folds, stopping rules, and what a fitted cascade can tell."""
 
+import itertools
 import pickle
 from typing import ClassVar
 
@@ -16,8 +17,15 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
     cross_val_predict,
 )
+from sklearn.naive_bayes import GaussianNB
 
-from deepforest_gpu import DeepForestClassifier, ForestClassifier, MultiGrainedScanner
+from deepforest_gpu import (
+    DeepForestClassifier,
+    DeepForestRegressor,
+    ForestClassifier,
+    ForestRegressor,
+    MultiGrainedScanner,
+)
 
 DIGITS = load_digits()
 X, Y = make_classification(400, 12, n_informative=6, n_classes=3, random_state=0)
@@ -265,3 +273,53 @@ def test_a_bad_option_is_named_before_any_gpu_work(settings, extras, message, me
     with pytest.raises(ValueError, match=message):
         deep_forest(device="cuda", **settings).fit(X, Y, **extras)
     assert not meter.launches
+
+
+@pytest.mark.parametrize("regression", [False, True])
+def test_parent_and_sibling_vectors_are_those_nodes_distributions(regression):
+    """Two copies of the data are the two folds, so every tree is the same known tree."""
+    x = np.repeat([0.0, 1, 2], [40, 20, 10])[:, None]
+    labels = np.repeat([0, 1, 1, 2, 2, 0], [39, 1, 18, 2, 9, 1])
+    forest, deep = (
+        (ForestRegressor, DeepForestRegressor)
+        if regression
+        else (ForestClassifier, DeepForestClassifier)
+    )
+    model = deep(
+        forests=[forest(bootstrap=False, n_estimators=2)],
+        class_vector=("leaf", "parent", "sibling"),
+        cv=KFold(2),
+        max_levels=1,
+    ).fit(np.tile(x, (2, 1)), np.tile(labels, 2))
+    values = labels[:, None] if regression else np.eye(3)[labels]
+    by_leaf = [[(0,), (0, 1, 2), (1, 2)], [(1,), (1, 2), (2,)], [(2,), (1, 2), (1,)]]
+    wanted = [[values[np.isin(x[:, 0], own)].mean(axis=0) for own in nodes] for nodes in by_leaf]
+    np.testing.assert_allclose(model.class_vectors([[0], [1], [2]]), wanted, atol=1e-4)
+
+
+def test_the_next_level_reads_the_relatives_vectors(cupy):
+    X, y = load_digits(return_X_y=True)
+    members = [
+        "completely_random",
+        GaussianNB(),
+        ForestClassifier(n_estimators=4, combine="product"),
+    ]
+    settings = {"n_trees": 4, "cv": 2, "max_levels": 2, "random_state": 0}
+    calls = itertools.count()
+    settings["scoring"] = lambda *_: next(calls)  # each level is better
+    models = [
+        DeepForestClassifier(
+            forests=members, class_vector=["sibling", "leaf"], device=device, **settings
+        )
+        for device in ("cpu", "cuda")
+    ]
+    vectors = [model.fit(X[:150], y[:150]).class_vectors(X) for model in models]
+    np.testing.assert_array_equal(*vectors)
+    assert vectors[0].shape == (len(X), 5, 10) and models[0].n_levels_ == 2
+    assert models[0]._cascade.levels[1].members[0].form.n_features == 64 + 50
+
+
+@pytest.mark.parametrize("class_vector", [["parent"], ["leaf", "uncle"], None])
+def test_a_bad_class_vector_is_named(class_vector):
+    with pytest.raises(ValueError, match="class_vector"):
+        DeepForestClassifier(class_vector=class_vector).fit([[0], [1]], [0, 1])

@@ -64,7 +64,7 @@ def test_records_and_constants_match_the_kernels():
     folders = [f"-I{folder}" for folder in (kernels.SOURCES / "cuda", EMULATOR)]
     subprocess.run(
         ["g++", "-std=c++17", "-fsyntax-only", *folders, "-xc++", "-"],
-        input=f'#include "cuda_runtime.h"\n{kernels.source(records.GINI)}{kernels.source().partition(chr(10))[2]}{checks}',
+        input=f'#include "cuda_runtime.h"\n#include "module.cu"\n{kernels.source(1)}{checks}',
         text=True,
         check=True,
     )

@@ -10,7 +10,13 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 
-from deepforest_gpu import DeepForestClassifier, ForestClassifier, MultiGrainedScanner
+from deepforest_gpu import (
+    DeepForestClassifier,
+    DeepForestRegressor,
+    ForestClassifier,
+    ForestRegressor,
+    MultiGrainedScanner,
+)
 from deepforest_gpu.engines.cpu import CpuEngine
 from deepforest_gpu.engines.cuml import engine, library
 from deepforest_gpu.engines.cuml.conversion import class_leaves, convert
@@ -135,6 +141,31 @@ def test_a_forest_learns_and_then_runs_without_cuml(cuml):
     )
 
 
+def test_regression_trains_on_cuml(cuml):
+    values = np.random.default_rng(0).random((900, 4))
+    y = 1e9 + 1e-3 * np.sin(6 * values[:, 0]) * values[:, 1]
+    settings = {"device": "cuda", "engine": "cuml", "random_state": 0}
+    for model in (
+        ForestRegressor(n_estimators=8, max_samples=0.8, **settings),
+        DeepForestRegressor(forests=["random"], n_trees=9, cv=3, max_levels=2, tol=0, **settings),
+    ):
+        model.fit(values[:500], y[:500])
+        assert set(np.ravel(model.engines_)) == {"cuml"}
+        assert model.score(values[500:], y[500:]) > 0.85
+        low, high = model.predict_quantiles(values[500:], [0.1, 0.9]).T
+        assert 0.7 < np.mean((low <= y[500:]) & (y[500:] <= high)) < 0.97
+        assert model.feature_importances_[:2].sum() > 0.8
+    two_targets = ForestRegressor(n_estimators=1, **settings).fit(values, values[:, :2])
+    assert two_targets.engines_ == ["native"]
+
+
+def test_cuml_takes_entropy_products_and_weights(cuml):
+    model = forest(criterion="entropy", combine="product").fit(X, Y, sample_weight=1 + 9 * (Y == 3))
+    assert model.engines_ == ["cuml"] and model.score(X, Y) > 0.9
+    stump = forest(max_depth=1).fit(np.zeros((400, 1)), Y, sample_weight=1 + 8 * (Y == 3))
+    assert stump.predict_proba([[0]])[0, 3] == pytest.approx(0.5, abs=0.05)
+
+
 def test_missing_values_are_learned(cuml):
     values = np.tile([0, 1, np.inf, np.nan], 30)[:, None]
     assert forest().fit(values, np.isnan(values[:, 0])).score(values, np.isnan(values[:, 0])) == 1
@@ -188,8 +219,9 @@ def test_cuml_gets_a_bounded_sample_of_real_windows(stand_in, monkeypatch):
 
 
 def test_native_and_inexpressible_forests_leave_cuml_alone(stand_in):
-    for settings in ({"engine": "native"}, {"kind": "extra"}, {"split": "oblique"}):
-        assert forest(n_estimators=1, **settings).fit(X, Y).engines_ == ["native"]
+    others = {"min_impurity_decrease": 0.1}, {"bootstrap": False}, {"oob_score": True}
+    for settings in ({"engine": "native"}, {"kind": "extra"}, {"split": "oblique"}, *others):
+        assert forest(n_estimators=30, **settings).fit(X, Y).engines_ == ["native"]
     assert not stand_in
     with pytest.raises(ValueError, match="needs a GPU"):
         forest(device="cpu").fit(X, Y)

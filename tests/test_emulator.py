@@ -1,14 +1,12 @@
 """The emulator catches the faults that it is there to catch, and our kernels have none of them."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from emulator import fake_cupy
 from emulator.library import KernelError
+from sanitizers import run_sanitized
 
 FAULTS = Path(__file__).parent / "emulator" / "faults.cu"
 
@@ -64,24 +62,6 @@ def test_the_stand_in_refuses_host_arrays():
             mix(array)
 
 
-def run_sanitized(code):
-    libraries = [
-        subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
-    settings = {
-        "LD_PRELOAD": " ".join(libraries),
-        "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0",
-    }
-    return subprocess.run(
-        [sys.executable, "-c", code],
-        cwd=Path(__file__).parent,
-        env=os.environ | settings,
-        capture_output=True,
-        text=True,
-    )
-
-
 def test_the_sanitizer_catches_an_overrun():
     result = run_sanitized("import test_emulator; test_emulator.run('overruns')")
     assert "heap-buffer-overflow" in result.stderr
@@ -89,6 +69,7 @@ def test_the_sanitizer_catches_an_overrun():
 
 def test_the_kernels_are_clean_under_the_sanitizers():
     chosen = "(missing or images) and oblique or shallow or every_feature or every_kernel"
+    chosen += " or three_targets-random or target_leaves-extra or joint_entropy-extra"
     arguments = ["-q", "-x", "--emulate", "-m", "cuda", "-k", chosen, "test_engines.py"]
     result = run_sanitized(f"import pytest; raise SystemExit(pytest.main({arguments}))")
     assert result.returncode == 0, result.stdout + result.stderr

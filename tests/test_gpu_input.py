@@ -109,8 +109,8 @@ def test_frames_keep_their_names_and_nulls(cudf):
     assert list(model.feature_names_in_) == list("abcd")
     with pytest.raises(ValueError, match="feature names"):
         model.predict(cudf.DataFrame(frame[list("bacd")]))
-    with pytest.raises(ValueError, match=r"not numbers: \['e'\]"):
-        model.fit(cudf.DataFrame(frame.assign(e="text")), Y)
+    with_text = cudf.DataFrame(frame.assign(e=[f"class {label}" for label in Y]))
+    assert model.fit(with_text, Y).feature_types_[4] == "text" and model.score(with_text, Y) > 0.9
 
 
 def test_nullable_types_without_nulls_are_taken(cudf):

@@ -132,3 +132,26 @@ def test_a_bad_setting_is_named(name, value):
 def test_samples_of_another_shape_are_refused():
     with pytest.raises(ValueError, match=r"\(9, 7, 3\).*\(9, 8, 3\)"):
         scanner().fit(IMAGES, LABELS).transform(IMAGES[:, :, :7])
+
+
+@pytest.mark.parametrize(("max_positions", "n_kept"), [(7, 7), (0.5, 13), (99, 25)])
+def test_a_subsample_of_positions_is_some_of_the_full_output(max_positions, n_kept):
+    images, y = np.random.default_rng(0).random((60, 8, 8)), np.arange(60) % 2
+    full, some = (
+        MultiGrainedScanner(windows=[4], pool=1, n_trees=9, max_positions=own, random_state=0)
+        .fit_transform(images, y)[:, ::2]
+        .T.tolist()
+        for own in (None, max_positions)
+    )
+    places = [full.index(column) for column in some]
+    assert len(places) == n_kept and np.diff(places).min() > 0 and np.diff(places).max() < 8
+
+
+def test_samples_without_weight_get_vectors_but_teach_nothing():
+    signals, y = np.random.default_rng(0).random((60, 20)), np.arange(60) % 2
+    weights, model = np.arange(60) % 3, MultiGrainedScanner(n_trees=3, random_state=0)
+    vectors, kept = model.fit_transform(signals, y, weights), weights > 0
+    np.testing.assert_array_equal(
+        vectors[kept], model.fit_transform(signals[kept], y[kept], weights[kept])
+    )
+    assert vectors.shape == (60, model.n_features_out_) and np.isfinite(vectors).all()

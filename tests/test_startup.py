@@ -138,7 +138,7 @@ def test_other_models_trees_make_way(meter):
 
 
 @pytest.mark.parametrize(
-    ("room", "message"), [(12_000, r"one tree on 400 rows needs [\d,]+ bytes"), (99, "800 bytes")]
+    ("room", "message"), [(12_000, r"one tree on 400 rows needs [\d,]+ bytes"), (99, "1,200 bytes")]
 )
 def test_when_nothing_fits_the_error_says_what_to_lower(room, message, meter):
     gc.collect()

@@ -55,7 +55,9 @@ class Level:
             engine.grow(rows.view, remaining, member, seed.child(number))
             if isinstance(member, ForestSpec)
             else Learners.fit(member, rows.level_values(), training, seed.child(number))
-            for number, member in enumerate(recipe.members)
+            for number, member in enumerate(
+                engine.progress.steps(f"Growing level {rows.level + 1}", recipe.members)
+            )
         ]
         relatives = [
             [with_relatives(member, name, engine.n_threads) for name in recipe.relatives]
@@ -80,7 +82,8 @@ class Level:
             return engine.upload(task.output_of(member.vectors(rows.level_values(), folds)))
 
         members, passed_on = [], []
-        for member, relatives in zip(self.members, self.relatives, strict=True):
+        steps = engine.progress.steps(f"Reading level {rows.level + 1}", self.members)
+        for member, relatives in zip(steps, self.relatives, strict=True):
             members.append(output(member))
             passed_on += [members[-1], *map(output, relatives)]
         return Vectors(members, passed_on, task.vote(engine, members))

@@ -10,6 +10,7 @@ from ..engines.base import Engine
 from ..tasks.base import Task
 from ..trees.placement import to_host
 from ..trees.records import Array
+from ..trees.sparse import dense
 from ..trees.view import View
 
 
@@ -35,7 +36,7 @@ class LevelInput:
         self.codes = engine.arrays.empty(shape, np.uint8)
         self.values = None if value_type is None else np.empty(shape, value_type)
         self.vote: Array | None = None  # of the level before
-        self._level = 0
+        self.level = 0
         self._point_at_level()
 
     def __len__(self) -> int:
@@ -46,9 +47,9 @@ class LevelInput:
         return len(self._block_starts) - 1
 
     def _point_at_level(self) -> None:
-        block, tail = self._level % self.n_blocks, self._block_starts[-1]
+        block, tail = self.level % self.n_blocks, self._block_starts[-1]
         start, end = self._block_starts[block : block + 2]
-        self._columns = np.r_[start:end, tail : self.codes.shape[1] if self._level else tail]
+        self._columns = np.r_[start:end, tail : self.codes.shape[1] if self.level else tail]
         self.view = View.of_columns(self.codes, self._columns, self.engine.upload)
 
     def level_values(self, outputs: Sequence[Array] = ()) -> NDArray[Any]:
@@ -60,7 +61,7 @@ class LevelInput:
     def write_table(self, table: Array, codes: Array) -> None:
         self.codes[:, : codes.shape[1]] = codes
         if self.values is not None:
-            self.values[:, : codes.shape[1]] = to_host(table)
+            self.values[:, : codes.shape[1]] = to_host(dense(table)).reshape(codes.shape)
 
     def write_vectors(self, place: tuple[slice, slice], output: Array) -> None:
         self.task.encode(self.engine, output, self.codes[place])
@@ -74,5 +75,5 @@ class LevelInput:
             self.write_vectors((slice(None), slice(start, start + self.task.width)), output)
             start += self.task.width
         self.vote = vote
-        self._level += 1
+        self.level += 1
         self._point_at_level()

@@ -2,19 +2,15 @@
 
 import csv
 import gzip
-import os
 import re
-import secrets
-import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..storage.replacing import replacing
 from .column_types import NUMBER
 from .paths import is_compressed, is_parquet
 from .predictions import Columns
@@ -29,7 +25,7 @@ def write_predictions(columns: Columns, path: Path | None) -> None:
         _write_csv(columns, sys.stdout, ",")
         sys.stdout.flush()
         return
-    with _replacing(path) as draft:
+    with replacing(path) as draft:
         if is_parquet(path):
             with draft.open("wb") as file:
                 pq.write_table(pa.table(columns), file)
@@ -38,25 +34,6 @@ def write_predictions(columns: Columns, path: Path | None) -> None:
             is_tsv = path.name.lower().endswith((".tsv", ".tsv.gz"))
             with open_file(draft, "wt", encoding="utf-8", newline="") as text:
                 _write_csv(columns, text, "\t" if is_tsv else ",")
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """Gives a draft to write, which takes the path's place only once it is whole."""
-    target = path.resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.draft")
-    try:
-        draft.touch()
-        if target.exists():
-            shutil.copymode(target, draft)
-        yield draft
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _write_csv(columns: Columns, file: TextIO, delimiter: str) -> None:

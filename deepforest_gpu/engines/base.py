@@ -11,18 +11,17 @@ from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
 from ..trees.training import TrainingSet
 from ..trees.view import View
+from .progress import Progress
 
 
 class Engine(Binner, Protocol):
     """Arrays live on the engine's device, and are used only inside `with engine.active()`."""
 
     device: str  # "cpu" or "cuda:N"
+    progress: Progress
     arrays: ModuleType  # NumPy or CuPy
 
     def active(self) -> AbstractContextManager[Any]: ...
-
-    def upload(self, array: Array) -> Array:
-        """The array on the engine's device, wherever it was."""
 
     def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees: ...
 

@@ -1,7 +1,7 @@
 """The CPU engine: threaded C++ on the same rules as the CUDA kernels."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
@@ -17,6 +17,7 @@ from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
 from ..trees.training import TrainingSet
 from ..trees.view import View
+from .progress import Progress
 
 
 @dataclass
@@ -27,6 +28,7 @@ class CpuEngine:
     cached_bytes: int = 2**19
     device: str = "cpu"
     arrays: ModuleType = np
+    progress: Progress = field(default_factory=Progress)
 
     def active(self) -> AbstractContextManager[Any]:
         return nullcontext()
@@ -48,7 +50,12 @@ class CpuEngine:
         order = Order(view, training, spec, seed, self.upload)
         starts = np.empty((2, spec.n_trees + 1), np.int64)
         nodes, entries = _native.grow(
-            _as_bytes(order), starts, self.direct_rows, self.cached_bytes, self.n_threads
+            _as_bytes(order),
+            starts,
+            self.direct_rows,
+            self.cached_bytes,
+            self.n_threads,
+            self.progress.report,
         )
         arrays = TreeArrays(nodes.reshape(-1, 2), entries, starts[0], starts[1], order.fold_starts)
         return Trees(arrays, order.form)
@@ -64,7 +71,7 @@ class CpuEngine:
     ) -> Array:
         sums = np.zeros((len(view), view.n_cells, trees.form.n_classes), np.uint64)
         evaluation = trees.evaluation(trees.arrays, view, folds, in_bag)
-        _native.sum_classes(evaluation.tobytes(), sums, self.n_threads)
+        _native.sum_classes(evaluation.tobytes(), sums, self.n_threads, self.progress.report)
         return sums
 
     def sum_targets(
@@ -72,13 +79,13 @@ class CpuEngine:
     ) -> Array:
         moments = np.zeros((len(view), view.n_cells, trees.form.n_targets, 4), np.uint64)
         evaluation = trees.evaluation(trees.arrays, view, folds, in_bag)
-        _native.sum_targets(evaluation.tobytes(), moments, self.n_threads)
+        _native.sum_targets(evaluation.tobytes(), moments, self.n_threads, self.progress.report)
         return moments
 
     def find_leaves(self, trees: Trees, view: View) -> Array:
         leaves = np.zeros((len(view), 1, len(trees)), np.uint32)
         evaluation = trees.evaluation(trees.arrays, view, None, None)
-        _native.find_leaves(evaluation.tobytes(), leaves, self.n_threads)
+        _native.find_leaves(evaluation.tobytes(), leaves, self.n_threads, self.progress.report)
         return leaves
 
     def encode(self, sums: Array, codes: Array) -> None:

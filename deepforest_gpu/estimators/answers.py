@@ -17,6 +17,8 @@ from .gpu_inputs import as_labels, host_labels, is_on_gpu, outline
 
 # Below this many fixed-point units between the quartiles, predictions are visibly coarse.
 FEWEST_UNITS = 16
+# So few samples, so many times the range of all others away from them, are taken for mistakes.
+MOST_STRAYS, STRAY_RANGES, FEWEST_OTHERS = 3, 1000, 30
 
 
 def check_labels(y: Any, n_samples: int) -> Answers:
@@ -57,6 +59,27 @@ def check_targets(y: Any, n_samples: int, name: str = "y") -> Answers:
             stacklevel=2,
         )
     return answers
+
+
+def without_strays(answers: Answers) -> Answers:
+    """For a cascade, which cannot learn what so few samples show, and would score only them."""
+    assert answers.targets is not None
+    ordered = np.sort(answers.weighted.y_columns, axis=0)
+    if len(ordered) < FEWEST_OTHERS + 2 * MOST_STRAYS:
+        return answers
+    low, high = ordered[MOST_STRAYS], ordered[-1 - MOST_STRAYS]
+    distances = np.maximum(low - ordered, ordered - high) / STRAY_RANGES
+    usual = (distances <= high - low) | (low == high)
+    if usual.all():
+        return answers
+    warnings.warn(
+        f"y holds {ordered[~usual][0]:g}, which is over {STRAY_RANGES} times the range of the other"
+        " values away from them. It is moved to their nearest. If it is real, take logarithms.",
+        stacklevel=3,
+    )
+    lows = np.where(usual, ordered, np.inf).min(axis=0)
+    highs = np.where(usual, ordered, -np.inf).max(axis=0)
+    return replace(answers, targets=answers.targets.clip(lows, highs))
 
 
 def check_validation_answers(y: Any, n_samples: int, training: Answers) -> Answers:

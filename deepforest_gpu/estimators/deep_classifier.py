@@ -7,12 +7,14 @@ from ..engines.base import Engine
 from ..tasks.classification import Classification
 from ..trees.records import Array
 from .answers import check_labels, with_weights
+from .base import public
 from .classifier import Classifier
 from .deep_forest import DeepForest
 from .inputs import check_training_samples
 from .settings import root_seed
 
 
+@public
 class DeepForestClassifier(DeepForest, Classifier):
     """A cascade of forests, as deep as the data rewards, on tables, sequences or images.
 
@@ -55,7 +57,7 @@ class DeepForestClassifier(DeepForest, Classifier):
         cloned for each fold.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the sample weights.
-    device, engine, n_jobs, random_state
+    device, engine, n_jobs, random_state, verbose
         As in `ForestClassifier`.
 
     Attributes
@@ -76,6 +78,7 @@ class DeepForestClassifier(DeepForest, Classifier):
     """
 
     class_weight: Any
+    _saved_parts = "_cascade", "classes_"
 
     def __init__(
         self,
@@ -97,6 +100,7 @@ class DeepForestClassifier(DeepForest, Classifier):
         engine: str = "auto",
         n_jobs: int | None = -1,
         random_state: Any = None,
+        verbose: bool | None = None,
     ) -> None:
         self._keep(locals())
 

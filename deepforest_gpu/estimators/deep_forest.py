@@ -6,19 +6,22 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 
 from ..cascade.growth import Cascade, Judge, Stopping
 from ..cascade.level import Recipe, Vectors
 from ..cascade.level_input import LevelInput
 from ..engines.base import Engine
+from ..inspection.importances import of_cascade
 from ..scanning.geometry import Canvas
 from ..tasks.base import Task
+from ..tasks.regression import Regression
 from ..trees.answers import Answers
 from ..trees.binning import Bins
 from ..trees.inner_nodes import RELATIVES
 from ..trees.limits import MOST_FEATURES, check_limit
-from ..trees.placement import beside, take
+from ..trees.placement import take
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
@@ -30,7 +33,7 @@ from .inputs import check_like_training_data
 from .members import check_learner, check_members
 from .scanner import MultiGrainedScanner
 from .scoring import make_scorer
-from .settings import check_choice, check_integer, check_margin, engine_for, is_list, root_seed
+from .settings import check_choice, check_integer, check_margin, is_list, root_seed
 
 
 class DeepForest(Estimator):
@@ -89,8 +92,8 @@ class DeepForest(Estimator):
         on_training = check_choice("stop_on", self.stop_on, ("held_out", "training")) == "training"
         X_judged, judged = validation or (X if on_training else None, answers)
         scorer = None if self.scoring is None else make_scorer(self.scoring, task, judged)
-        engine = engine_for(self, X, recipe.specs + (self.scanner_._specs if self.scanner_ else []))
-        with engine.active():
+        specs = recipe.specs + (self.scanner_._specs if self.scanner_ else [])
+        with self._running(X, specs) as engine:
             rows, judge = self._fit_input(engine, X, answers, scan_folds, seed), Judge(scorer)
             if X_judged is not None:
                 own_data = self._new_input(engine, X_judged), task.marker(engine, judged)
@@ -99,12 +102,20 @@ class DeepForest(Estimator):
             self._cascade, held_out = Cascade.grow(
                 rows, training, recipe, stopping, judge, seed.child("levels")
             )
+        self.device_ = engine.device
+        return held_out
+
+    def _describe(self) -> None:
+        super()._describe()
         self.n_levels_ = len(self._cascade.levels)
         self.level_scores_ = np.array(self._cascade.scores)
         self.diversity_ = np.array(self._cascade.errors)
         self.engines_ = [level.engines for level in self._cascade.levels]
-        self.device_ = engine.device
-        return held_out
+
+    def _importances(self, n_threads: int) -> NDArray[np.float64]:
+        adds_up = isinstance(self._task, Regression)
+        own = of_cascade(self._cascade, self._block_widths, self._task.width, adds_up, n_threads)
+        return own if self.scanner_ is None else self.scanner_._traced(own, n_threads)
 
     def _staged(self, X: Any, decode: Callable[[Array, Array], Array]) -> Iterator[Array]:
         # All are made first, so that the caller's code never runs on our card and allocator.
@@ -171,18 +182,22 @@ class DeepForest(Estimator):
     ) -> LevelInput:
         scanner = self.scanner_
         if scanner is None or scan_folds is None:
-            self._bins = Bins.fit(engine, _as_table(X), seed.child("bins"))
+            self._bins = Bins.of_table(engine, X, seed.child("bins"))
             return self._new_input(engine, X)
         own_state = scanner.random_state
         scan_seed = seed.child("scan") if own_state is None else root_seed(own_state)
         canvas, folds = scanner._grow(engine, X, answers, scan_folds, scan_seed)
+        scanner._columns = self._columns
+        if hasattr(self, "feature_names_in_"):
+            scanner.feature_names_in_ = self.feature_names_in_
+        scanner._describe()
         return self._scanned_input(engine, len(X), canvas, folds)
 
     def _new_input(self, engine: Engine, X: Array) -> LevelInput:
         if self.scanner_ is not None:
             return self._scanned_input(engine, len(X), self.scanner_._canvas(engine, X), None)
-        rows, table = self._empty_input(engine, len(X)), _as_table(X)
-        rows.write_table(table[:, 0], engine.bin(table, self._bins.edges)[:, 0])
+        rows = self._empty_input(engine, len(X))
+        rows.write_table(X, self._bins.table_codes(engine, X))
         return rows
 
     def _scanned_input(
@@ -202,8 +217,3 @@ class DeepForest(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
-
-
-def _as_table(X: Array) -> Array:
-    with beside(X):
-        return X.reshape(len(X), 1, -1)

@@ -14,18 +14,20 @@ from ..trees.placement import take, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
-from .answers import check_targets, with_weights
+from .answers import check_targets, with_weights, without_strays
+from .base import public
 from .deep_forest import DeepForest
 from .folds import check_groups
 from .inputs import check_training_samples
 from .regressor import Regressor
-from .settings import engine_for, is_integer, is_word, root_seed
+from .settings import is_integer, is_word, root_seed
 
 # A sample's target shapes its neighbours' errors, which the next level learns. So held-out errors
 # overstate those of new samples, more at each level, and a few samples are kept from every tree.
 RESERVED_SHARE, FEWEST_RESERVED, MOST_RESERVED = 1 / 16, 200, 4000
 
 
+@public
 class DeepForestRegressor(DeepForest, Regressor):
     """A cascade of regression forests on tables, sequences or images, for one target or several.
 
@@ -45,7 +47,7 @@ class DeepForestRegressor(DeepForest, Regressor):
         What levels are scored by, as in scikit-learn. None is R², so `tol` suits any scale.
     final_estimator : regressor or None, default=None
     n_trees, cv, max_levels, patience, tol, stop_on, scanner, grains, class_vector, device, engine,
-    n_jobs, random_state
+    n_jobs, random_state, verbose
         As in `DeepForestClassifier`.
 
     Attributes
@@ -55,6 +57,8 @@ class DeepForestRegressor(DeepForest, Regressor):
     feature_names_in_
         As in `DeepForestClassifier`. Squared errors are means over the targets.
     """
+
+    _saved_parts = "_cascade", "_regression", "_calibrations"
 
     def __init__(
         self,
@@ -75,6 +79,7 @@ class DeepForestRegressor(DeepForest, Regressor):
         engine: str = "auto",
         n_jobs: int | None = -1,
         random_state: Any = None,
+        verbose: bool | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -91,7 +96,7 @@ class DeepForestRegressor(DeepForest, Regressor):
         """As `DeepForestClassifier.fit`, with y of shape (n_samples,) or (n_samples, n_targets)."""
         with self._fitting():
             X = check_training_samples(self, X, allow_nd=True, least_samples=2)
-            answers = with_weights(check_targets(y, len(X)), sample_weight)
+            answers = without_strays(with_weights(check_targets(y, len(X)), sample_weight))
             seed, validation = root_seed(self.random_state), self._validation(answers, X_val, y_val)
             if validation is None and is_integer(self.cv) and is_word(self.stop_on, "held_out"):
                 answers, validation = _reserve(X, answers, check_groups(groups, len(X)), seed)
@@ -115,8 +120,7 @@ class DeepForestRegressor(DeepForest, Regressor):
         return ForestSpec(kind, n_trees, max_features=max_features)
 
     def _rescale(self, X: Array, answers: Answers) -> None:
-        engine = engine_for(self, X)
-        with engine.active():
+        with self._running(X) as engine:
             output = to_host(self._target_output(engine, X))
         errors = errors_by_target(output, self._regression.scale, answers)
         pairs = zip(self._calibrations, errors, strict=True)

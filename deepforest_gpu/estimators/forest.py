@@ -3,19 +3,23 @@
 import logging
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from ..engines.base import Engine
+from ..inspection.importances import normalised
 from ..tasks.calibration import Calibration, calibrate
 from ..tasks.regression import normals_of_moments
 from ..trees.answers import Answers
+from ..trees.arrays import Trees
 from ..trees.binning import Bins
-from ..trees.inner_nodes import node_numbers
-from ..trees.limits import MOST_ROWS, MOST_TREES, check_limit
+from ..trees.inner_nodes import feature_gains, node_numbers
+from ..trees.limits import MOST_FEATURES, MOST_ROWS, MOST_TREES, check_limit
 from ..trees.placement import take, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
@@ -30,7 +34,6 @@ from .settings import (
     check_fraction,
     check_integer,
     check_margin,
-    engine_for,
     is_integer,
     is_word,
 )
@@ -79,15 +82,17 @@ class Forest(Estimator):
                     "oob_score needs trees that leave rows out: set bootstrap or max_samples."
                 )
             spec = replace(spec, out_of_bag=True)
-        engine = engine_for(self, X, [spec])
-        with engine.active():
-            self._bins = Bins.fit(engine, rows[:, None, :], seed.child("bins"))
+        check_limit(X.shape[1], MOST_FEATURES, "features")
+        with self._running(X, [spec]) as engine:
+            self._bins = Bins.of_table(engine, rows, seed.child("bins"))
             view, training = (
                 self._view(engine, rows),
                 TrainingSet.build(answers, None, engine.upload),
             )
             order = view, training, spec, seed.child("trees")
-            self._trees = engine.grow(*order)
+            (self._trees,) = [
+                engine.grow(*own) for own in engine.progress.steps("Growing", [order])
+            ]
             calibrations = (
                 _calibrate(engine, view, answers, spec, seed) if answers.n_targets else []
             )
@@ -96,7 +101,7 @@ class Forest(Estimator):
                 if self.oob_score
                 else None
             )
-        self.device_, self.engines_ = engine.device, [self._trees.engine]
+        self.device_ = engine.device
         logger.info("Trained on %s by %s", self.device_, self._trees.engine)
         return calibrations, sums
 
@@ -120,13 +125,36 @@ class Forest(Estimator):
         return to_host(sums)[left_out], left_out
 
     def _view(self, engine: Engine, X: Array) -> View:
-        return View.of_table(engine.bin(X[:, None, :], self._bins.edges)[:, 0], engine.upload)
+        return View.of_table(self._bins.table_codes(engine, X), engine.upload)
+
+    def _predicting(
+        self, engine: Engine, add_up: Callable[[Trees, View], Array], X: Array
+    ) -> Array:
+        views = engine.progress.steps("Predicting", [self._view(engine, X)])
+        (sums,) = [add_up(self._trees, view) for view in views]
+        return sums
+
+    def _describe(self) -> None:
+        super()._describe()
+        self.engines_ = [self._trees.engine]
+
+    def _importances(self, n_threads: int) -> NDArray[np.float64]:
+        return normalised(feature_gains(self._trees, n_threads))
+
+    def _check_export(self) -> None:
+        check_is_fitted(self)
+        if (self._trees.form.split, self._trees.form.combine) != ("axis", "mean"):
+            raise ValueError("Treelite can hold only forests with split='axis' and combine='mean'.")
+        if self._columns is not None and not self._columns.all_numbers:
+            raise ValueError(
+                "Treelite reads only numbers, and this forest has text or date columns."
+            )
 
     def _class_output(self, engine: Engine, X: Array) -> Array:
-        return engine.sum_classes(self._trees, self._view(engine, X))
+        return self._predicting(engine, engine.sum_classes, X)
 
     def _target_output(self, engine: Engine, X: Array) -> Array:
-        return normals_of_moments(engine.sum_targets(self._trees, self._view(engine, X)))
+        return normals_of_moments(self._predicting(engine, engine.sum_targets, X))
 
     def _spec(self, n_samples: int) -> ForestSpec:
         def row_count(name: str, least: int) -> int:
@@ -174,7 +202,8 @@ def _calibrate(
     n_folds = min(wanted, CALIBRATION_FOLDS, len(answers))
     training = TrainingSet.build(answers, folds, engine.upload, n_folds)
     spec = replace(spec, n_trees=n_folds * min(spec.n_trees, CALIBRATION_TREES))
-    trees = engine.grow(view, training, spec, seed.child("calibration"))
+    steps = engine.progress.steps("Calibrating", [spec])
+    (trees,) = [engine.grow(view, training, own, seed.child("calibration")) for own in steps]
     rows = np.flatnonzero(folds < n_folds)
     held_out = replace(view, windows=take(view.windows, rows))
     moments = engine.sum_targets(trees, held_out, engine.upload(folds[rows]))

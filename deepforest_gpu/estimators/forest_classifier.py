@@ -5,13 +5,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import accuracy_score
 
+from ..inspection.export import to_treelite
 from .answers import check_labels, with_weights
+from .base import public
 from .classifier import Classifier
 from .forest import Forest
 from .inputs import check_training_samples
 from .settings import root_seed
 
 
+@public
 class ForestClassifier(Forest, Classifier):
     """A forest of decision trees on a table. NaN is a missing value.
 
@@ -57,6 +60,8 @@ class ForestClassifier(Forest, Classifier):
     random_state : int, RandomState or None, default=None
         One seed gives the same model on any device and any number of threads, with the native
         engine.
+    verbose : bool or None, default=None
+        Whether to show a progress bar. None does so on long work, in a terminal or a notebook.
 
     Attributes
     ----------
@@ -71,10 +76,13 @@ class ForestClassifier(Forest, Classifier):
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had column names.
+    feature_types_ : list of str
+        Only if X was a table: "number", "boolean", "date" or "text" for each column.
     """
 
     _criteria = "gini", "entropy", "log_loss"
     class_weight: Any
+    _saved_parts = "_trees", "classes_"
 
     def __init__(
         self,
@@ -97,6 +105,7 @@ class ForestClassifier(Forest, Classifier):
         engine: str = "auto",
         n_jobs: int | None = -1,
         random_state: Any = None,
+        verbose: bool | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -119,3 +128,8 @@ class ForestClassifier(Forest, Classifier):
                 metric = self.oob_score if callable(self.oob_score) else accuracy_score
                 self.oob_score_ = metric(answers.y[rows], self._labels(shares))
         return self
+
+    def as_treelite(self) -> Any:
+        """The forest as a `treelite.Model`, which needs axis splits and `combine="mean"`."""
+        self._check_export()
+        return to_treelite(self._trees, self._bins, None)

@@ -5,14 +5,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import r2_score
 
+from ..inspection.export import to_treelite
 from ..tasks.regression import normals_of_moments
 from .answers import check_targets, with_weights
+from .base import public
 from .forest import Forest
 from .inputs import check_training_samples
 from .regressor import Regressor
 from .settings import root_seed
 
 
+@public
 class ForestRegressor(Forest, Regressor):
     """A forest of regression trees on a table, for one target or several. NaN is a missing value.
 
@@ -31,7 +34,7 @@ class ForestRegressor(Forest, Regressor):
     oob_score : bool or callable, default=False
         A callable `metric(y, predicted)` replaces R².
     kind, split, n_estimators, max_depth, min_samples_split, min_samples_leaf, bootstrap,
-    max_samples, device, engine, n_jobs, random_state
+    max_samples, device, engine, n_jobs, random_state, verbose
         As in `ForestClassifier`. cuML trains only forests with one target.
 
     Attributes
@@ -45,6 +48,7 @@ class ForestRegressor(Forest, Regressor):
     """
 
     _criteria = ("squared_error",)
+    _saved_parts = "_trees", "_regression", "_calibrations"
 
     def __init__(
         self,
@@ -66,6 +70,7 @@ class ForestRegressor(Forest, Regressor):
         engine: str = "auto",
         n_jobs: int | None = -1,
         random_state: Any = None,
+        verbose: bool | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -84,3 +89,8 @@ class ForestRegressor(Forest, Regressor):
                 metric = self.oob_score if callable(self.oob_score) else r2_score
                 self.oob_score_ = metric(answers.y[rows], self.oob_prediction_[rows])
         return self
+
+    def as_treelite(self) -> Any:
+        """The forest as a `treelite.Model`, which needs axis splits and `combine="mean"`."""
+        self._check_export()
+        return to_treelite(self._trees, self._bins, self._regression.scale)

@@ -34,11 +34,8 @@ def _column_types(frame: Any) -> dict[Any, Any]:
     return dict(frame.dtypes) if frame.ndim == 2 else {frame.name: frame.dtype}
 
 
-def _frame_values(frame: Any, name: str) -> Array:
+def _frame_values(frame: Any) -> Array:
     types = _column_types(frame)
-    others = [key for key, dtype in types.items() if not is_numeric(dtype)]
-    if others:
-        raise ValueError(f"{name} has columns that are not numbers: {others}.")
     if frame.isna().astype(bool).to_cupy().any().item():
         return frame.astype(np.float64).to_cupy(na_value=np.nan)
     if not all(isinstance(dtype, np.dtype) for dtype in types.values()):
@@ -51,7 +48,7 @@ def _frame_values(frame: Any, name: str) -> Array:
 def as_cupy(data: Any, name: str) -> Array:
     cupy = load_cupy(find_driver())
     if is_frame(data):
-        data = _frame_values(data, name)
+        data = _frame_values(data)
     if hasattr(data, "detach"):  # torch exports no tensor that records gradients
         data = data.detach()
     if not isinstance(data, cupy.ndarray):
@@ -62,10 +59,14 @@ def as_cupy(data: Any, name: str) -> Array:
     return data
 
 
+def host_frame_unless_numbers(data: Any) -> Any:
+    """CuPy cannot hold text or dates."""
+    has_others = is_frame(data) and not all(map(is_numeric, _column_types(data).values()))
+    return data.to_pandas() if has_others else data
+
+
 def as_labels(y: Any) -> Any:
-    """Numbers on a GPU stay there. Other labels come to the host, since CuPy cannot hold them."""
-    if is_frame(y) and not all(map(is_numeric, _column_types(y).values())):
-        return y.to_pandas()
+    y = host_frame_unless_numbers(y)
     return as_cupy(y, "y") if is_on_gpu(y) else y
 
 

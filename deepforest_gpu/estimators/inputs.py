@@ -1,20 +1,26 @@
 """Checks X, and brings it to the types that the core reads."""
 
+import math
+import os
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..trees.limits import MOST_ROWS, check_limit
-from ..trees.placement import beside
+from ..trees.limits import MOST_ROWS, MOST_SAMPLE_VALUES, check_limit
+from ..trees.placement import beside, on_host
 from ..trees.records import Array
-from .gpu_inputs import as_cupy, is_frame, is_on_gpu, outline
+from ..trees.sparse import SparseTable
+from .gpu_inputs import as_cupy, host_frame_unless_numbers, is_frame, is_on_gpu, outline
+from .tables import Columns, as_frame
 
 
 def check_training_samples(estimator: Any, X: Any, *, allow_nd: bool, least_samples: int) -> Array:
+    estimator._columns = None
     X = _check_samples(estimator, X, True, allow_nd=allow_nd, ensure_min_samples=least_samples)
-    if not X.size:
+    if not math.prod(X.shape):
         raise ValueError(f"X has shape {X.shape}, so its samples are empty.")
     estimator._sample_shape = X.shape[1:]
     return X
@@ -37,16 +43,43 @@ def check_like_training_data(estimator: Any, X: Any) -> Array:
 
 def _check_samples(estimator: Any, X: Any, reset: bool, **rules: Any) -> Array:
     """Returns the narrowest of uint8, float32 and float64 that holds the values."""
-    rules["ensure_all_finite"] = False
-    if is_on_gpu(X):
+    _check_size(getattr(X, "shape", ()))
+    rules |= {"ensure_all_finite": False, "accept_sparse": "csr"}
+    X = host_frame_unless_numbers(X)
+    frame = None if is_on_gpu(X) else as_frame(X)
+    if frame is not None:
+        X = check_array(
+            _read_table(estimator, frame, reset), estimator=estimator, input_name="X", **rules
+        )
+    elif estimator._columns is not None and not estimator._columns.all_numbers:
+        raise ValueError("The model was fitted on text or date columns, so X must be such a table.")
+    elif is_on_gpu(X):
         given, X = X, as_cupy(X, "X")
         check_array(outline(X), estimator=estimator, input_name="X", **rules)
         named = given.head(1).to_pandas() if is_frame(given) else outline(X)
         validate_data(estimator, named, reset=reset, skip_check_array=True)
     else:
-        X = np.require(validate_data(estimator, X, reset=reset, **rules), requirements="A")
-    check_limit(len(X), MOST_ROWS, "samples")
+        X = validate_data(estimator, X, reset=reset, **rules)
     types = (np.uint8, np.float32)
     dtype = next((dtype for dtype in types if np.can_cast(X.dtype, dtype)), np.float64)
+    if sparse.issparse(X):
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        check_limit(math.prod(X.shape), memory, "values in X, zeros too, at a byte of memory each")
+        return SparseTable(X.astype(dtype, copy=False))
     with beside(X):
-        return X.astype(dtype, copy=False)
+        return np.require(X, dtype, "A") if on_host(X) else X.astype(dtype, copy=False)
+
+
+def _check_size(shape: tuple[int, ...]) -> None:
+    """Comes before any pass over the values."""
+    if len(shape) > 1:
+        check_limit(shape[0], MOST_ROWS, "samples")
+        check_limit(math.prod(shape[1:]), MOST_SAMPLE_VALUES, "values in a sample")
+
+
+def _read_table(estimator: Any, frame: Any, reset: bool) -> Array:
+    validate_data(estimator, frame.to_native(), reset=reset, skip_check_array=True)
+    if reset:
+        estimator._columns, numbers = Columns.fit(frame)
+        return numbers
+    return (estimator._columns or Columns.of_numbers(frame.shape[1])).numbers(frame)

@@ -9,6 +9,7 @@ from ..trees.placement import to_host
 from ..trees.records import Array
 from ..trees.spec import ForestSpec
 from .answers import check_labels, check_targets, with_weights
+from .base import public
 from .classifier import ClassPredictor
 from .forest import Forest
 from .gpu_inputs import host_labels
@@ -17,6 +18,7 @@ from .regressor import TargetPredictor
 from .settings import check_margin, root_seed
 
 
+@public
 class JointForest(Forest, ClassPredictor, TargetPredictor):
     """Learns a label and continuous targets in the same trees.
 
@@ -31,7 +33,8 @@ class JointForest(Forest, ClassPredictor, TargetPredictor):
     min_impurity_decrease : float, default=0
         In the labels' units.
     kind, split, combine, n_estimators, max_features, max_depth, min_samples_split,
-    min_samples_leaf, bootstrap, max_samples, class_weight, device, engine, n_jobs, random_state
+    min_samples_leaf, bootstrap, max_samples, class_weight, device, engine, n_jobs, random_state,
+    verbose
         As in `ForestClassifier`. The native engine always trains it.
 
     Attributes
@@ -45,6 +48,7 @@ class JointForest(Forest, ClassPredictor, TargetPredictor):
     _criteria = "gini", "entropy", "log_loss"
     target_weight: float
     class_weight: Any
+    _saved_parts = "_trees", "classes_", "_regression", "_calibrations"
 
     def __init__(
         self,
@@ -67,6 +71,7 @@ class JointForest(Forest, ClassPredictor, TargetPredictor):
         engine: str = "auto",
         n_jobs: int | None = -1,
         random_state: Any = None,
+        verbose: bool | None = None,
     ) -> None:
         self._keep(locals())
 

@@ -26,11 +26,16 @@ class TargetPredictor(Estimator):
         raise NotImplementedError
 
     def _note_targets(self, answers: Answers, seed: Seed) -> Regression:
-        assert answers.targets is not None
         self._regression = Regression.fit(answers, seed.child("target bins"))
-        self._target_shape = answers.targets.shape[1:] if answers.n_targets > 1 else ()
-        self.n_outputs_ = answers.n_targets
         return self._regression
+
+    @property
+    def _target_shape(self) -> tuple[int, ...]:
+        return (self._regression.width,) if self._regression.width > 1 else ()
+
+    def _describe(self) -> None:
+        super()._describe()
+        self.n_outputs_ = self._regression.width
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> Array:
         """Values below which each target falls with the given probabilities.

@@ -6,12 +6,21 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.multiclass import type_of_target
 
 from ..engines.base import Engine
+from ..inspection.importances import of_scan
 from ..scanning.geometry import Canvas, Grain, Pair
-from ..scanning.layout import LAYOUTS, as_images, choose_layout, is_sequence
+from ..scanning.layout import (
+    LAYOUTS,
+    as_images,
+    choose_layout,
+    from_image,
+    image_shape,
+    is_sequence,
+)
 from ..scanning.plan import WINDOWS_PER_TREE, Wishes, plan_grains
 from ..scanning.scan import Scan
 from ..tasks.base import Task
@@ -23,20 +32,20 @@ from ..trees.limits import MOST_FEATURES, MOST_ROWS, check_limit
 from ..trees.placement import beside, on_host, take, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
+from ..trees.sparse import dense
 from ..trees.spec import ForestSpec
 from .answers import check_labels, check_targets, with_weights
-from .base import Estimator
+from .base import Estimator, public
 from .folds import FoldPlan, check_groups, plan_folds
 from .forest_classifier import ForestClassifier
 from .forest_regressor import ForestRegressor
-from .gpu_inputs import host_labels, like_input, outline
+from .gpu_inputs import host_labels, like_input
 from .inputs import check_training_samples
 from .members import check_members
 from .settings import (
     check_choice,
     check_fraction,
     check_integer,
-    engine_for,
     is_integer,
     is_list,
     is_word,
@@ -49,6 +58,7 @@ logger = logging.getLogger(__name__)
 WINDOWS_PER_LEAF = 8
 
 
+@public
 class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Slides windows over sequences or images, and describes a sample by their class vectors.
 
@@ -88,7 +98,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         The most windows that one tree draws. None is all.
     cv : int, splitter or list of splits, default=3
         Folds, by sample; see `DeepForestClassifier`.
-    device, engine, n_jobs, random_state
+    device, engine, n_jobs, random_state, verbose
         As in `ForestClassifier`.
 
     Attributes
@@ -103,6 +113,18 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     classes_, device_, n_features_in_
         As in `ForestClassifier`. Regression has no `classes_`.
     """
+
+    windows: Any
+    stride: Any
+    padding: Any
+    pool: Any
+    max_positions: int | float | None
+    layout: str
+    sample_shape: Any
+    task: str
+    max_windows: int | str | None
+    cv: Any
+    _saved_parts = ("_scan",)
 
     def __init__(
         self,
@@ -123,23 +145,9 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         engine: str = "auto",
         n_jobs: int | None = -1,
         random_state: Any = None,
+        verbose: bool | None = None,
     ) -> None:
-        self.windows = windows
-        self.stride = stride
-        self.padding = padding
-        self.pool = pool
-        self.max_positions = max_positions
-        self.layout = layout
-        self.sample_shape = sample_shape
-        self.task = task
-        self.forests = forests
-        self.n_trees = n_trees
-        self.max_windows = max_windows
-        self.cv = cv
-        self.device = device
-        self.engine = engine
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep(locals())
 
     @classmethod
     def paper(cls, **overrides: Any) -> Self:
@@ -185,8 +193,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
             if answers.n_targets:
                 task = Regression.fit(answers.weighted, seed.child("target bins"))
             plan = self._plan(X, answers, task, check_groups(groups, len(X)))
-            engine, rows = engine_for(self, X, self._specs), answers.weighted_rows
-            with engine.active():
+            rows = answers.weighted_rows
+            with self._running(X, self._specs) as engine:
                 canvas, folds = self._grow(engine, take(X, rows), answers.weighted, plan, seed)
                 if not transform:
                     return None
@@ -210,10 +218,6 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         layout = check_choice("layout", self.layout, ("auto", *LAYOUTS))
         self.layout_ = choose_layout(layout, self._scanned_shape)
         sequence = is_sequence(self.layout_)
-        _, height, width, _ = as_images(
-            outline(X).reshape(-1, *self._scanned_shape), self.layout_
-        ).shape
-        self._size = height, width
         n_samples = len(answers.weighted)
         self._grains = plan_grains(self._wishes(sequence), n_samples, self._size, sequence)
 
@@ -229,13 +233,18 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
             replace(spec, max_rows=min(spec.max_rows, self.max_windows_)) for spec in members
         ]
         self._task, self.n_features_in_ = task, X.shape[1]
+        if isinstance(task, Regression):
+            self._regression = task
         if answers.classes is not None:
             self.classes_ = answers.classes
         cell_width = len(self._specs) * task.width
         self._grain_widths = [grain.n_cells(self._size) * cell_width for grain in self._grains]
-        self.n_features_out_ = sum(self._grain_widths)
+        self._describe_plan(self._grains)
         check_limit(self.n_features_out_, MOST_FEATURES, "scanned features (raise pool or stride)")
-        self._describe(self._grains, sequence)
+        logger.info(
+            "Scanning layout %s with windows %s, strides %s and pools %s: %d features",
+            *(self.layout_, self.windows_, self.strides_, self.pools_, self.n_features_out_),
+        )
         return folds
 
     def _wishes(self, sequence: bool) -> Wishes:
@@ -260,43 +269,57 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
             _check_max_positions(self.max_positions),
         )
 
-    def _describe(self, grains: list[Grain], sequence: bool) -> None:
+    @property
+    def _size(self) -> Pair:
+        return image_shape(self._scanned_shape, self.layout_)[:2]
+
+    def _describe(self) -> None:
+        super()._describe()
+        self._describe_plan(self._scan.grains)
+        self.engines_ = [[trees.engine for trees in grain] for grain in self._scan.forests]
+
+    def _describe_plan(self, grains: list[Grain]) -> None:
         def shown(pair: Pair) -> int | Pair:
-            return pair[1] if sequence else pair
+            return pair[1] if is_sequence(self.layout_) else pair
 
         self.windows_ = [shown(grain.window) for grain in grains]
         self.strides_ = [shown(grain.stride) for grain in grains]
         self.pools_ = [shown(grain.pool) for grain in grains]
         self.positions_ = [shown(grain.positions(self._size)) for grain in grains]
-        logger.info(
-            "Scanning layout %s with windows %s, strides %s and pools %s: %d features",
-            *(self.layout_, self.windows_, self.strides_, self.pools_, self.n_features_out_),
-        )
+        self.n_features_out_ = sum(self._grain_widths)
+
+    def _importances(self, n_threads: int) -> NDArray[np.float64]:
+        return self._traced(np.ones(self.n_features_out_), n_threads)
+
+    def _traced(self, scanned: NDArray[np.float64], n_threads: int) -> NDArray[np.float64]:
+        """From the importances of the scanned features to those of a sample's values."""
+        heat = of_scan(self._scan, self._size, scanned, self._task.width, n_threads)
+        return np.ascontiguousarray(from_image(heat, self.layout_))
 
     def _grow(
         self, engine: Engine, X: Array, answers: Answers, folds: FoldPlan, seed: Seed
     ) -> tuple[Canvas, Array]:
         """Returns what held-out vectors are made from: the binned input, and its folds."""
         self._bins = Bins.fit(engine, self._by_position(X), seed.child("bins"))
-        canvas = self._canvas(engine, X)
+        canvas = self._canvas(engine, X, self._grains)
         training = folds.training_set(engine, answers, seed.child("folds"))
         self._scan = Scan.grow(
             engine, canvas, self._grains, training, self._specs, seed.child("trees")
         )
-        self.engines_ = [[trees.engine for trees in grain] for grain in self._scan.forests]
         self.device_ = engine.device
-        logger.info("Scanned on %s by %s", self.device_, self.engines_)
+        engines = [[trees.engine for trees in grain] for grain in self._scan.forests]
+        logger.info("Scanned on %s by %s", self.device_, engines)
         return canvas, training.folds
 
     def _by_position(self, X: Array) -> Array:
         with beside(X):
-            images = as_images(X.reshape(len(X), *self._scanned_shape), self.layout_)
+            images = as_images(dense(X).reshape(len(X), *self._scanned_shape), self.layout_)
             return images.reshape(len(X), -1, images.shape[3])
 
-    def _canvas(self, engine: Engine, X: Array) -> Canvas:
+    def _canvas(self, engine: Engine, X: Array, grains: list[Grain] | None = None) -> Canvas:
         codes = engine.bin(self._by_position(X), self._bins.edges)
         images = codes.reshape(len(X), *self._size, -1)
-        return Canvas(engine, images, self._grains, self._bins.zero_codes())
+        return Canvas(engine, images, grains or self._scan.grains, self._bins.zero_codes())
 
     def _vectors(self, engine: Engine, X: Array, canvas: Canvas, folds: Array | None) -> Array:
         arrays = np if on_host(X) else engine.arrays

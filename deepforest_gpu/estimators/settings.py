@@ -15,6 +15,8 @@ from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
 
+MOST_THREADS = 4096
+
 
 def is_integer(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
@@ -70,15 +72,24 @@ def root_seed(random_state: Any) -> Seed:
     )
 
 
-def engine_for(estimator: Any, X: Array, specs: Sequence[ForestSpec] = ()) -> Engine:
-    """`specs` are the forests to grow. A prediction has none, and never needs cuML."""
-    n_jobs = estimator.n_jobs
+def check_verbose(value: object) -> bool | None:
+    if value is not None and not isinstance(value, Integral | np.bool_):
+        raise ValueError(f"verbose must be None, True or False, not {value!r}.")
+    return None if value is None else bool(value)
+
+
+def check_threads(n_jobs: Any) -> int:
     if n_jobs is not None and (not is_integer(n_jobs) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
+    return min(int(joblib.effective_n_jobs(n_jobs)), MOST_THREADS)
+
+
+def engine_for(estimator: Any, X: Array, specs: Sequence[ForestSpec] = ()) -> Engine:
+    """`specs` are the forests to grow. A prediction has none, and never needs cuML."""
     engine = check_choice("engine", estimator.engine, ENGINES)
     return select_engine(
         estimator.device,
-        joblib.effective_n_jobs(n_jobs),
+        check_threads(estimator.n_jobs),
         engine if specs else "native",
         specs,
         None if on_host(X) else X.device.id,

@@ -34,6 +34,18 @@ def is_sequence(layout: str) -> bool:
     return "T" in layout
 
 
+def image_shape(shape: tuple[int, ...], layout: str) -> tuple[int, int, int]:
+    lengths = dict(zip(layout.replace("T", "W"), shape, strict=True))
+    return lengths.get("H", 1), lengths["W"], lengths.get("C", 1)
+
+
+def from_image(image: Array, layout: str) -> Array:
+    """One sample, from (height, width, channels) back to its own axes."""
+    axes = layout.replace("T", "W")
+    absent = "".join(axis for axis in "HWC" if axis not in axes)
+    return image.transpose(["HWC".index(axis) for axis in axes + absent])[(..., *[0] * len(absent))]
+
+
 def as_images(samples: Array, layout: str) -> Array:
     """A view of shape (n_samples, height, width, channels)."""
     axes = layout.replace("T", "W")

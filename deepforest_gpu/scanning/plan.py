@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from ..trees.limits import MOST_WINDOWS, check_limit
+from ..trees.limits import MOST_FEATURES, MOST_SAMPLE_VALUES, MOST_WINDOWS, check_limit
 from .geometry import Grain, Pair, n_positions
 
 # Short windows with wide pooling beat long ones on signals.
@@ -62,6 +62,10 @@ def _plan_grain(wishes: Wishes, window: Pair, n_samples: int, size: Pair, sequen
         own, whole = (window[1], size[1]) if sequence else (window, size)
         raise ValueError(f"windows holds {own}, but the input is only {whole}, plus any padding.")
 
+    padded_size = (size[0] + padding[0]) * (size[1] + padding[1])
+    check_limit(padded_size, MOST_SAMPLE_VALUES, "values in a padded sample")
+    check_limit(window[0] * window[1], MOST_FEATURES, "features in a window")
+
     def positions(stride: Pair) -> list[int]:
         return list(map(n_positions, size, window, padding, stride))
 
@@ -71,6 +75,7 @@ def _plan_grain(wishes: Wishes, window: Pair, n_samples: int, size: Pair, sequen
         while step < max(size) and n_samples * math.prod(positions((step, step))) > WINDOW_BUDGET:
             step += 1
         stride = 1 if sequence else step, step
+    stride = min(stride[0], size[0] + padding[0]), min(stride[1], size[1] + padding[1])
     down, across = positions(stride)
     check_limit(n_samples * down * across, MOST_WINDOWS, "windows in a grain")
     cells = SEQUENCE_CELLS if sequence else IMAGE_CELLS

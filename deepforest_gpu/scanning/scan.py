@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 from ..engines.base import Engine
@@ -34,11 +35,11 @@ class Scan:
     ) -> Self:
         forests = []
         for number, grain in enumerate(grains):
-            view = canvas.view(grain)
+            view, stage = canvas.view(grain), f"Learning grain {number + 1} of {len(grains)}"
             forests.append(
                 [
                     engine.grow(view, training, spec, seed.child(number, member))
-                    for member, spec in enumerate(specs)
+                    for member, spec in enumerate(engine.progress.steps(stage, specs))
                 ]
             )
         return cls(grains, forests)
@@ -51,14 +52,14 @@ class Scan:
         Columns run by grain, then forest, then cell, then class or target.
         """
         column = 0
-        for grain, forests in zip(self.grains, self.forests, strict=True):
-            view = canvas.view(grain)
-            for trees in forests:
-                width = view.n_cells * task.width
-                step = max(1, SUMS_AT_ONCE // width)
-                for first in range(0, len(view), step):
-                    samples = slice(first, first + step)
-                    own_folds = None if folds is None else folds[samples]
-                    output = task.evaluate(engine, trees, view[samples], own_folds)
-                    yield (samples, slice(column, column + width)), output
-                column += width
+        for number, (grain, forests) in enumerate(zip(self.grains, self.forests, strict=True)):
+            view, stage = canvas.view(grain), f"Scanning grain {number + 1} of {len(self.grains)}"
+            width = view.n_cells * task.width
+            step = max(1, SUMS_AT_ONCE // width)
+            parts = list(product(range(len(forests)), range(0, len(view), step)))
+            for member, first in engine.progress.steps(stage, parts):
+                samples, start = slice(first, first + step), column + member * width
+                own_folds = None if folds is None else folds[samples]
+                output = task.evaluate(engine, forests[member], view[samples], own_folds)
+                yield (samples, slice(start, start + width)), output
+            column += len(forests) * width

@@ -67,7 +67,13 @@ class Trees:
         return record(
             FOREST,
             *map(address, resident),
-            *(len(self), form.n_classes, form.n_targets, feature_bits(form.n_features)),
+            *(
+                len(self),
+                form.n_features,
+                form.n_classes,
+                form.n_targets,
+                feature_bits(form.n_features),
+            ),
             *(SPLITS.index(form.split), form.combine == "product"),
             (form.target_deviation * LEAST_DEVIATION) ** 2,
         )

@@ -10,6 +10,7 @@ from .. import _native
 from .placement import beside, module_of, to_host
 from .records import Array
 from .seeds import Seed
+from .sparse import SparseTable
 
 SAMPLE_ROWS = 2**14
 # A column's summary takes 4 kB, so wide tables go a block at a time.
@@ -20,6 +21,9 @@ class Binner(Protocol):
     """The passes over all values, which run where the values are."""
 
     n_threads: int
+
+    def upload(self, array: Array) -> Array:
+        """The array on the engine's device, wherever it was."""
 
     def summarize(self, values: Array) -> NDArray[np.uint64]:
         """A ColumnSummary (kernels/common/binning.h) for each column, on the host."""
@@ -53,6 +57,28 @@ class Bins:
             _native.place_edges(sample, binner.summarize(block), edges[columns], binner.n_threads)
         return cls(edges)
 
+    @classmethod
+    def of_table(cls, binner: Binner, X: Array, seed: Seed) -> Self:
+        """Each value of a sample is a column."""
+        if not isinstance(X, SparseTable):
+            return cls.fit(binner, _one_position(X), seed)
+        parts = [cls.fit(binner, block[:, None], seed).edges for _, block in X.blocks(axis=1)]
+        return cls(np.concatenate(parts))
+
+    def table_codes(self, binner: Binner, X: Array) -> Array:
+        """uint8 (n_samples, n_columns), on the engine's device."""
+        if not isinstance(X, SparseTable):
+            return binner.bin(_one_position(X), self.edges)[:, 0]
+        codes = np.empty(X.shape, np.uint8)
+        for rows, block in X.blocks(axis=0):
+            _native.bin(block[:, None], self.edges, codes[rows], binner.n_threads)
+        return binner.upload(codes)
+
     def zero_codes(self) -> NDArray[np.uint8]:
         codes: NDArray[np.uint8] = (self.edges < 0).sum(axis=1).astype(np.uint8)
         return codes
+
+
+def _one_position(X: Array) -> Array:
+    with beside(X):
+        return X.reshape(len(X), 1, -1)

@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .arrays import Form
-from .limits import MOST_ENTRIES, MOST_FEATURES, MOST_ROWS, check_limit
+from .limits import (
+    MOST_ENTRIES,
+    MOST_FEATURES,
+    MOST_FOREST_ROWS,
+    MOST_NODES,
+    MOST_ROWS,
+    check_limit,
+)
 from .placement import to_host
 from .records import (
     ENTROPY,
@@ -55,6 +62,9 @@ class Order:
         self.fold_starts = training.fold_starts(spec.n_trees)
         self.jobs = self._jobs(seed)
         self.most_rows = int(self.jobs["n_rows"].max())
+        check_limit(self.most_rows * spec.n_trees, MOST_FOREST_ROWS, "rows in a forest's trees")
+        nodes = self.most_rows * (3 if spec.split == "quadratic" else 2)
+        check_limit(nodes, MOST_NODES, "nodes that a tree may need (draw fewer rows)")
         entries = self.most_rows * (1 + 2 * answers.n_targets)
         check_limit(entries, MOST_ENTRIES, "leaf values that a tree may need (draw fewer rows)")
 
@@ -118,4 +128,4 @@ class Order:
         if gain and not self.form.n_classes:
             scale = self._answers.scale
             gain /= float(np.mean((scale.units * scale.deviation) ** 2)) or 1.0
-        return min(gain, 2.0**100)
+        return min(max(gain, 2.0**-99), 2.0**100) if gain else 0.0  # a GPU flushes subnormals

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .records import Array
+from .sparse import SparseTable
 
 
 def on_host(array: Array) -> bool:
-    return isinstance(array, np.ndarray)
+    return isinstance(array, np.ndarray | SparseTable)
 
 
 def module_of(array: Array) -> ModuleType:
@@ -30,5 +31,7 @@ def to_host(array: Array) -> NDArray[Any]:
 
 
 def take(array: Array, rows: NDArray[np.intp] | slice) -> Array:
+    if isinstance(rows, slice):
+        return array if rows == slice(None) else array[rows]
     with beside(array):
-        return array[rows if isinstance(rows, slice) else module_of(array).asarray(rows)]
+        return array[module_of(array).asarray(rows)]

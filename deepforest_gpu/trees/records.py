@@ -67,6 +67,7 @@ FOREST = struct(
     entry_starts=POINTER,
     fold_starts=POINTER,
     n_trees=np.uint32,
+    n_features=np.uint32,
     n_classes=np.uint32,
     n_targets=np.uint32,
     feature_bits=np.uint32,
@@ -77,5 +78,6 @@ FOREST = struct(
 EVALUATION = struct(forest=FOREST, view=VIEW, pooling=POOLING, holdout=HOLDOUT)
 
 GINI, ENTROPY, SQUARED_ERROR = 1, 2, 4
+LEAF = 2**31
 NARROW_ROWS = 32767
 MEAN_WEIGHT = 2**23

@@ -106,7 +106,7 @@ struct Forest {
   const int64* node_starts;   // by tree
   const int64* entry_starts;  // by tree
   const uint32* fold_starts;  // fold f has trees fold_starts[f] .. fold_starts[f+1]-1
-  uint32 n_trees, n_classes, n_targets, feature_bits, shape;
+  uint32 n_trees, n_features, n_classes, n_targets, feature_bits, shape;
   uint32 product;        // whether the trees' distributions are multiplied, not averaged
   float least_variance;  // what a product adds to each leaf's variance
 };

@@ -30,7 +30,7 @@ struct RowSampler {
   const int64* class_starts;
   const uint64* weight_starts;
   uint64 key, stretch;
-  uint32 n_members, n_windows;
+  uint32 n_members, n_windows, n_rows, leftover;
 
   PORTABLE RowSampler(TrainingSet training, uint32 n_classes, const View& view, Job job)
       : labels(training.labels),
@@ -40,13 +40,17 @@ struct RowSampler {
     members = training.members + class_starts[0];
     weight_starts = training.weight_starts ? training.weight_starts + class_starts[0] : nullptr;
     n_members = uint32(class_starts[n_classes] - class_starts[0]);
-    stretch = start_of(n_members) / job.n_rows;
+    n_rows = job.n_rows, stretch = start_of(n_members) / n_rows;
+    leftover = uint32(start_of(n_members) - stretch * n_rows);
   }
 
   PORTABLE uint64 n_slots() const { return uint64(n_members) * n_windows; }
 
   PORTABLE uint64 slot(uint32 row, bool bootstrap) const {
-    uint64 slot = slot_at(row * stretch + high_product(draw_64(key, 2ull * row), stretch));
+    // Light samples can be so short that what the stretches leave over would hold whole classes.
+    const uint64 begin_of_row =
+        row * stretch + (weight_starts ? uint64(row) * leftover / n_rows : 0);
+    uint64 slot = slot_at(begin_of_row + high_product(draw_64(key, 2ull * row), stretch));
     if (!bootstrap) return slot;
     const int64* range = class_starts + labels[members[member(slot)]];
     const uint64 begin = start_of(range[0] - class_starts[0]);

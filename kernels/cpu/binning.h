@@ -82,10 +82,14 @@ inline double key_value(uint64 key) {
   return value;
 }
 
+// Edges lie a hair above round places, so that rounding never decides the side of a round value,
+// and a column gets the same codes at any scale.
+constexpr double HAIR = 0x1p-18;
+
 // An edge that keeps low < high apart, even if they are neighbouring floats or infinite.
 inline double edge_between(double low, double high) {
   if (std::isinf(high)) return DBL_MAX;
-  const double middle = low / 2 + high / 2;
+  const double middle = low * (0.5 - HAIR) + high * (0.5 + HAIR);
   return low <= middle && middle < high ? middle : low;
 }
 
@@ -141,7 +145,7 @@ void place_edges(const ColumnSummary& summary, const Values<Value>& sample, int6
   }
   const size_t n_width_edges = any_finite && low < high ? N_EDGES - 1 - edges.size() : 0;
   for (size_t index = 0; index < n_width_edges; ++index) {
-    const double part = double(index + 1) / double(n_width_edges + 1);
+    const double part = double(index + 1) / double(n_width_edges + 1) + HAIR;
     edges.push_back(std::clamp(low * (1 - part) + high * part, low, high));
   }
   std::sort(edges.begin(), edges.end());

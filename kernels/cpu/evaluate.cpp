@@ -91,6 +91,7 @@ template <class Arrive>
 void walk_all(const Evaluation& evaluation, Workers& workers, Arrive arrive) {
   // A task is long enough to repay a thread and a cold tree, and short enough to share out evenly.
   constexpr int64 FEWEST_WALKS = 1 << 12, MOST_ROWS = 1 << 14, MOST_WINDOWS = 1 << 19;
+  constexpr int64 BRIEF_WALKS = 1 << 20;
   const int64 n_samples = evaluation.view.n_samples, n_windows = evaluation.pooling.n_positions;
   const int64 most = smaller(MOST_ROWS, MOST_WINDOWS / n_windows + 1);
   const int64 rounds = (n_samples - 1) / (most * workers.n_threads()) + 1;
@@ -120,7 +121,8 @@ void walk_all(const Evaluation& evaluation, Workers& workers, Arrive arrive) {
       });
     }
   };
-  workers.run((n_samples + per_task - 1) / per_task, walk_task);
+  const bool brief = n_samples * n_windows * evaluation.forest.n_trees < BRIEF_WALKS;
+  workers.run((n_samples + per_task - 1) / per_task, walk_task, brief);
 }
 
 }  // namespace

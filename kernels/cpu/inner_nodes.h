@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "../common/node.h"
@@ -45,7 +46,7 @@ struct StoredTree {
     Contents both;
     while (!pending.empty()) {
       const auto [index, children_done] = pending.back();
-      const Node node = nodes[index];
+      const Node& node = nodes[index];
       pending.pop_back();
       if (node.is_leaf()) {
         done.resize(larger(done.size(), n_done + 1));

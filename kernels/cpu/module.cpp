@@ -1,45 +1,14 @@
 // The Python face of the CPU kernels. Its callers, in deepforest_gpu, check shapes and indices.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
-
-#include <memory>
 
 #include "../common/criteria.h"
 #include "../common/vectors.h"
 #include "binning.h"
 #include "evaluate.h"
 #include "grow.h"
-#include "relatives.h"
-
-namespace nb = nanobind;
+#include "python.h"
 
 namespace {
-
-template <class T>
-using Packed = nb::ndarray<T, nb::c_contig, nb::device::cpu>;
-template <class T>
-using Strided = nb::ndarray<T, nb::ndim<3>, nb::device::cpu>;
-
-// Structs arrive as NumPy records, laid out in deepforest_gpu/trees/records.py.
-template <class Struct>
-Struct from_record(const nb::bytes& record) {
-  if (record.size() != sizeof(Struct)) throw nb::value_error("a record has the wrong size");
-  Struct value;
-  std::memcpy(&value, record.c_str(), sizeof value);
-  return value;
-}
-
-// Runs work(workers) without the GIL, yet answers Ctrl-C.
-template <class Work>
-void with_workers(int n_threads, Work work) {
-  nb::gil_scoped_release released;
-  Workers workers(n_threads, [] {
-    nb::gil_scoped_acquire held;
-    if (PyErr_CheckSignals()) throw nb::python_error();
-  });
-  work(workers);
-}
 
 template <class Value>
 Values<Value> as_values(const Strided<const Value>& array) {
@@ -82,31 +51,6 @@ void define_binning(nb::module_& module) {
       nb::arg().noconvert(), nb::arg(), nb::arg().noconvert(), nb::arg());
 }
 
-// Joins one part of every tree into a flat array of words, freeing each tree's as it goes.
-template <class Item>
-nb::object join(std::vector<GrownTree>& trees, std::vector<Item> GrownTree::* part,
-                int64_t* starts) {
-  constexpr size_t WORDS = sizeof(Item) / sizeof(uint32);
-  starts[0] = 0;
-  for (size_t tree = 0; tree < trees.size(); ++tree) {
-    starts[tree + 1] = starts[tree] + int64((trees[tree].*part).size());
-  }
-  const size_t n_items = size_t(starts[trees.size()]);
-  Item* items = new Item[n_items];
-  nb::capsule owner(items, [](void* data) noexcept { delete[] static_cast<Item*>(data); });
-  for (size_t tree = 0; tree < trees.size(); ++tree) {
-    const std::vector<Item> own = std::move(trees[tree].*part);
-    std::copy(own.begin(), own.end(), items + starts[tree]);
-  }
-  return nb::ndarray<nb::numpy, uint32>(items, {n_items * WORDS}, owner).cast();
-}
-
-// Returns nodes and entries, and fills in where each tree's begin: (2, n_trees + 1).
-nb::tuple join(std::vector<GrownTree>& trees, Packed<int64_t>& starts) {
-  nb::object nodes = join(trees, &GrownTree::nodes, starts.data());
-  return nb::make_tuple(nodes, join(trees, &GrownTree::entries, starts.data() + starts.shape(1)));
-}
-
 // What to grow, from a tuple of records.
 struct Order {
   View view;
@@ -125,13 +69,16 @@ struct Order {
 };
 
 nb::tuple grow(nb::tuple records, Packed<int64_t> starts, uint32 direct_rows, int64 cached_bytes,
-               int n_threads) {
+               int n_threads, nb::callable report) {
   const Order order(records);
   std::vector<GrownTree> trees;
-  with_workers(n_threads, [&](Workers& workers) {
-    trees = grow_trees(order.view, order.training, order.spec, order.jobs,
-                       {direct_rows, cached_bytes}, workers);
-  });
+  with_workers(
+      n_threads,
+      [&](Workers& workers) {
+        trees = grow_trees(order.view, order.training, order.spec, order.jobs,
+                           {direct_rows, cached_bytes}, workers);
+      },
+      report);
   return join(trees, starts);
 }
 
@@ -145,32 +92,16 @@ void mark_drawn(nb::tuple records, Packed<uint32> in_bag, int n_threads) {
 template <class Word, class Item>
 void define_evaluation(nb::module_& module, const char* name,
                        void (*evaluate)(const Evaluation&, Item*, Workers&)) {
-  module.def(name, [evaluate](nb::bytes record, Packed<Word> out, int n_threads) {
-    const auto evaluation = from_record<Evaluation>(record);
-    with_workers(n_threads, [&](Workers& workers) {
-      evaluate(evaluation, reinterpret_cast<Item*>(out.data()), workers);
-    });
-  });
-}
-
-nb::tuple relatives(nb::bytes record, bool siblings, Packed<int64_t> starts, int n_threads) {
-  const auto forest = from_record<Forest>(record);
-  std::vector<GrownTree> trees(forest.n_trees);
-  with_workers(n_threads, [&](Workers& workers) {
-    workers.run(forest.n_trees, [&](int64 tree, int) {
-      trees[size_t(tree)] = tree_of_relatives(forest, tree, siblings);
-    });
-  });
-  return join(trees, starts);
-}
-
-void number_nodes(nb::bytes record, Packed<uint32> numbers, int n_threads) {
-  const auto forest = from_record<Forest>(record);
-  with_workers(n_threads, [&](Workers& workers) {
-    workers.run(forest.n_trees, [&](int64 tree, int) {
-      StoredTree(forest, tree).number_nodes(numbers.data() + forest.node_starts[tree]);
-    });
-  });
+  module.def(name,
+             [evaluate](nb::bytes record, Packed<Word> out, int n_threads, nb::callable report) {
+               const auto evaluation = from_record<Evaluation>(record);
+               with_workers(
+                   n_threads,
+                   [&](Workers& workers) {
+                     evaluate(evaluation, reinterpret_cast<Item*>(out.data()), workers);
+                   },
+                   report);
+             });
 }
 
 void fill_entropy_terms(Packed<int32> terms) {
@@ -235,8 +166,7 @@ NB_MODULE(_native, module) {
   define_evaluation<uint64_t>(module, "sum_classes", sum_classes);
   define_evaluation<uint64_t>(module, "sum_targets", sum_targets);
   define_evaluation<uint32>(module, "find_leaves", find_leaves);
-  module.def("relatives", relatives);
-  module.def("number_nodes", number_nodes);
+  define_tree_readers(module);
   module.def("fill_entropy_terms", fill_entropy_terms);
   module.def("encode", encode);
   module.def("vote", vote);

@@ -27,8 +27,9 @@ void run_tuned(Work work) {
 
 class Workers {
  public:
-  // While threads work, the caller runs `poll` now and then. It throws to stop them.
-  Workers(int n_threads, std::function<void()> poll) : n_threads_(n_threads), poll_(poll) {}
+  // While threads work, the caller runs poll(share of tasks done) now and then. It throws to stop
+  // them.
+  Workers(int n_threads, std::function<void(double)> poll) : n_threads_(n_threads), poll_(poll) {}
 
   int n_threads() const { return n_threads_; }
   bool stopping() const { return stopping_.load(std::memory_order_relaxed); }
@@ -36,10 +37,10 @@ class Workers {
   // Calls task(index, thread) for every index. A lone task that is `brief` needs no thread.
   void run(int64 n_tasks, const std::function<void(int64, int)>& task, bool brief = true) {
     if (n_tasks == 1 && brief) return task(0, 0);
-    std::atomic<int64> next{0};
+    std::atomic<int64> next{0}, n_done{0};
     auto drain = [&](int thread) {
       try {
-        for (int64 index; !stopping() && (index = next++) < n_tasks;) task(index, thread);
+        for (int64 index; !stopping() && (index = next++) < n_tasks; ++n_done) task(index, thread);
       } catch (...) {
         stopping_ = true;
         throw;
@@ -51,7 +52,9 @@ class Workers {
         threads.push_back(std::async(std::launch::async, drain, thread));
       }
       for (auto& thread : threads) {
-        while (thread.wait_for(POLL_INTERVAL) == std::future_status::timeout) poll_();
+        while (thread.wait_for(POLL_INTERVAL) == std::future_status::timeout) {
+          poll_(double(n_done) / double(n_tasks));
+        }
         thread.get();
       }
     } catch (...) {
@@ -64,6 +67,6 @@ class Workers {
   static constexpr std::chrono::milliseconds POLL_INTERVAL{100};
 
   int n_threads_;
-  std::function<void()> poll_;
+  std::function<void(double)> poll_;
   std::atomic<bool> stopping_{false};
 };

@@ -5,7 +5,9 @@
 #include "gather.cuh"
 #include "sweep.cuh"
 
-constexpr uint32 MOST_BLOCK_WARPS = 16, TILE_ROWS = 256;
+// Targets double the histograms, and too few blocks of 16 warps would fit on a multiprocessor.
+constexpr uint32 CLASS_BLOCK_WARPS = 16, TARGET_BLOCK_WARPS = 8, TILE_ROWS = 256;
+constexpr uint32 MOST_BLOCK_WARPS = HAS_TARGETS ? TARGET_BLOCK_WARPS : CLASS_BLOCK_WARPS;
 
 // Two tiles in turn, so that one barrier a tile is enough.
 struct BlockCounts {

@@ -21,8 +21,7 @@ PORTABLE uint32 block_widest_range(const TreeSpec& spec, const Row* rows, uint32
   return widest;
 }
 
-extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP,
-                                             HAS_CLASSES&& HAS_TARGETS ? 1 : 2)
+extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, HAS_CLASSES ? 2 : 3)
     split_in_blocks(const Growth growth, const Queues next, const Task* tasks) {
   __shared__ BlockCounts counts;
   __shared__ Split splits[MOST_BLOCK_WARPS];

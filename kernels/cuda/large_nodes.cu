@@ -85,7 +85,7 @@ PORTABLE void merge(Histogram& own, Word* totals) {
 }
 
 // Blocks that lie side by side take the same chunk, so that they share its rows in cache.
-extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, 2)
+extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, HAS_TARGETS ? 4 : 2)
     count_chunks(const Growth growth, const LargeNodes large, uint32 first_node) {
   __shared__ BlockCounts counts;
   const TreeSpec& spec = growth.spec;

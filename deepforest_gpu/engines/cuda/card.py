@@ -12,7 +12,8 @@ from ...trees.arrays import TreeArrays, Trees
 from .kernels import Kernels
 
 MEMORY_ADVICE = (
-    "Lower the number of samples, or a scanner's max_windows; free the card; or use device='cpu'."
+    "Lower the number of samples, max_features, or a scanner's max_windows; free the card; or use"
+    " device='cpu'."
 )
 
 

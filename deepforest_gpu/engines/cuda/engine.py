@@ -17,6 +17,7 @@ from ...trees.spec import ForestSpec
 from ...trees.training import TrainingSet
 from ...trees.view import View
 from ..cpu import CpuEngine
+from ..progress import Progress
 from .batch import GrownBatch, grow_batch
 from .card import MEMORY_ADVICE, Card, GpuMemoryError
 from .kernels import blocks_for
@@ -32,6 +33,7 @@ class CudaEngine:
         self.device = f"cuda:{card.index}"
         self.n_threads = n_threads
         self.arrays: ModuleType = card.cupy
+        self.progress = Progress()
         self._card = card
         self._launch = card.kernels.launch
         self._tuning = tuning or Tuning()
@@ -92,10 +94,13 @@ class CudaEngine:
         def space_for(n_trees: int) -> Workspace:
             return Workspace(n_trees, rows_per_tree, spec, self._tuning)
 
-        size = max(1, min(len(jobs), MOST_GRID_ROWS, self._tuning.batch_rows // rows_per_tree))
+        reads = int(spec["n_candidates"][0]) * max(1, int(spec["n_targets"][0]))
+        most_rows = self._tuning.batch_rows // max(1, reads // 32)
+        size = max(1, min(len(jobs), MOST_GRID_ROWS, most_rows // rows_per_tree))
         while size > 1 and not self._card.has_room(space_for(size).total_bytes()):
             size = size * 3 // 4
         batches: list[GrownBatch] = []
+        n_jobs = len(jobs)
         while len(jobs):
             count = blocks_for(len(jobs), blocks_for(len(jobs), size))  # batches of even size
             try:
@@ -103,6 +108,7 @@ class CudaEngine:
                     grow_batch(self._card, view, training, jobs[:count], space_for(count))
                 )
                 jobs = jobs[count:]
+                self.progress.report(1 - len(jobs) / n_jobs)
             except MemoryError:
                 if count == 1:
                     raise GpuMemoryError(
@@ -176,6 +182,9 @@ class CudaEngine:
             n_blocks = blocks_for(n_windows, EVALUATE_THREADS)
             groups_at_once = max(1, min(most_threads // n_windows, MOST_GRID_ROWS))
             for group in range(0, n_groups, groups_at_once):
+                if first or group:  # a long queue of launches would keep Ctrl-C waiting
+                    self.arrays.cuda.get_current_stream().synchronize()
+                    self.progress.report(first / len(view))
                 grid = n_blocks, min(groups_at_once, n_groups - group)
                 own_trees = np.uint32(group * per_thread), np.uint32(per_thread)
                 self._launch(kernel, grid, EVALUATE_THREADS, evaluation, out[samples], *own_trees)

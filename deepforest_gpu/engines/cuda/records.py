@@ -57,7 +57,8 @@ DEVICE_VALUES = struct(
 # The constants of the same names in kernels/cuda, which fix the shapes of launches.
 SUBTREE_WARPS = 4
 NODE_WARPS = 4
-MOST_BLOCK_WARPS = 16
+CLASS_BLOCK_WARPS = 16
+TARGET_BLOCK_WARPS = 8
 SCORE_WARPS = 4
 CHUNK_WARPS = 8
 EVALUATE_THREADS = 256

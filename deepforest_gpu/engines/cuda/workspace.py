@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ...trees.records import SQUARED_ERROR, Record
 from ...trees.spec import SPLITS
 from .kernels import WARP, blocks_for
-from .records import CHUNK_WARPS, MOST_BLOCK_WARPS, N_CODES, TASK
+from .records import CHUNK_WARPS, CLASS_BLOCK_WARPS, N_CODES, TARGET_BLOCK_WARPS, TASK
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Tuning:
     chunk_rows: int = 4096  # a multiple of 32, and at most 65,536
     histogram_bytes: int = 2**28
     # These two keep a launch short: a card that drives a screen kills long ones.
-    batch_rows: int = 2**27
+    batch_rows: int = 2**27  # at 32 reads a row
     launch_walks: int = 2**27
 
 
@@ -53,9 +53,10 @@ class Workspace:
 
     @property
     def block_warps(self) -> int:
-        """A block has a warp for each candidate; more than 16 go in equal groups."""
+        """A block has a warp for each candidate; more than it can take go in equal groups."""
+        most = TARGET_BLOCK_WARPS if self.n_targets else CLASS_BLOCK_WARPS
         n_candidates = int(self.spec["n_candidates"][0])
-        return max(4, blocks_for(n_candidates, blocks_for(n_candidates, MOST_BLOCK_WARPS)))
+        return max(4, blocks_for(n_candidates, blocks_for(n_candidates, most)))
 
     @property
     def round_size(self) -> int:

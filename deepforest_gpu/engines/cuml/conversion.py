@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...trees.records import LEAF
 from ...trees.scale import TOP_UNIT
 
 MISSING, WHOLE_SHARE, ROW_DIGITS = 255, 2**15, 9
-LEAF, LIST = 2**31, 2**30
+LIST = 2**30
 LESS_OR_EQUAL = 3  # Treelite's number for the comparison
 
 Tree = tuple[NDArray[np.uint32], NDArray[np.uint32]]  # nodes and entries

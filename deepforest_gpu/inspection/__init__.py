@@ -1,0 +1,1 @@
+"""Looks inside fitted models: importances, and export to Treelite."""

@@ -1,0 +1,1 @@
+"""Saves and loads models. docs/format.md describes the file."""

@@ -1,0 +1,222 @@
+"""Saved models come back whole, from every released format. Bad files are refused."""
+
+import contextlib
+import copy
+import json
+import pickle
+import subprocess
+import sys
+import warnings
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sanitizers import build_cpu_kernels, run_sanitized
+from saved_models import CASES, LABELS, NUMBERS, outputs
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.naive_bayes import GaussianNB
+
+from deepforest_gpu import DeepForestClassifier, ForestClassifier, load
+from deepforest_gpu.storage import file
+
+RELEASED = sorted((Path(__file__).parent / "models").glob("format_*/*.safetensors"))
+X = np.nan_to_num(NUMBERS)
+
+
+@cache
+def fitted(name):
+    model, samples, answers = CASES[name]
+    return clone(model).fit(samples, *answers)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("models") / "model.safetensors"
+
+
+def public_state(model):
+    state = {key: own for key, own in vars(model).items() if key[0] != "_" and key[-1] == "_"}
+    return state | {"scanner_": state.get("scanner_") and public_state(model.scanner_)}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_model_comes_back_whole(name, path):
+    model, (_, samples, answers) = fitted(name), CASES[name]
+    model.save(path)
+    loaded = load(path)
+    assert type(loaded) is type(model) and repr(loaded) == repr(model)
+    np.testing.assert_equal(public_state(loaded), public_state(model))
+    loaded.save(path)
+    for own in (load(str(path)), pickle.loads(pickle.dumps(loaded)), loaded.fit(samples, *answers)):
+        np.testing.assert_equal(outputs(own, samples), outputs(model, samples))
+
+
+@pytest.mark.parametrize("saved", RELEASED, ids=lambda own: f"{own.parent.name}/{own.stem}")
+def test_files_of_every_released_format_still_load(saved):
+    expected = json.loads(saved.with_suffix(".json").read_text())
+    found = outputs(load(saved), CASES[saved.stem][1])
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-9, atol=1e-12)
+
+
+def test_every_estimator_has_a_file_of_the_current_format():
+    assert {own.stem for own in RELEASED if own.parent.name == f"format_{file.VERSION}"} == set(
+        CASES
+    )
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([-1, 1], np.int8),
+        np.array([2**63, 3], np.uint64),
+        np.array([1.0, 2.0], np.float32),
+        np.array(["né", "日本"]),
+        np.array([True, False]),
+        np.array(["2020-01-01", "2021-01-01"], "datetime64[D]"),
+    ],
+)
+def test_labels_keep_their_values_and_type(labels, path):
+    ForestClassifier(n_estimators=1, kind="extra").fit([[0], [1]], labels).save(path)
+    np.testing.assert_array_equal(load(path).predict([[0], [1]]), labels, strict=True)
+
+
+def test_a_model_from_a_gpu_predicts_in_a_new_process_without_one(cupy, path):
+    model = DeepForestClassifier(n_trees=5, max_levels=1, device="cuda").fit(NUMBERS, LABELS)
+    model.save(path)
+    code = "import sys, saved_models as own, deepforest_gpu as it;"
+    code += "print(it.load(sys.argv[1]).predict_proba(own.NUMBERS).tolist())"
+    arguments = ["env", "CUDA_VISIBLE_DEVICES=", sys.executable, "-c", code, path]
+    printed = subprocess.check_output(arguments, cwd=Path(__file__).parent)
+    assert json.loads(printed) == model.predict_proba(NUMBERS).tolist()
+
+
+@pytest.mark.parametrize("own", [{"forests": [GaussianNB()]}, {"final_estimator": GaussianNB()}])
+def test_custom_learners_need_pickle(own, tmp_path):
+    with pytest.raises(ValueError, match="pickle"):
+        DeepForestClassifier(n_trees=5, max_levels=1, **own).fit(X, LABELS).save(tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_setting_that_is_code_is_left_out_and_says_so(path):
+    model = DeepForestClassifier(n_trees=5, max_levels=1, scoring=lambda *_: 0)
+    model.set_params(random_state=np.random.RandomState(1)).fit(X, LABELS).save(path)
+    loaded = load(path)
+    assert loaded.random_state.rand() == model.random_state.rand()
+    with pytest.raises(ValueError, match=r"'scoring'.*NotSaved"):
+        loaded.fit(X, LABELS)
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def fill_the_disk(tensors, name, metadata):
+        Path(name).write_bytes(b"half")
+        raise OSError(28, "No space left on device")
+
+    model, target = fitted("joint_forest"), tmp_path / "model"
+    target.write_bytes(b"old")
+    target.chmod(0o640)
+    with pytest.raises(NotFittedError):
+        clone(model).save(target)
+    with pytest.raises(FileNotFoundError, match="nowhere/model"):
+        model.save(tmp_path / "nowhere" / "model")
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(safetensors.numpy, "save_file", fill_the_disk)
+        model.save(target)
+    assert [own.read_bytes() for own in tmp_path.iterdir()] == [b"old"]
+    model.save(target)
+    assert target.stat().st_mode & 0o777 == 0o640 and type(load(target)) is type(model)
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (b"", "not a whole safetensors file"),
+        (pickle.dumps(ForestClassifier()), "not a whole safetensors file"),
+        (safetensors.numpy.save({"weights": np.ones(3)}), "no model of ours"),
+        (safetensors.numpy.save({}, {"format": file.FORMAT, "version": "99"}), "Upgrade"),
+    ],
+    ids=["empty", "pickle", "foreign", "newer"],
+)
+def test_other_files_are_named_for_what_they_are(contents, message, path):
+    path.write_bytes(contents)
+    with pytest.raises(ValueError, match=message):
+        load(path)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.sampled_from(RELEASED), st.randoms(use_true_random=True), st.booleans())
+def test_damaged_files_are_refused_or_unchanged(path, saved, random, truncate):
+    contents = bytearray(saved.read_bytes())
+    place = int(random.random() ** 3 * len(contents))  # the header comes first
+    contents[place] ^= 1 << random.randrange(8)
+    path.write_bytes(contents[:place] if truncate else contents)
+    try:
+        model = load(path)
+    except ValueError as error:
+        assert "cannot be loaded" in str(error)
+    else:
+        samples = CASES[saved.stem][1]
+        np.testing.assert_equal(outputs(model, samples), outputs(load(saved), samples))
+
+
+def places_in(document):
+    items = document.items() if isinstance(document, dict) else enumerate(document)
+    for key, own in items:
+        yield document, key
+        if isinstance(own, dict | list):
+            yield from places_in(own)
+
+
+def alter(document, tensors, random):
+    if random.random() < 0.5:
+        places = list(places_in(document["fitted"]))
+        (owner, key), (other, other_key) = random.choice(places), random.choice(places)
+        odd = [0, -1, 1, 3, 2**31, 2**70, 0.5, None, "x", [], {}, copy.deepcopy(other[other_key])]
+        owner[key] = random.choice(odd)
+        if random.random() < 0.1:
+            del owner[key]
+        return
+    name = random.choice([name for name, own in tensors.items() if own.size])
+    if random.random() < 0.2:
+        own = tensors[name]
+        tensors[name] = random.choice(
+            [own[1:], own.ravel(), own.astype(np.float32), own[::-1].copy()]
+        )
+    else:
+        as_bytes = tensors[name].reshape(-1).view(np.uint8)
+        as_bytes[random.randrange(len(as_bytes))] ^= 1 << random.randrange(8)
+
+
+@settings(max_examples=700, derandomize=True, deadline=None)
+@given(st.sampled_from(RELEASED), st.randoms(use_true_random=True))
+def test_altered_files_with_a_right_checksum_are_refused_or_work(path, saved, random):
+    document, tensors = file.read(saved)
+    tensors = {name: own.copy() for name, own in tensors.items()}
+    with np.errstate(all="ignore"):
+        alter(document, tensors, random)
+    file.write(path, document, tensors)
+    try:
+        model = load(path)
+    except ValueError as error:
+        assert "cannot be loaded" in str(error)
+        return
+    # A renamed or retyped column is a fair complaint.
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
+        found = outputs(model, CASES[saved.stem][1])
+        assert "predict_proba" not in found or np.allclose(found["predict_proba"].sum(axis=1), 1)
+
+
+def test_the_cpu_kernels_and_bad_files_are_clean_under_the_sanitizers():
+    path = str(build_cpu_kernels())
+    chosen = "damaged_files or altered_files or comes_back_whole"
+    result = run_sanitized(
+        f"import sanitizers, pytest; sanitizers.use_cpu_kernels({path!r});"
+        f"from deepforest_gpu.engines.cpu import _native; assert _native.__file__ == {path!r};"
+        f"raise SystemExit(pytest.main(['-q', '-x', '-s', '-k', {chosen!r}, 'test_storage.py']))"
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
