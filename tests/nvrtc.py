@@ -18,7 +18,7 @@ MODULES = {
 
 @cache
 def compile_kernels(target, criteria):
-    """Returns PTX for "compute_N", and the assembler's report for "sm_N"."""
+    """Returns the assembler's report, and the PTX."""
     from cupy._core.core import assemble_cupy_compiler_options
     from cupy_backends.cuda.libs import nvrtc
 
@@ -28,12 +28,10 @@ def compile_kernels(target, criteria):
         nvrtc.compileProgram(program, [*options, f"-arch={target}", "--ptxas-options=-v"])
     except nvrtc.NVRTCError:
         raise AssertionError(nvrtc.getProgramLog(program)) from None
-    if target.startswith("compute"):
-        return nvrtc.getPTX(program).decode()
     assert nvrtc.getCUBIN(program)
-    return nvrtc.getProgramLog(program)
+    return nvrtc.getProgramLog(program), nvrtc.getPTX(program).decode()
 
 
 if __name__ == "__main__":
     for name, criteria in MODULES.items():
-        print(name, compile_kernels(sys.argv[1], criteria).rstrip("\0"), sep="\n")
+        print(name, compile_kernels(sys.argv[1], criteria)[0].rstrip("\0"), sep="\n")

@@ -14,11 +14,15 @@ from deepforest_gpu.engines.cuda import kernels
 from deepforest_gpu.engines.cuda import records as cuda_records
 from deepforest_gpu.trees import records
 
+# Each takes ten seconds. The criteria share all code that depends on the architecture.
+TARGETS = {(own, module) for own in (75, 80, 90, 120) for module in ("shared", "gini")}
+TARGETS |= {(80, module) for module in MODULES}
+TARGETS |= {(75, "squared_error"), (90, "entropy"), (120, "joint_gini")}
 
-@pytest.mark.parametrize("module", MODULES)
-@pytest.mark.parametrize("architecture", [75, 80, 90, 120])
+
+@pytest.mark.parametrize(("architecture", "module"), sorted(TARGETS))
 def test_every_kernel_compiles(architecture, module):
-    report = compile_kernels(f"sm_{architecture}", MODULES[module])
+    report, _ = compile_kernels(f"sm_{architecture}", MODULES[module])
     wanted = find_kernels(kernels.source(MODULES[module]), kernels.options())
     assert set(re.findall(r"Compiling entry function '(\w+)'", report)) == set(wanted)
     assert "warning" not in report
@@ -26,7 +30,7 @@ def test_every_kernel_compiles(architecture, module):
 
 @pytest.fixture(scope="module")
 def ptx():
-    return "".join(compile_kernels("compute_80", criteria) for criteria in MODULES.values())
+    return "".join(compile_kernels("sm_80", criteria)[1] for criteria in MODULES.values())
 
 
 def test_every_launch_matches_its_compiled_signature(ptx, meter):

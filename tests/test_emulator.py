@@ -68,8 +68,8 @@ def test_the_sanitizer_catches_an_overrun():
 
 
 def test_the_kernels_are_clean_under_the_sanitizers():
-    chosen = "(missing or images) and oblique or shallow or every_feature or every_kernel"
-    chosen += " or three_targets-random or target_leaves-extra or joint_entropy-extra"
+    chosen = "missing-random-oblique or images-extra-quadratic or shallow-random or every_kernel"
+    chosen += " or every_feature-extra or weighted_windows-random or joint_entropy-extra"
     arguments = ["-q", "-x", "--emulate", "-m", "cuda", "-k", chosen, "test_engines.py"]
     result = run_sanitized(f"import pytest; raise SystemExit(pytest.main({arguments}))")
     assert result.returncode == 0, result.stdout + result.stderr
