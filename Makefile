@@ -5,7 +5,7 @@ CUDA_EXTRA = $(shell nvidia-smi 2>/dev/null | sed -nE 's/.*CUDA Version: (1[23])
 # An old pip cannot resolve cuda-toolkit's extras.
 NEW_PIP := "pip>=26"
 
-.PHONY: demo test lint format gpu-check
+.PHONY: demo test lint format gpu-check bench
 
 demo:
 	test -d .venv-demo || $(PYTHON) -m venv .venv-demo
@@ -26,6 +26,19 @@ format: .venv/built
 	.venv/bin/ruff check --fix-only --quiet .
 	.venv/bin/ruff format .
 	.venv/bin/clang-format -i $(NATIVE)
+
+# DATA is the folder of data sets; see docs/benchmarks.md. BENCH can name sections and options.
+bench: .venv/built build/peers/usual/ready build/peers/df21/ready
+	.venv/bin/python benchmarks/run.py --data "$(DATA)" $(BENCH)
+
+PEERS_usual := scikit-learn scikit-learn-intelex lightgbm
+PEERS_df21 := deep-forest-py310
+
+# A peer that cannot be installed here is shown as not measured.
+build/peers/%/ready:
+	$(PYTHON) -m venv $(@D)
+	-$(@D)/bin/pip install --quiet $(PEERS_$*)
+	touch $@
 
 gpu-check:
 	PYTHON=$(PYTHON) scripts/gpu_check.sh

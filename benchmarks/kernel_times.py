@@ -1,11 +1,15 @@
 """Shows where a fit's time goes on a GPU, kernel by kernel."""
 
+import argparse
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import cupy
-from common import Data, data_sets, parser, print_header, print_row, seconds
+from data import Data, load
+from measure import seconds
+from report import table
 
 from deepforest_gpu import DeepForestClassifier, ForestClassifier
 from deepforest_gpu.engines.cuda.kernels import Kernels
@@ -31,20 +35,21 @@ def kernel_times(model: Any, data: Data) -> dict[str, list[float]]:
 
 
 def main() -> None:
-    arguments = parser(__doc__)
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("names", nargs="+", help="data sets, as data.py names them")
+    arguments.add_argument("--data", type=Path, default=Path(), help="the folder of .npz files")
     arguments.add_argument("--forest", metavar="KIND", help="one forest, not a deep forest")
     options = arguments.parse_args()
     model = ForestClassifier(kind=options.forest) if options.forest else DeepForestClassifier()
-    model.set_params(device=options.device, engine=options.engine, random_state=0)
-    for name, data in data_sets(options):
+    model.set_params(device="cuda", engine="native", random_state=0)
+    for name in options.names:
+        data = load(name, options.data)
         data = data.flat() if options.forest else data
         model.fit(data.X_train, data.y_train)
         print(f"\n{name}: {seconds(model.fit, data.X_train, data.y_train):.3f} s\n")
-        print_header("kernel", "launches", "total, ms", "longest, ms")
-        for kernel, times in sorted(
-            kernel_times(model, data).items(), key=lambda item: -sum(item[1])
-        ):
-            print_row(kernel, len(times), sum(times), max(times))
+        by_kernel = sorted(kernel_times(model, data).items(), key=lambda item: -sum(item[1]))
+        rows = [(kernel, len(times), sum(times), max(times)) for kernel, times in by_kernel]
+        print(table(("kernel", "launches", "total, ms", "longest, ms"), rows))
 
 
 if __name__ == "__main__":

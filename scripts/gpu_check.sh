@@ -34,8 +34,7 @@ step doctor 30 "$python" -P -c "from deepforest_gpu.cli import app; app(['doctor
 step "CUDA tests" 150 "$python" -P -m pytest -q -m cuda --require-gpu --tb=short
 sanitize memcheck
 sanitize racecheck
-step forests 90 "$python" benchmarks/forests.py table:100000 --device cuda --seeds 1
-step "deep forest" 90 "$python" benchmarks/deep_forest.py images:20000 --device cuda
+step timings 180 "$python" benchmarks/run.py quick
 
 printf '\n'
 printf '%s\n' "${summary[@]}"

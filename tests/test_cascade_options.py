@@ -84,7 +84,7 @@ def test_learners_are_held_out_and_the_error_splits_as_in_the_textbook():
         np.sum(miss**2, axis=-1).mean() for miss in (mean - truth, vectors - truth, vectors - mean)
     ]
     np.testing.assert_allclose(model.diversity_, [expected], atol=1e-6)
-    assert model.level_scores_[0] == np.mean(mean.argmax(axis=1) == Y)
+    assert model.level_scores_[0] == pytest.approx(1 - expected[0] / 2, abs=1e-6)
     assert not hasattr(members[0], "coef_")
 
 
@@ -147,11 +147,14 @@ def test_validation_data_or_the_training_data_can_decide(scanner):
         return [np.mean(own == labels) for own in model.staged_predict(samples)]
 
     labels = np.where(np.arange(100) < 5, 99, Y_NEW)  # a label that training never saw
-    model = deep_forest(scanner=scanner, tol=0).fit(X, Y, X_val=X_NEW, y_val=labels)
+    model = deep_forest(scanner=scanner, tol=0, scoring="accuracy").fit(
+        X, Y, X_val=X_NEW, y_val=labels
+    )
     assert model.n_levels_ == model.level_scores_.argmax() + 1
     assert staged_scores(model, X_NEW, labels) == model.level_scores_[: model.n_levels_].tolist()
     model = deep_forest(scanner=scanner, stop_on="training").fit(X, Y)
-    assert staged_scores(model, X, Y) == model.level_scores_[: model.n_levels_].tolist()
+    errors = [np.sum((own - np.eye(3)[Y]) ** 2) / len(Y) for own in model.staged_predict_proba(X)]
+    np.testing.assert_allclose(2 - 2 * model.level_scores_[: len(errors)], errors, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -180,7 +183,7 @@ def test_no_group_is_on_both_sides_of_a_fold(cv, seen):
     samples, y = rng.normal(size=(300, 12))[groups], rng.integers(2, size=300)[groups]
     scanner = MultiGrainedScanner(windows=[9], n_trees=9, cv=cv, random_state=0, device="cpu")
     for own in (None, scanner):
-        model = deep_forest(scanner=own, cv=cv, max_levels=1)
+        model = deep_forest(scanner=own, cv=cv, max_levels=1, scoring="accuracy")
         assert model.fit(samples, y, groups=groups.astype(str)).level_scores_[0] < 0.6
     vectors = scanner.fit_transform(samples, y, groups=groups).reshape(1800, -1, 2)
     assert np.mean(vectors.mean(axis=1).argmax(axis=1) == y) < 0.6

@@ -204,7 +204,7 @@ def test_held_out_vectors_are_at_chance_on_random_labels(cuml):
     vectors = scanner.set_params(device="cuda", engine="cuml").fit_transform(signals, y)
     assert abs(np.mean(vectors.argmax(axis=1) == y) - 1 / 3) < 0.05
     assert np.mean(scanner.transform(signals).argmax(axis=1) == y) > 0.45
-    model = deep_forest(forests=["random"], max_levels=1, engine="cuml")
+    model = deep_forest(forests=["random"], max_levels=1, engine="cuml", scoring="accuracy")
     assert abs(model.fit(rng.normal(size=(900, 5)), y).level_scores_[0] - 1 / 3) < 0.05
 
 

@@ -39,7 +39,9 @@ def test_later_levels_learn_from_the_class_vectors():
     # Completely random trees are weak on their own, and gain most from a level's vectors.
     X, y = make_classification(4000, 60, n_informative=8, n_classes=4, random_state=0)
     one, deep = (
-        deep_forest(forests=["extra", "completely_random"], n_trees=50, max_levels=n_levels)
+        deep_forest(
+            forests=["extra", "completely_random"], n_trees=50, max_levels=n_levels, patience=2
+        )
         for n_levels in (1, 20)
     )
     scores = [model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) for model in (one, deep)]
@@ -63,7 +65,7 @@ def test_a_later_level_must_win_by_the_margin():
 def test_the_first_level_is_at_chance_on_random_labels():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(3000, 10)), rng.integers(3, size=3000)
-    model = deep_forest(max_levels=1).fit(X, y)
+    model = deep_forest(max_levels=1, scoring="accuracy").fit(X, y)
     assert abs(model.level_scores_[0] - 1 / 3) < 0.03
     assert model.score(X, y) > 0.99
 
@@ -168,7 +170,7 @@ def test_the_input_goes_up_once_and_no_class_vector_comes_down(scanned, meter):
     counters = [
         np.prod(shape) * dtype.itemsize for shape, dtype in meter.downloads if dtype != np.uint32
     ]
-    assert max(counters) == 5 * 2 * 8  # two for a level, and two for each of its forests
+    assert max(counters) == 5 * 8  # two for a level, and two for each of its forests
 
     meter.reset()
     model.predict(DIGITS.images[:7])
@@ -183,3 +185,19 @@ def test_a_dropped_model_leaves_nothing_on_the_device(meter):
     assert meter.live_bytes > before
     del model
     assert meter.live_bytes == before
+
+
+@pytest.mark.parametrize(("flipped", "smooth"), [(0, False), (0.25, True)])
+def test_later_levels_keep_pure_leaves_only_if_labels_are_clean(flipped, smooth):
+    X, y = load_digits(return_X_y=True)
+    rng, scores = np.random.default_rng(0), iter(range(9))
+    if flipped:
+        X = rng.normal(size=(3000, 4))
+        y = (X[:, 0] > 0) ^ (rng.random(3000) < flipped)
+    model = DeepForestClassifier(n_trees=50, max_levels=2, scoring=lambda *_: next(scores))
+    members = model.set_params(random_state=0, device="cpu").fit(X, y)._cascade.levels[1].members
+    mixed = [
+        (trees.arrays.nodes[:, 0] >= 2**31) & (trees.arrays.nodes[:, 1] % 2**16 < 2**15)
+        for trees in members
+    ]
+    assert [own.mean() > 0.1 for own in mixed] == [smooth] * 4

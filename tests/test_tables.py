@@ -130,7 +130,7 @@ def test_an_array_cannot_stand_for_text():
 @pytest.mark.parametrize("series", [pd.Series, pl.Series, pa.array])
 def test_a_cascade_takes_tables_everywhere(series):
     y = series(np.array(list("wxyz"))[PICKS["text"]].tolist())
-    model = DeepForestClassifier(n_trees=10, max_levels=1, random_state=0)
+    model = DeepForestClassifier(n_trees=10, max_levels=1, scoring="accuracy", random_state=0)
     model.fit(TABLES["pandas"], y, series([1.0] * 300), X_val=TABLES["polars"], y_val=y)
     assert model.level_scores_.tolist() == [model.score(TABLES["arrow"], y)] == [1]
 

@@ -15,8 +15,9 @@ from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.training import TrainingSet
 from .learners import Learners
-from .level import Level, Recipe, Vectors
+from .level import Level, Vectors
 from .level_input import LevelInput
+from .recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
@@ -87,6 +88,7 @@ class Cascade:
             out_of_patience = len(levels) - n_kept >= stopping.patience * rows.n_blocks
             if out_of_patience or best_score + stopping.tol >= judge.best_possible:
                 break
+            recipe = recipe.after(squares[1:].tolist())
             rows.advance(vectors.passed_on, vectors.vote)
         final = None
         if recipe.final_estimator is not None:

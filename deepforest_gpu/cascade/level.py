@@ -1,8 +1,7 @@
 """One level: its members, their vectors and their vote."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from ..trees.arrays import Trees
 from ..trees.inner_nodes import with_relatives
@@ -12,25 +11,7 @@ from ..trees.spec import ForestSpec
 from ..trees.training import TrainingSet
 from .learners import Learners
 from .level_input import LevelInput
-
-
-@dataclass(frozen=True)
-class Recipe:
-    members: Sequence[Any]  # each a ForestSpec or a scikit-learn estimator
-    relatives: Sequence[str] = ()  # whose vectors a forest passes on beside its leaves'
-    final_estimator: Any = None
-
-    @property
-    def specs(self) -> list[ForestSpec]:
-        return [member for member in self.members if isinstance(member, ForestSpec)]
-
-    @property
-    def n_vectors(self) -> int:
-        return len(self.members) + len(self.specs) * len(self.relatives)
-
-    @property
-    def has_learners(self) -> bool:
-        return len(self.specs) < len(self.members) or self.final_estimator is not None
+from .recipe import Recipe
 
 
 @dataclass(frozen=True)

@@ -53,4 +53,4 @@ class Engine(Binner, Protocol):
     def tally_errors(
         self, sums: Array, labels: Array, weights: Array | None, tallies: Array
     ) -> None:
-        """Adds each sample's Errors (kernels/common/vectors.h) to two counters."""
+        """Adds each sample's weighted_error (kernels/common/vectors.h) to a counter."""

@@ -23,23 +23,25 @@ class DeepForestClassifier(DeepForest, Classifier):
 
     Parameters
     ----------
-    forests : list, default=("random", "random", "extra", "extra")
+    forests : "auto" or list, default="auto"
         A level's members. Each is a kind (see `ForestClassifier`); a configured `ForestClassifier`,
         which brings its trees' settings and `n_estimators`; or any scikit-learn classifier, which
-        is cloned for each fold and reads unbinned values on the host.
+        is cloned for each fold and reads unbinned values on the host. "auto" is two "random" and
+        two "extra" forests, whose leaves are pure unless the first level finds the labels noisy.
     n_trees : int, default=100
         Trees in each forest named by kind, in total over its folds.
     cv : int, splitter or list of splits, default=5
         A count gives stratified, shuffled folds, and fewer if there are fewer samples or groups.
         Otherwise the test folds must hold each sample once.
     max_levels : int, default=20
-    patience : int, default=2
+    patience : int, default=1
         Growth stops after this many levels that are no better than the best; with
         `grains="cycle"`, after this many rounds of the grains.
-    tol : float, default=0.0005
+    tol : float, default=0.0002
         A level is better only if its score is higher by more than this.
     scoring : str, scorer or None, default=None
-        What levels are scored by, as in scikit-learn. None is accuracy.
+        What levels are scored by, as in scikit-learn. None is the Brier score, as
+        1 - squared error / 2, which is steadier than accuracy.
     stop_on : {"held_out", "training"}, default="held_out"
         Scores the held-out vectors, or the training samples as if they were new. `X_val` and
         `y_val`, if given to `fit`, are scored instead.
@@ -83,12 +85,12 @@ class DeepForestClassifier(DeepForest, Classifier):
     def __init__(
         self,
         *,
-        forests: Any = ("random", "random", "extra", "extra"),
+        forests: Any = "auto",
         n_trees: int = 100,
         cv: Any = 5,
         max_levels: int = 20,
-        patience: int = 2,
-        tol: float = 0.0005,
+        patience: int = 1,
+        tol: float = 0.0002,
         scoring: Any = None,
         stop_on: str = "held_out",
         scanner: Any = "auto",

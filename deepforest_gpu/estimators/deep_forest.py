@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from ..cascade.growth import Cascade, Judge, Stopping
-from ..cascade.level import Recipe, Vectors
+from ..cascade.level import Vectors
 from ..cascade.level_input import LevelInput
+from ..cascade.recipe import USUAL_KINDS, Recipe
 from ..engines.base import Engine
 from ..inspection.importances import of_cascade
 from ..scanning.geometry import Canvas
@@ -33,7 +34,7 @@ from .inputs import check_like_training_data
 from .members import check_learner, check_members
 from .scanner import MultiGrainedScanner
 from .scoring import make_scorer
-from .settings import check_choice, check_integer, check_margin, is_list, root_seed
+from .settings import check_choice, check_integer, check_margin, is_list, is_word, root_seed
 
 
 class DeepForest(Estimator):
@@ -134,8 +135,13 @@ class DeepForest(Estimator):
             check_choice("Each of class_vector", part, ("leaf", *RELATIVES))
         if self.final_estimator is not None:
             check_learner("final_estimator", self.final_estimator, answers)
-        members = check_members(self, answers, n_folds, self._forest_of_kind)
-        return Recipe(members, [name for name in RELATIVES if name in parts], self.final_estimator)
+        automatic = is_word(self.forests, "auto")
+        forests = USUAL_KINDS if automatic else self.forests
+        members = check_members(forests, self.n_trees, answers, n_folds, self._forest_of_kind)
+        recipe = Recipe(
+            members, [name for name in RELATIVES if name in parts], self.final_estimator
+        )
+        return recipe.adaptive(len(answers.weighted)) if automatic and answers.n_classes else recipe
 
     @staticmethod
     def _forest_of_kind(kind: str, n_trees: int) -> ForestSpec:

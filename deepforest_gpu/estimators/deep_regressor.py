@@ -40,13 +40,16 @@ class DeepForestRegressor(DeepForest, Regressor):
 
     Parameters
     ----------
-    forests : list, default=("random", "random", "extra", "extra")
+    forests : "auto" or list, default="auto"
         A level's members: kinds, configured `ForestRegressor` objects, or any scikit-learn
         regressors, which learn the targets themselves. Kinds try a third of the features a node.
+        "auto" is two "random" and two "extra" forests.
+    patience : int, default=2
+    tol : float, default=0.0005
     scoring : str, scorer or None, default=None
         What levels are scored by, as in scikit-learn. None is R², so `tol` suits any scale.
     final_estimator : regressor or None, default=None
-    n_trees, cv, max_levels, patience, tol, stop_on, scanner, grains, class_vector, device, engine,
+    n_trees, cv, max_levels, stop_on, scanner, grains, class_vector, device, engine,
     n_jobs, random_state, verbose
         As in `DeepForestClassifier`.
 
@@ -63,7 +66,7 @@ class DeepForestRegressor(DeepForest, Regressor):
     def __init__(
         self,
         *,
-        forests: Any = ("random", "random", "extra", "extra"),
+        forests: Any = "auto",
         n_trees: int = 100,
         cv: Any = 5,
         max_levels: int = 20,

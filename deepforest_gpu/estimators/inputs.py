@@ -16,6 +16,8 @@ from ..trees.sparse import SparseTable
 from .gpu_inputs import as_cupy, host_frame_unless_numbers, is_frame, is_on_gpu, outline
 from .tables import Columns, as_frame
 
+VALUE_TYPES = np.uint8, np.float32, np.float64
+
 
 def check_training_samples(estimator: Any, X: Any, *, allow_nd: bool, least_samples: int) -> Array:
     estimator._columns = None
@@ -32,6 +34,8 @@ def check_new_data(estimator: Any, X: Any) -> Array:
 
 
 def check_like_training_data(estimator: Any, X: Any) -> Array:
+    if _needs_no_check(estimator, X):
+        return X
     X = _check_samples(estimator, X, False, allow_nd=True)
     if X.shape[1:] != estimator._sample_shape:
         raise ValueError(
@@ -39,6 +43,13 @@ def check_like_training_data(estimator: Any, X: Any) -> Array:
             f" shape {estimator._sample_shape}."
         )
     return X
+
+
+def _needs_no_check(estimator: Any, X: Any) -> bool:
+    """scikit-learn's checks take longer than predicting a row."""
+    is_plain = type(X) is np.ndarray and X.dtype in VALUE_TYPES and X.flags.aligned
+    fits = is_plain and X.shape[1:] == estimator._sample_shape and 0 < len(X) <= MOST_ROWS
+    return fits and estimator._columns is None and not hasattr(estimator, "feature_names_in_")
 
 
 def _check_samples(estimator: Any, X: Any, reset: bool, **rules: Any) -> Array:
@@ -60,8 +71,7 @@ def _check_samples(estimator: Any, X: Any, reset: bool, **rules: Any) -> Array:
         validate_data(estimator, named, reset=reset, skip_check_array=True)
     else:
         X = validate_data(estimator, X, reset=reset, **rules)
-    types = (np.uint8, np.float32)
-    dtype = next((dtype for dtype in types if np.can_cast(X.dtype, dtype)), np.float64)
+    dtype = next((dtype for dtype in VALUE_TYPES if np.can_cast(X.dtype, dtype)), np.float64)
     if sparse.issparse(X):
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         check_limit(math.prod(X.shape), memory, "values in X, zeros too, at a byte of memory each")

@@ -23,18 +23,21 @@ def check_learner(name: str, learner: Any, answers: Answers) -> Any:
 
 
 def check_members(
-    estimator: Any, answers: Answers, n_folds: int, spec_of_kind: Callable[[str, int], ForestSpec]
+    forests: Any,
+    n_trees: Any,
+    answers: Answers,
+    n_folds: int,
+    spec_of_kind: Callable[[str, int], ForestSpec],
 ) -> list[Any]:
     """A ForestSpec for each of our forests, and other learners as they are."""
-    forests = estimator.forests
     if not is_list(forests) or not len(forests):
         raise ValueError(f"forests must be a list, as in ['random', 'extra'], not {forests!r}.")
 
     def check(member: Any) -> Any:
         if isinstance(member, str):
-            name, n_trees = "n_trees", check_integer("n_trees", estimator.n_trees, 1)
-            check_limit(n_trees, MOST_TREES, "trees in n_trees")
-            spec = spec_of_kind(check_choice("Each of forests", member, KINDS), n_trees)
+            name, count = "n_trees", check_integer("n_trees", n_trees, 1)
+            check_limit(count, MOST_TREES, "trees in n_trees")
+            spec = spec_of_kind(check_choice("Each of forests", member, KINDS), count)
         elif isinstance(
             check_learner("Each of forests that is not a kind", member, answers), Forest
         ):

@@ -55,7 +55,7 @@ from .settings import (
 logger = logging.getLogger(__name__)
 
 # Windows are many and overlap, so single ones make poor leaves.
-WINDOWS_PER_LEAF = 8
+WINDOWS_PER_LEAF = 4
 
 
 @public
@@ -90,7 +90,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     task : {"auto", "classification", "regression"}, default="auto"
         "auto" is regression if y has fractions or several columns. A deep forest sets its own.
     forests : list of str, ForestClassifier or ForestRegressor, default=("extra",)
-        Each grain's forests. Those named by kind have at least 8 windows a leaf, and oblique splits
+        Each grain's forests. Those named by kind have at least 4 windows a leaf, and oblique splits
         if they are "extra". A configured forest brings its trees' settings and `n_estimators`.
     n_trees : int, default=48
         Trees in each forest named by kind, in total over its folds.
@@ -122,6 +122,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     layout: str
     sample_shape: Any
     task: str
+    forests: Any
+    n_trees: int
     max_windows: int | str | None
     cv: Any
     _saved_parts = ("_scan",)
@@ -223,7 +225,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
 
         folds = plan_folds(self.cv, X, answers, groups)
         self.max_windows_ = _check_max_windows(self.max_windows)
-        members = check_members(self, answers, folds.n_folds, _window_forest)
+        members = check_members(self.forests, self.n_trees, answers, folds.n_folds, _window_forest)
         if not all(isinstance(spec, ForestSpec) and spec.combine == "mean" for spec in members):
             raise ValueError(
                 "A scanner's forests must be kinds, or ForestClassifier or ForestRegressor objects"

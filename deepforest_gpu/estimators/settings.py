@@ -1,6 +1,8 @@
 """Checks constructor arguments. Every error is a ValueError that names the argument."""
 
+import os
 from collections.abc import Sequence
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -81,7 +83,15 @@ def check_verbose(value: object) -> bool | None:
 def check_threads(n_jobs: Any) -> int:
     if n_jobs is not None and (not is_integer(n_jobs) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
+    if n_jobs is not None and n_jobs < 0:
+        return max(1, _n_cores(len(os.sched_getaffinity(0))) + 1 + int(n_jobs))
     return min(int(joblib.effective_n_jobs(n_jobs)), MOST_THREADS)
+
+
+@cache
+def _n_cores(n_allowed: int) -> int:
+    """Reading a container's quota takes longer than predicting a row."""
+    return min(n_allowed, int(joblib.cpu_count()))
 
 
 def engine_for(estimator: Any, X: Array, specs: Sequence[ForestSpec] = ()) -> Engine:

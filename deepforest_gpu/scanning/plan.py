@@ -9,11 +9,11 @@ from .geometry import Grain, Pair, n_positions
 
 # Short windows with wide pooling beat long ones on signals.
 SEQUENCE_WINDOWS = (8, 16, 32)
-SEQUENCE_CELLS = 12
+SEQUENCE_CELLS = 8
 IMAGE_WINDOW_SHARES = (0.25, 0.39, 0.53)  # of a side, up to LARGEST_SIDE
-LARGEST_SIDE = 64
+LARGEST_SIDE = 40
 PAPER_SHARES = (1 / 16, 1 / 8, 1 / 4)  # of the values in a sample
-IMAGE_CELLS = 5  # a side
+IMAGE_CELLS = 4  # a side
 # Windows this many steps apart no longer overlap; closer ones add little.
 STEPS_PER_WINDOW = 8
 # The windows of one grain, over all samples, past which the stride grows.

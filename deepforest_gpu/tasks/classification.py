@@ -16,7 +16,7 @@ from ..trees.training import TrainingSet
 from ..trees.view import View
 from .base import Marker
 
-ERROR_UNIT = 2**-8  # see Errors in kernels/common/vectors.h
+ERROR_UNIT = 2**-8  # see weighted_error in kernels/common/vectors.h
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,17 @@ class Classification:
         return votes
 
     def marker(self, engine: Engine, answers: Answers) -> Marker:
-        """Scores by accuracy."""
+        """Scores by the Brier score, from 0 to 1."""
         labels, fixed = engine.upload(answers.labels), answers.fixed_weights
         weights = None if fixed is None else engine.upload(fixed)
         total = MEAN_WEIGHT * len(answers) if fixed is None else int(fixed.sum())
 
         def mark(outputs: Sequence[Array]) -> tuple[float, NDArray[np.float64]]:
-            tallies = engine.arrays.zeros((len(outputs), 2), np.uint64)
+            tallies = engine.arrays.zeros((len(outputs), 1), np.uint64)
             for row, sums in enumerate(outputs):
                 engine.tally_errors(sums, labels, weights, tallies[row])
-            accuracies, errors = (to_host(tallies) / total).T
-            return float(accuracies[0]), errors * ERROR_UNIT
+            errors = to_host(tallies)[:, 0] / total * ERROR_UNIT
+            return float(1 - errors[0] / 2), errors
 
         return mark
 

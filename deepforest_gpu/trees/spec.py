@@ -24,6 +24,7 @@ class ForestSpec:
     n_trees: int  # in total over the folds
     split: str = "axis"
     max_features: str | int | float | None = "auto"
+    feature_factor: int = 1  # times the square root that "auto" takes for classes
     max_depth: int | None = None
     min_rows_leaf: int = 1
     min_rows_split: int = 2
@@ -46,7 +47,7 @@ class ForestSpec:
             case "auto" if self.kind == "completely_random":
                 return 1
             case "auto" if not regression:
-                return max(math.isqrt(n_features), fewest)
+                return max(min(self.feature_factor * math.isqrt(n_features), n_features), fewest)
             case "third":  # for the regression forests of a cascade
                 return max(n_features // 3, min(n_features, 3))
             case "sqrt":

@@ -14,15 +14,6 @@ PORTABLE uint8 share_code(uint64 sum, uint64 total) {
   return uint8(square_root(float(sum) / float(total)) * float(TOP_CODE) + 0.5f);
 }
 
-// The class with the largest sum, and the first of them in a tie.
-PORTABLE uint32 leading_class(const uint64* sums, uint32 n_classes) {
-  uint32 leader = 0;
-  for (uint32 label = 1; label < n_classes; ++label) {
-    if (sums[label] > sums[leader]) leader = label;
-  }
-  return leader;
-}
-
 // A forest's weight in its level's vote, however many trees it has.
 constexpr float WHOLE_VOTE = 1 << 24;
 
@@ -33,13 +24,8 @@ PORTABLE uint64 share_vote(uint64 sum, uint64 total) {
 // Sample weights are fixed-point numbers with this mean.
 constexpr uint64 MEAN_WEIGHT = 1 << 23;
 
-// A sample's weight if its vector is right; and its weight times 2^8 times the vector's squared
-// distance from its label's corner.
-struct Errors {
-  uint64 right, squared;
-};
-
-PORTABLE Errors vector_errors(const uint64* sums, uint32 n_classes, uint32 truth, uint64 weight) {
+// A vector's squared distance from its label's corner, times 2^8 times its weight.
+PORTABLE uint64 weighted_error(const uint64* sums, uint32 n_classes, uint32 truth, uint64 weight) {
   const uint64 total = vector_total(sums, n_classes);
   uint64 error = 0;  // in units of 2^-48
   for (uint32 label = 0; label < n_classes; ++label) {
@@ -47,6 +33,5 @@ PORTABLE Errors vector_errors(const uint64* sums, uint32 n_classes, uint32 truth
         int64(share_vote(sums[label], total)) - (label == truth ? int64(WHOLE_VOTE) : 0);
     error += uint64(miss * miss);
   }
-  return {leading_class(sums, n_classes) == truth ? weight : 0,
-          high_product(error << 14, weight << 10)};
+  return high_product(error << 14, weight << 10);
 }

@@ -149,9 +149,8 @@ void tally_errors(Packed<const uint64_t> sums, Packed<const uint16> labels,
   const uint32 n_classes = uint32(sums.shape(sums.ndim() - 1));
   const uint64* vector = reinterpret_cast<const uint64*>(sums.data());
   for (size_t sample = 0; sample < labels.size(); ++sample, vector += n_classes) {
-    const Errors own = vector_errors(vector, n_classes, labels.data()[sample],
-                                     weights ? weights->data()[sample] : MEAN_WEIGHT);
-    tallies.data()[0] += own.right, tallies.data()[1] += own.squared;
+    *tallies.data() += weighted_error(vector, n_classes, labels.data()[sample],
+                                      weights ? weights->data()[sample] : MEAN_WEIGHT);
   }
 }
 

@@ -31,16 +31,15 @@ extern "C" __global__ void exponentiate_vectors(uint64* sums, uint32 n_samples, 
   if (thread_number() < n_samples) exponentiate(sums + thread_number() * n_classes, n_classes);
 }
 
-// Adds every sample's Errors to the two tallies.
 extern "C" __global__ void tally_errors(const uint64* sums, const uint16* labels,
                                         const uint64* weights, uint32 n_samples, uint32 n_classes,
-                                        uint64* tallies) {
+                                        uint64* tally) {
   const uint64 sample = thread_number();
-  Errors own = {0, 0};
+  uint64 error = 0;
   if (sample < n_samples) {
-    own = vector_errors(sums + sample * n_classes, n_classes, labels[sample],
-                        weights ? weights[sample] : MEAN_WEIGHT);
+    error = weighted_error(sums + sample * n_classes, n_classes, labels[sample],
+                           weights ? weights[sample] : MEAN_WEIGHT);
   }
-  const Errors all = {wide_warp_sum(own.right), wide_warp_sum(own.squared)};
-  if (lane_index() < 2) atomicAdd(&tallies[lane_index()], lane_index() ? all.squared : all.right);
+  error = wide_warp_sum(error);
+  if (lane_index() == 0) atomicAdd(tally, error);
 }

@@ -1,0 +1,54 @@
+"""Builds each contestant, importing only its own library: peers run in other environments."""
+
+from typing import Any
+
+
+def build(library: str, model: str, regression: bool, seed: int, device: str) -> Any:
+    """`model` is a kind of forest, or "level", "cascade" or "scan". All use every core."""
+    task = "Regressor" if regression else "Classifier"
+    if library == "ours":
+        return _ours(model, task, device=device, engine="native", random_state=seed)
+    if library == "DF21":
+        import deepforest
+
+        depth = {"max_layers": 1} if model == "level" else {}
+        cascade = getattr(deepforest, f"CascadeForest{task}")
+        return cascade(**depth, n_jobs=-1, random_state=seed, verbose=0)
+    if library == "LightGBM":
+        import lightgbm
+
+        return getattr(lightgbm, f"LGBM{task}")(random_state=seed, verbose=-1)
+    if library == "XGBoost":
+        import xgboost
+
+        return getattr(xgboost, f"XGB{task}")(device="cuda", random_state=seed)
+    if library == "cuML":
+        import cuml
+
+        return getattr(cuml.ensemble, f"RandomForest{task}")(random_state=seed)
+    if model == "scan":
+        from plain_scanning import PlainScanner
+
+        return PlainScanner(seed)
+    if library == "intelex":
+        from sklearnex import ensemble
+    else:
+        from sklearn import ensemble
+    forest = getattr(ensemble, ("RandomForest" if model == "random" else "ExtraTrees") + task)
+    features = {"max_features": 1} if model == "completely_random" else {}
+    return forest(**features, n_jobs=-1, random_state=seed)
+
+
+def _ours(model: str, task: str, **settings: Any) -> Any:
+    import deepforest_gpu as ours
+
+    if model == "scan":
+        from plain_scanning import FOLDS, LEAF, POOL, TREES, WINDOWS
+
+        forest = ours.ForestClassifier(kind="extra", n_estimators=TREES, min_samples_leaf=LEAF)
+        plan = {"windows": WINDOWS, "stride": 1, "pool": POOL, "cv": FOLDS, "max_windows": None}
+        return ours.MultiGrainedScanner(**plan, forests=[forest], **settings)
+    if model in ("level", "cascade"):
+        depth = {"max_levels": 1} if model == "level" else {}
+        return getattr(ours, f"DeepForest{task}")(**depth, **settings)
+    return getattr(ours, f"Forest{task}")(kind=model, **settings)

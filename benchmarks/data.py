@@ -1,0 +1,61 @@
+"""The benchmarks' data sets: files in a folder, or made up."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Data(NamedTuple):
+    X_train: NDArray[Any]
+    y_train: NDArray[Any]
+    X_test: NDArray[Any]
+    y_test: NDArray[Any]
+
+    @property
+    def is_regression(self) -> bool:
+        return self.y_train.dtype.kind == "f"
+
+    def flat(self) -> "Data":
+        train, test = (X.reshape(len(X), -1) for X in (self.X_train, self.X_test))
+        return Data(train, self.y_train, test, self.y_test)
+
+
+def load(name: str, folder: Path) -> Data:
+    """`table:N` and `images:N` are made up. `orl:K` has K images a person, and any other `name:N`
+    is the first N training samples of `name.npz`.
+    """
+    stem, _, count = name.partition(":")
+    n_rows = int(count) if count else None
+    if stem in MADE_UP and n_rows:
+        X, y = MADE_UP[stem](n_rows * 11 // 10)
+        return Data(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
+    with np.load(folder / f"{stem}.npz") as file:
+        if stem == "orl":
+            train, test = file[f"train_idx_{count}"], file[f"test_idx_{count}"]
+            return Data(file["X"][train], file["y"][train], file["X"][test], file["y"][test])
+        X_train, y_train, X_test, y_test = (file[field] for field in Data._fields)
+    if stem == "semg":  # one channel, which marks it as signals
+        X_train, X_test = X_train[..., None], X_test[..., None]
+    return Data(X_train[:n_rows].copy(), y_train[:n_rows], X_test, y_test)
+
+
+def _table(n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    from sklearn.datasets import make_classification
+
+    X, y = make_classification(n_rows, 100, n_informative=20, random_state=0)
+    return X.astype(np.float32), y
+
+
+def _images(n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Ten 12 x 12 patterns, each somewhere in a noisy 28 x 28 image."""
+    rng = np.random.default_rng(0)
+    patterns = rng.integers(2, size=(10, 4, 4), dtype=np.uint8).repeat(3, 1).repeat(3, 2) * 55
+    X, y = rng.integers(200, size=(n_rows, 28, 28), dtype=np.uint8), rng.integers(10, size=n_rows)
+    for image, label, (top, left) in zip(X, y, rng.integers(17, size=(n_rows, 2)), strict=True):
+        image[top : top + 12, left : left + 12] += patterns[label]
+    return X, y
+
+
+MADE_UP = {"table": _table, "images": _images}

@@ -1,0 +1,87 @@
+"""Measures one contestant once, in a process of its own, and prints the figures as JSON."""
+
+import json
+import pickle
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from contestants import build
+from data import Data, load
+
+UNAVAILABLE = 3  # the exit code for a library that is not installed
+
+
+def seconds(work: Callable[..., Any], *arguments: Any) -> float:
+    """Calls return host arrays, so a GPU has finished by then."""
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def _megabytes(field: str) -> float:
+    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    assert found
+    return int(found[1]) * 1024 / 1e6
+
+
+def _score(predicted: Any, data: Data) -> float:
+    if data.is_regression:
+        return float(np.sqrt(np.mean((np.ravel(predicted) - data.y_test) ** 2)))
+    return float(100 * np.mean(predicted == data.y_test))
+
+
+def _size(model: Any) -> float:
+    if not type(model).__module__.startswith("deepforest_gpu"):
+        return len(pickle.dumps(model)) / 1e6
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder) / "model")
+        return (Path(folder) / "model").stat().st_size / 1e6
+
+
+def _predictions(model: Any, data: Data) -> dict[str, float]:
+    start = time.perf_counter()
+    staged = getattr(model, "staged_predict", lambda X: [model.predict(X)])
+    stages = list(staged(data.X_test))
+    found = {"predict": time.perf_counter() - start, "levels": len(stages)}
+    found |= {"score": _score(stages[-1], data), "first_score": _score(stages[0], data)}
+    if found["predict"] < 1:
+        found["predict"] = min(seconds(model.predict, data.X_test) for _ in range(3))
+        model.n_jobs = 1  # far quicker for scikit-learn on one row
+        found["one_row"] = min(seconds(model.predict, data.X_test[:1]) for _ in range(20))
+    if hasattr(model, "predict_quantiles"):
+        low, high = model.predict_quantiles(data.X_test, [0.05, 0.95]).T
+        covered = 100 * ((low <= data.y_test) & (data.y_test <= high))
+        thirds = np.array_split(np.argsort(model.predict(data.X_test, return_std=True)[1]), 3)
+        found |= {"covered": covered.mean(), "surest": covered[thirds[0]].mean()}
+        found["least_sure"] = covered[thirds[2]].mean()
+    return found
+
+
+def measure(library: str, kind: str, name: str, folder: str, seed: str, device: str) -> Any:
+    data = load(name, Path(folder))
+    data = data if kind == "scan" or (library, kind) == ("ours", "cascade") else data.flat()
+    try:
+        model = build(library, kind, data.is_regression, int(seed), device)
+    except ImportError:
+        sys.exit(UNAVAILABLE)
+    if device != "cpu":  # compiles or loads the kernels
+        model.fit(data.X_train[:500], data.y_train[:500])
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before, start = _megabytes("VmRSS"), time.perf_counter()
+    vectors = (model.fit_transform if kind == "scan" else model.fit)(data.X_train, data.y_train)
+    found = {"fit": time.perf_counter() - start, "process": _megabytes("VmHWM")}
+    found |= {"memory": found["process"] - before, "size": _size(model)}
+    if kind != "scan":
+        return found | _predictions(model, data)
+    votes = vectors.reshape(len(vectors), -1, data.y_train.max() + 1).mean(axis=1)
+    return found | {"score": 100 * np.mean(votes.argmax(axis=1) == data.y_train)}
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(*sys.argv[1:])))

@@ -1,0 +1,47 @@
+"""Runs us beside our peers, and writes the tables and plots of docs/benchmarks.md."""
+
+import argparse
+import math
+from pathlib import Path
+
+import sections
+from report import fill_in
+from trials import Trials
+
+from deepforest_gpu.engines.cuda.driver import NoGpuError, find_driver
+
+ON_CPU = ("tables", "scans", "forests", "level", "scanning", "growth")
+
+
+def gpu_name() -> str | None:
+    try:
+        return find_driver().cards[0].name
+    except NoGpuError:
+        return None
+
+
+def main() -> None:
+    arguments = argparse.ArgumentParser(description=__doc__)
+    known = *ON_CPU, "gpu", "quick"
+    arguments.add_argument("sections", nargs="*", help=f"of {', '.join(known)}; by default all")
+    arguments.add_argument("--data", type=Path, default=Path(), help="the folder of .npz files")
+    arguments.add_argument(
+        "--row-seconds",
+        type=float,
+        default=math.inf,
+        help="a row that took this long gets no more seeds",
+    )
+    options = arguments.parse_args()
+    if unknown := set(options.sections) - set(known):
+        arguments.error(f"unknown sections: {', '.join(unknown)}")
+    trials, card = Trials(options.data, options.row_seconds), gpu_name()
+    for name in options.sections or (*["gpu"] * bool(card), *ON_CPU):
+        text = getattr(sections, name)(trials)
+        text = text if name in ON_CPU else f"On one {card}:\n\n{text}"
+        print(text, end="\n\n", flush=True)
+        if name != "quick":
+            fill_in(name, text)
+
+
+if __name__ == "__main__":
+    main()

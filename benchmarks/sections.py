@@ -1,0 +1,142 @@
+"""Each section of the benchmarks' page: what is compared, and its table."""
+
+from itertools import product
+
+from report import plot_ratios, score, table
+from trials import Trials
+
+KINDS = ("random", "extra", "completely_random")
+# Our goal, the paper's figure, and the seeds.
+TABLES = {
+    "letter": ("97.45", "97.40", 5),
+    "adult": ("86.5", "86.40", 5),
+    "yeast": ("63", "63.45", 5),
+    "housing": ("0.458", "", 5),
+}
+SCANS = {
+    "orl:5": ("92", "91.0", 5),
+    "orl:7": ("97", "96.7", 5),
+    "orl:9": ("97.5", "97.5", 5),
+    "semg": ("78", "71.30", 5),
+    "mnist": ("99.30", "99.26", 2),
+}
+CASCADE = "ours", "cascade"
+
+
+def tables(trials: Trials) -> str:
+    rows, covered = [], ""
+    for name, (goal, paper, n_seeds) in TABLES.items():
+        (ours,) = trials.compare(name, [CASCADE], n_seeds)
+        peers = trials.compare(name, [("DF21", "cascade"), ("LightGBM", "")], 1)
+        own = (
+            ours["seeds"],
+            score(ours["score"]),
+            score(ours["first_score"]),
+            ours["levels"],
+            ours["fit"],
+        )
+        rows.append(
+            (
+                name,
+                *own,
+                goal,
+                paper,
+                *(cell for peer in peers for cell in (score(peer["score"]), peer["fit"])),
+            )
+        )
+        if "covered" in ours:
+            covered = (
+                f"\n\nOn {name}, 90 % intervals cover {ours['covered']:.1f} % of the test rows:"
+                f" {ours['surest']:.1f} % of the surest third,"
+                f" and {ours['least_sure']:.1f} % of the least sure."
+            )
+    header = "data", "seeds", "score", "first level", "levels", "fit, s", "goal", "paper"
+    return table((*header, "DF21", "its fit, s", "LightGBM", "its fit, s"), rows) + covered
+
+
+def scans(trials: Trials) -> str:
+    rows = []
+    for name, (goal, paper, n_seeds) in SCANS.items():
+        (ours,) = trials.compare(name, [CASCADE], n_seeds)
+        scores = score(ours["score"]), score(ours["first_score"]), ours["levels"], goal, paper
+        costs = ours["fit"], ours["predict"], ours["process"], ours["size"]
+        rows.append((name, ours["seeds"], *scores, *costs))
+    header = "data", "seeds", "accuracy", "first level", "levels", "goal", "paper"
+    return table((*header, "fit, s", "predict, s", "process, MB", "model, MB"), rows)
+
+
+def forests(trials: Trials) -> str:
+    rows, names, peers = [], [], ("scikit-learn", "intelex")
+    for name, kind in [*product(("letter", "adult", "mnist:20000"), KINDS), ("housing", "random")]:
+        ours, usual, intel = trials.compare(name, [(own, kind) for own in ("ours", *peers)], 3)
+        ratios = [usual["fit"] / ours["fit"], intel["fit"] / ours["fit"]]
+        ratios += [usual[key] / ours[key] for key in ("predict", "one_row", "memory", "size")]
+        scores = (score(own["score"]) for own in (ours, usual, intel))
+        rows.append((name, kind, ours["seeds"], ours["fit"], *ratios, *scores))
+        names.append(f"{name}, {kind}")
+    header = "data", "kind", "seeds", "fit, s", "fit ×", "fit × intelex", "predict ×", "one row ×"  # noqa: RUF001
+    header += "memory ×", "size ×", "score", *peers  # noqa: RUF001
+    by_peer = {peer: [row[4 + number] for row in rows] for number, peer in enumerate(peers)}
+    plot = plot_ratios("forests.png", "The peer's time to fit, over ours", names, by_peer)
+    return f"{table(header, rows)}\n\n{plot}"
+
+
+def _against(trials: Trials, names: tuple[str, ...], model: str, peer: str, n_seeds: int) -> str:
+    rows = []
+    for name in names:
+        ours, other = trials.compare(name, [("ours", model), (peer, model)], n_seeds)
+        pairs = ((ours[key], other[key] / ours[key]) for key in ("fit", "memory", "size"))
+        cells = (cell for pair in pairs for cell in pair)
+        rows.append((name, ours["seeds"], *cells, score(ours["score"]), score(other["score"])))
+    header = "data", "seeds", "fit, s", "ratio", "memory, MB", "ratio", "model, MB", "ratio"
+    return table((*header, "score", peer), rows)
+
+
+def level(trials: Trials) -> str:
+    return _against(trials, ("letter", "adult", "housing"), "level", "DF21", 3)
+
+
+def scanning(trials: Trials) -> str:
+    return _against(trials, ("mnist:1000",), "scan", "scikit-learn", 3)
+
+
+def growth(trials: Trials) -> str:
+    rows = []
+    for model, n_rows in ("random", 20_000), ("level", 5_000):
+        small, large = (
+            trials.compare(f"table:{own}", [("ours", model)], 3)[0] for own in (n_rows, 10 * n_rows)
+        )
+        pairs = ((small[key], large[key] / small[key]) for key in ("fit", "memory"))
+        rows.append((model, f"{n_rows:,}", *(cell for pair in pairs for cell in pair)))
+    return table(
+        ("model", "rows", "fit, s", "with ten times the rows", "memory, MB", "with ten times"), rows
+    )
+
+
+def _on_gpu(trials: Trials, contests: dict[str, list[tuple[str, str]]], n_seeds: int) -> str:
+    rows = []
+    for name, entries in contests.items():
+        results = trials.compare(name, entries, n_seeds, "cuda")
+        for entry, own in zip(entries, results, strict=True):
+            rows.append(
+                (name, *entry, own["fit"], own["fit"] / results[0]["fit"], score(own["score"]))
+            )
+    return table(("data", "library", "model", "fit, s", "over ours", "accuracy"), rows)
+
+
+def gpu(trials: Trials) -> str:
+    forest = [(library, "random") for library in ("ours", "scikit-learn", "cuML")]
+    contests = {
+        "mnist": [CASCADE],
+        "letter": [CASCADE],
+        "table:1000000": [*forest, ("XGBoost", "boosting")],
+    }
+    return _on_gpu(trials, contests, 2)
+
+
+def quick(trials: Trials) -> str:
+    """For a GPU with no data sets at hand."""
+    peer = "scikit-learn", "random"
+    return _on_gpu(
+        trials, {"table:100000": [("ours", "random"), peer], "images:20000": [CASCADE, peer]}, 1
+    )

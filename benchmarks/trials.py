@@ -1,0 +1,70 @@
+"""Runs contestants in turn, and sums up their figures over seeds."""
+
+import json
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from measure import UNAVAILABLE
+
+HERE = Path(__file__).parent
+PEERS = HERE.parent / "build" / "peers"
+ENVIRONMENTS = {"intelex": "usual", "DF21": "df21"}
+TIMES = ("fit", "predict", "one_row")
+
+Figures = defaultdict[str, float]  # NaN for what was not measured
+
+
+@dataclass(frozen=True)
+class Trials:
+    folder: Path
+    most_seconds: float  # no new seed is begun on a row that has taken this long
+
+    def compare(
+        self, name: str, entries: Sequence[tuple[str, str]], n_seeds: int, device: str = "cpu"
+    ) -> list[Figures]:
+        """Entries are a library and a model. Times are medians, and other figures means.
+
+        They take turns, so that a machine whose speed drifts slows them all.
+        """
+        runs: list[list[dict[str, float]]] = [[] for _ in entries]
+        for seed in range(n_seeds):
+            for (library, model), own in zip(entries, runs, strict=True):
+                own += self._run(library, model, name, seed, device)
+            if (
+                sum(run["fit"] + run.get("predict", 0) for own in runs for run in own)
+                > self.most_seconds
+            ):
+                break
+        return [_summary(own) for own in runs]
+
+    def _run(
+        self, library: str, model: str, name: str, seed: int, device: str
+    ) -> list[dict[str, float]]:
+        python = Path(sys.executable)
+        if library in ENVIRONMENTS:
+            python = PEERS / ENVIRONMENTS[library] / "bin" / "python"
+        if not python.exists():
+            return []
+        arguments = library, model, name, str(self.folder), str(seed), device
+        result = subprocess.run(
+            [python, HERE / "measure.py", *arguments], stdout=subprocess.PIPE, text=True
+        )
+        if result.returncode == UNAVAILABLE:
+            return []
+        result.check_returncode()
+        line = result.stdout.splitlines()[-1]
+        print(*arguments[:3], seed, line, file=sys.stderr, flush=True)
+        return [json.loads(line)]
+
+
+def _summary(runs: list[dict[str, float]]) -> Figures:
+    figures: Figures = defaultdict(lambda: np.nan, seeds=len(runs))
+    for key in {key for run in runs for key in run}:
+        average = np.median if key in TIMES else np.mean
+        figures[key] = float(average([run[key] for run in runs if key in run]))
+    return figures
