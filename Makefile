@@ -32,7 +32,7 @@ bench: .venv/built build/peers/usual/ready build/peers/df21/ready
 	.venv/bin/python benchmarks/run.py --data "$(DATA)" $(BENCH)
 
 PEERS_usual := scikit-learn scikit-learn-intelex lightgbm
-PEERS_df21 := deep-forest-py310
+PEERS_df21 := deep-forest-py310 "numpy<2.3"
 
 # A peer that cannot be installed here is shown as not measured.
 build/peers/%/ready:

@@ -11,9 +11,8 @@ def build(library: str, model: str, regression: bool, seed: int, device: str) ->
     if library == "DF21":
         import deepforest
 
-        depth = {"max_layers": 1} if model == "level" else {}
         cascade = getattr(deepforest, f"CascadeForest{task}")
-        return cascade(**depth, n_jobs=-1, random_state=seed, verbose=0)
+        return cascade(max_layers=1, n_jobs=-1, random_state=seed, verbose=0)
     if library == "LightGBM":
         import lightgbm
 

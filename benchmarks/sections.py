@@ -1,5 +1,6 @@
 """Each section of the benchmarks' page: what is compared, and its table."""
 
+from dataclasses import replace
 from itertools import product
 
 from report import plot_ratios, score, table
@@ -27,7 +28,7 @@ def tables(trials: Trials) -> str:
     rows, covered = [], ""
     for name, (goal, paper, n_seeds) in TABLES.items():
         (ours,) = trials.compare(name, [CASCADE], n_seeds)
-        peers = trials.compare(name, [("DF21", "cascade"), ("LightGBM", "")], 1)
+        peers = trials.compare(name, [("LightGBM", "boosting"), ("scikit-learn", "random")], 1)
         own = (
             ours["seeds"],
             score(ours["score"]),
@@ -51,7 +52,7 @@ def tables(trials: Trials) -> str:
                 f" and {ours['least_sure']:.1f} % of the least sure."
             )
     header = "data", "seeds", "score", "first level", "levels", "fit, s", "goal", "paper"
-    return table((*header, "DF21", "its fit, s", "LightGBM", "its fit, s"), rows) + covered
+    return table((*header, "LightGBM", "its fit, s", "one forest", "its fit, s"), rows) + covered
 
 
 def scans(trials: Trials) -> str:
@@ -93,7 +94,10 @@ def _against(trials: Trials, names: tuple[str, ...], model: str, peer: str, n_se
 
 
 def level(trials: Trials) -> str:
-    return _against(trials, ("letter", "adult", "housing"), "level", "DF21", 3)
+    """On one core: on more, DF21's threads spend their time waiting for each other."""
+    return _against(
+        replace(trials, one_core=True), ("letter", "adult", "housing"), "level", "DF21", 3
+    )
 
 
 def scanning(trials: Trials) -> str:

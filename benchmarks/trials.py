@@ -1,6 +1,7 @@
 """Runs contestants in turn, and sums up their figures over seeds."""
 
 import json
+import os
 import subprocess
 import sys
 from collections import defaultdict
@@ -23,6 +24,7 @@ Figures = defaultdict[str, float]  # NaN for what was not measured
 class Trials:
     folder: Path
     most_seconds: float  # no new seed is begun on a row that has taken this long
+    one_core: bool = False
 
     def compare(
         self, name: str, entries: Sequence[tuple[str, str]], n_seeds: int, device: str = "cpu"
@@ -51,8 +53,9 @@ class Trials:
         if not python.exists():
             return []
         arguments = library, model, name, str(self.folder), str(seed), device
+        pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if self.one_core else []
         result = subprocess.run(
-            [python, HERE / "measure.py", *arguments], stdout=subprocess.PIPE, text=True
+            [*pinned, python, HERE / "measure.py", *arguments], stdout=subprocess.PIPE, text=True
         )
         if result.returncode == UNAVAILABLE:
             return []

@@ -69,7 +69,9 @@ class Calibration:
                 )
             middles.append(np.median(spreads[rows]))
             by_half.append(factor)
-        factors = np.interp(self.spreads, middles, by_half)
+        # So few errors give noisy factors, so each leans a little to the other, and both to 1.
+        blended = np.interp(self.spreads, middles, by_half) * 0.75 + np.mean(by_half) * 0.25
+        factors = blended**0.9
         return replace(
             self, deviations=self.deviations * factors, quantiles=self.quantiles * factors[:, None]
         )
