@@ -189,8 +189,8 @@ def test_a_dropped_model_leaves_nothing_on_the_device(meter):
 
 @pytest.mark.parametrize(("flipped", "smooth"), [(0, False), (0.25, True)])
 def test_later_levels_keep_pure_leaves_only_if_labels_are_clean(flipped, smooth):
-    X, y = load_digits(return_X_y=True)
-    rng, scores = np.random.default_rng(0), iter(range(9))
+    rng, scores, y = np.random.default_rng(0), iter(range(9)), np.arange(1000) % 200
+    X = rng.normal(size=(200, 4))[y] + 0.01 * rng.normal(size=(1000, 4))
     if flipped:
         X = rng.normal(size=(3000, 4))
         y = (X[:, 0] > 0) ^ (rng.random(3000) < flipped)

@@ -103,7 +103,7 @@ def test_held_out_vectors_are_at_chance_on_random_labels(spread):
     assert abs(accuracy(model.fit_transform(X, y)) - 1 / 3) < 0.05
     assert accuracy(model.transform(X)) > 0.45
     cascade = DeepForestClassifier(scanner=model, max_levels=1, device="cpu", random_state=0)
-    assert abs(cascade.fit(X, y).level_scores_[0] - 1 / 3) < 0.05
+    assert abs(cascade.set_params(scoring="accuracy").fit(X, y).level_scores_[0] - 1 / 3) < 0.05
 
 
 @pytest.mark.parametrize(
