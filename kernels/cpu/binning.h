@@ -9,10 +9,10 @@
 #include "../common/binning.h"
 #include "parallel.h"
 
-// Calls visit(column, rows, first_row, n_rows) on tiles small enough to stay in cache while they
-// are read one column at a time, whatever the memory order.
+// Calls visit(rows, first_row, n_rows) on tiles small enough to stay in cache, whatever the memory
+// order.
 template <class Value, class Visit>
-void for_column_tiles(const Values<Value>& values, Workers& workers, Visit visit) {
+void for_row_tiles(const Values<Value>& values, Workers& workers, Visit visit) {
   constexpr int64 TILE_ROWS = 512, TASK_VALUES = 1 << 16;
   const int64 task_rows = TILE_ROWS * (TASK_VALUES / (TILE_ROWS * values.n_columns) + 1);
   workers.run((values.n_rows() + task_rows - 1) / task_rows, [&](int64 task, int) {
@@ -25,9 +25,15 @@ void for_column_tiles(const Values<Value>& values, Workers& workers, Visit visit
         rows[row] = values.row(sample, position);
         if (++position == values.n_positions) position = 0, ++sample;
       }
-      for (int64 column = 0; column < values.n_columns; ++column)
-        visit(column, rows, first, n_rows);
+      visit(rows, first, n_rows);
     }
+  });
+}
+
+template <class Value, class Visit>
+void for_column_tiles(const Values<Value>& values, Workers& workers, Visit visit) {
+  for_row_tiles(values, workers, [&](const Value** rows, int64 first, int64 n_rows) {
+    for (int64 column = 0; column < values.n_columns; ++column) visit(column, rows, first, n_rows);
   });
 }
 
@@ -49,30 +55,47 @@ void summarize_columns(const Values<Value>& values, ColumnSummary* summaries, Wo
   });
 }
 
-template <class Value>
-void bin_values(const Values<Value>& values, const double* edges, uint8* codes, Workers& workers) {
-  std::vector<uint8> tables;  // for bytes, once there are more rows than a table has entries
-  if (std::is_same_v<Value, uint8> && values.n_rows() > 256) {
-    for (int64 entry = 0; entry < values.n_columns * 256; ++entry) {
-      tables.push_back(find_code(edges + entry / 256 * N_EDGES, double(entry % 256)));
+// Looks bytes up, a row at a time in blocks of columns whose tables fit in the nearest cache.
+inline void bin_bytes(const Values<uint8>& values, const double* edges, uint8* codes,
+                      Workers& workers) {
+  const int64 n_columns = values.n_columns, step = values.column_stride;
+  std::vector<uint8> tables(size_t(n_columns) * 256);
+  for (int64 column = 0; column < n_columns; ++column) {
+    for (int64 value = 0, code = 0; value < 256; ++value) {
+      while (edges[column * N_EDGES + code] < double(value)) ++code;
+      tables[size_t(column * 256 + value)] = uint8(code);
     }
   }
-  const int64 stride = values.n_columns;
-  for_column_tiles(values, workers,
-                   [&](int64 column, const Value** rows, int64 first, int64 count) {
-                     const int64 offset = column * values.column_stride;
-                     uint8* out = codes + first * stride + column;
-                     if (!tables.empty()) {
-                       const uint8* table = &tables[size_t(column * 256)];
-                       for (int64 row = 0; row < count; ++row)
-                         out[row * stride] = table[uint8(rows[row][offset])];
-                     } else {
-                       const double* own_edges = edges + column * N_EDGES;
-                       for (int64 row = 0; row < count; ++row) {
-                         out[row * stride] = find_code(own_edges, rows[row][offset]);
-                       }
-                     }
-                   });
+  constexpr int64 BLOCK = 64;
+  for_row_tiles(values, workers, [&](const uint8** rows, int64 first_row, int64 n_rows) {
+    for (int64 first = 0; first < n_columns; first += BLOCK) {
+      const int64 count = smaller(BLOCK, n_columns - first), stride = step;
+      const uint8* table = &tables[size_t(first * 256)];
+      for (int64 row = 0; row < n_rows; ++row) {
+        const uint8* in = rows[row] + first * stride;
+        uint8* out = codes + (first_row + row) * n_columns + first;
+        for (int64 own = 0; own < count; ++own) out[own] = table[own * 256 + in[own * stride]];
+      }
+    }
+  });
+}
+
+template <class Value>
+void bin_values(const Values<Value>& values, const double* edges, uint8* codes, Workers& workers) {
+  if constexpr (std::is_same_v<Value, uint8>) {
+    if (values.n_rows() > 256) return bin_bytes(values, edges, codes, workers);
+  }
+  auto bin_column = [&](int64 column, const Value** rows, int64 first, int64 count) {
+    const int64 offset = column * values.column_stride, stride = values.n_columns;
+    const double* own_edges = edges + column * N_EDGES;
+    uint8* out = codes + first * stride + column;
+    const double lowest = own_edges[0];  // a sparse column's usual value needs no search
+    for (int64 row = 0; row < count; ++row) {
+      const double value = rows[row][offset];
+      out[row * stride] = value <= lowest ? 0 : find_code(own_edges, value);
+    }
+  };
+  for_column_tiles(values, workers, bin_column);
 }
 
 inline double key_value(uint64 key) {

@@ -8,6 +8,8 @@
 
 class Crowd {
  public:
+  static constexpr int64 CACHED_BYTES = 1 << 21;
+
   // Rows are read out of order, so all their codes must fit in the cache.
   static bool suits(const Evaluation& evaluation, const std::vector<uint32>& samples) {
     const uint64 n_rows = samples.size() * evaluation.pooling.n_positions;
@@ -79,7 +81,6 @@ class Crowd {
 
  private:
   static constexpr uint64 FEWEST_ROWS = 512, MOST_ROWS = 1 << 21;
-  static constexpr int64 CACHED_BYTES = 1 << 21;
   static constexpr uint32 SMALLEST_GROUP = 8;
 
   struct Row {

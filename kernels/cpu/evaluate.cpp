@@ -38,9 +38,15 @@ template <class Arrive>
 void walk_all(const Evaluation& evaluation, Workers& workers, Arrive arrive) {
   // A task is long enough to repay a thread and a cold tree, and short enough to share out evenly.
   constexpr int64 FEWEST_WALKS = 1 << 12, MOST_ROWS = 1 << 14, MOST_WINDOWS = 1 << 19;
-  constexpr int64 BRIEF_WALKS = 1 << 20;
+  constexpr int64 BRIEF_WALKS = 1 << 20, FEWEST_ROWS = 1 << 10;
   const int64 n_samples = evaluation.view.n_samples, n_windows = evaluation.pooling.n_positions;
-  const int64 most = smaller(MOST_ROWS, MOST_WINDOWS / n_windows + 1);
+  int64 most = smaller(MOST_ROWS, MOST_WINDOWS / n_windows + 1);
+  if (n_windows == 1 && !evaluation.holdout.folds) {
+    // Every tree reads a task's codes again, so a wide table's should stay in the cache.
+    const int64 cached =
+        Crowd::CACHED_BYTES * 3 / 4 / larger<int64>(1, evaluation.view.sample_stride);
+    most = smaller(most, larger(cached, FEWEST_ROWS));
+  }
   const int64 rounds = (n_samples - 1) / (most * workers.n_threads()) + 1;
   const int64 per_task = larger((n_samples - 1) / (rounds * workers.n_threads()) + 1,
                                 FEWEST_WALKS / (n_windows * evaluation.forest.n_trees));

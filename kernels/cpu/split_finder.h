@@ -1,27 +1,9 @@
 // Finds a node's split: loads its candidates a round at a time, and has them scored.
 #pragma once
 
+#include "constant_features.h"
 #include "grow.h"
 #include "round_search.h"
-
-// The features that are constant in the current node. They stay so below it, where they need not
-// be read. Growth is depth first, so leaving a subtree only has to undo the latest additions.
-class ConstantFeatures {
- public:
-  explicit ConstantFeatures(uint32 n_features) : flags_(n_features) {}
-
-  const uint8* flags() const { return flags_.data(); }
-  uint32 size() const { return uint32(added_.size()); }
-
-  void add(uint32 feature) { flags_[feature] = 1, added_.push_back(feature); }
-  void undo_to(uint32 size) {
-    for (; added_.size() > size; added_.pop_back()) flags_[added_.back()] = 0;
-  }
-
- private:
-  std::vector<uint8> flags_;
-  std::vector<uint32> added_;
-};
 
 struct NodeRows {
   const int64* rows;  // sample numbers if by_feature, else offsets into the view
@@ -39,6 +21,7 @@ class SplitFinder {
         columns_(columns),
         spec_(spec),
         sizes_(sizes),
+        can_survey_(ConstantFeatures::can_survey(view, spec)),
         search_(spec.n_classes, sizes.direct_rows) {}
 
   struct Found {
@@ -57,8 +40,11 @@ class SplitFinder {
     for (uint32 next = 0; next < spec_.n_tries();) {
       const bool spare = next >= spec_.n_candidates;
       if (spare && best.found()) break;
+      const bool surveys = spare && !rows.by_feature && can_survey_;
+      if (surveys && next == spec_.n_candidates) constants.survey(view_, rows.rows, rows.n_rows);
+      const uint32 n_spares = surveys && spec_.min_rows_leaf == 1 ? 1 : SPARES_AT_ONCE;
       next = choose_lanes(candidates, next, spare ? spec_.n_tries() : spec_.n_candidates,
-                          spare ? SPARES_AT_ONCE : LANES);
+                          spare ? n_spares : LANES);
       if (!n_lanes_) continue;
       load(rows);
       best.keep_better(search(node, candidates));
@@ -138,6 +124,7 @@ class SplitFinder {
   const uint8* const columns_;
   const TreeSpec spec_;
   const MethodSizes sizes_;
+  const bool can_survey_;
   RoundSearch search_;
 
   // The round that was loaded last.
