@@ -10,7 +10,7 @@ from trials import Trials
 
 from deepforest_gpu.engines.cuda.driver import NoGpuError, find_driver
 
-ON_CPU = ("tables", "scans", "forests", "level", "scanning", "growth")
+ON_CPU = ("tables", "scans", "forests", "level", "scanning", "growth", "counts", "kernels")
 
 
 def gpu_name() -> str | None:

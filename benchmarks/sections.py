@@ -117,6 +117,18 @@ def growth(trials: Trials) -> str:
     )
 
 
+def counts(trials: Trials) -> str:
+    from counting import count_fits
+
+    return count_fits(trials.folder)
+
+
+def kernels(trials: Trials) -> str:
+    from counting import count_resources
+
+    return count_resources()
+
+
 def _on_gpu(trials: Trials, contests: dict[str, list[tuple[str, str]]], n_seeds: int) -> str:
     rows = []
     for name, entries in contests.items():

@@ -73,8 +73,14 @@ inline unsigned __dp2a_lo(unsigned halves, unsigned bytes, unsigned sum) {
 inline unsigned __dp2a_hi(unsigned halves, unsigned bytes, unsigned sum) {
   return __dp2a_lo(halves, bytes >> 16, sum);
 }
+
+// Kernels load every code and every node of a finished tree by __ldg.
+extern "C" {
+unsigned long long bytes_read;
+}
 template <class T>
 T __ldg(const T* address) {
+  bytes_read += sizeof(T);
   return *address;
 }
 

@@ -15,6 +15,7 @@ class Meter:
     uploads: list = field(default_factory=list)  # (shape, dtype) of each
     downloads: list = field(default_factory=list)  # each is also a wait
     launches: list = field(default_factory=list)  # (name, size of each argument)
+    bytes_read: int = 0
     live_bytes: int = 0
     peak_bytes: int = 0
     capacity: int = 2**33

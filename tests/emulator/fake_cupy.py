@@ -109,7 +109,7 @@ class RawModule:
                 raise TypeError("grid, block and args must be tuples.")
             arguments = [_argument_bytes(argument) for argument in args]
             _array.meter.launches.append((name, tuple(map(len, arguments))))
-            _library.launch(compiled, name, grid, block, arguments)
+            _array.meter.bytes_read += _library.launch(compiled, name, grid, block, arguments)
 
         return call
 

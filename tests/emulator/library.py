@@ -76,7 +76,7 @@ _seeds = itertools.count()
 
 
 def launch(library, name, grid, block, arguments):
-    """Each argument is the bytes of its value."""
+    """Each argument is the bytes of its value. Returns the bytes that __ldg read."""
     if block[0] > ctypes.c_uint.in_dll(library, f"most_threads_{name}").value:
         raise KernelError(f"{name}: more threads than its launch bound")
     settings = Launch(
@@ -89,7 +89,10 @@ def launch(library, name, grid, block, arguments):
     )
     function = getattr(library, f"launch_{name}")
     function.restype = ctypes.c_char_p
+    bytes_read = ctypes.c_uint64.in_dll(library, "bytes_read")
     with _one_at_a_time:
+        bytes_read.value = 0
         failure = function(ctypes.byref(settings))
-    if failure:
-        raise KernelError(f"{name}: {failure.decode()}")
+        if failure:
+            raise KernelError(f"{name}: {failure.decode()}")
+        return bytes_read.value
