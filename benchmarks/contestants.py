@@ -46,7 +46,7 @@ def _ours(model: str, task: str, **settings: Any) -> Any:
 
         forest = ours.ForestClassifier(kind="extra", n_estimators=TREES, min_samples_leaf=LEAF)
         plan = {"windows": WINDOWS, "stride": 1, "pool": POOL, "cv": FOLDS, "max_windows": None}
-        return ours.MultiGrainedScanner(**plan, forests=[forest], **settings)
+        return ours.MultiGrainedScanner(**plan, slopes=False, forests=[forest], **settings)
     if model in ("level", "cascade"):
         depth = {"max_levels": 1} if model == "level" else {}
         return getattr(ours, f"DeepForest{task}")(**depth, **settings)

@@ -7,7 +7,8 @@ import numpy as np
 from deepforest_gpu import DeepForestClassifier, ForestClassifier, ForestRegressor
 from deepforest_gpu.engines.cuml.engine import CumlEngine
 from deepforest_gpu.engines.selection import select_engine
-from deepforest_gpu.scanning.geometry import Canvas, Grain
+from deepforest_gpu.scanning.canvas import Canvas
+from deepforest_gpu.scanning.geometry import Grain
 from deepforest_gpu.trees.answers import Answers
 from deepforest_gpu.trees.order import Order
 from deepforest_gpu.trees.placement import to_host

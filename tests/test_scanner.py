@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
-from deepforest_gpu import DeepForestClassifier, MultiGrainedScanner
+from deepforest_gpu import DeepForestClassifier, ForestClassifier, MultiGrainedScanner
+from deepforest_gpu.engines.cpu import CpuEngine
+from deepforest_gpu.scanning.canvas import Canvas
+from deepforest_gpu.scanning.geometry import Grain
 
 RNG = np.random.default_rng(0)
 SIGNALS, IMAGES = RNG.normal(size=(12, 30, 2)), RNG.normal(size=(12, 9, 8, 3))
@@ -155,3 +158,31 @@ def test_samples_without_weight_get_vectors_but_teach_nothing():
         vectors[kept], model.fit_transform(signals[kept], y[kept], weights[kept])
     )
     assert vectors.shape == (60, model.n_features_out_) and np.isfinite(vectors).all()
+
+
+def test_slopes_show_a_rise_at_any_height():
+    rng = np.random.default_rng(0)
+    y = np.arange(600) % 2
+    signals = rng.random((600, 1)) + np.where(y, 0.01, -0.01)[:, None] * np.arange(3)
+    stumps = [ForestClassifier(n_estimators=3, max_depth=1, max_features=None)]
+
+    def accuracy(slopes):
+        vectors = scanner(windows=[3], forests=stumps, slopes=slopes).fit_transform(signals, y)
+        return np.mean(vectors.argmax(axis=1) == y)
+
+    assert accuracy(True) == 1 and accuracy(False) < 0.6
+
+
+def test_a_slope_lies_within_its_window_and_is_missing_if_a_value_is():
+    codes = np.array([0, 9, 254, 255, 0, 5], np.uint8).reshape(1, 1, 6, 1)
+    grain = Grain((1, 6), (1, 1), (0, 0), (1, 1), slopes=True)
+    view = Canvas(CpuEngine(1), codes, [grain], np.zeros(1, np.uint8)).view(grain)
+    read = view.windows[0, 0, 0][grain.features((1, 6), 1)]
+    assert read.tolist() == [0, 9, 254, 255, 0, 5, 254, 255, 0, 255]
+
+
+@pytest.mark.parametrize("X", [SIGNALS, IMAGES])
+def test_slopes_are_the_same_on_a_gpu(cupy, X):
+    X = np.where(X > 2, np.nan, X)
+    on_cpu, on_gpu = (scanner(padding=1, device=own) for own in ("cpu", "cuda"))
+    np.testing.assert_array_equal(on_cpu.fit_transform(X, LABELS), on_gpu.fit_transform(X, LABELS))

@@ -37,11 +37,12 @@ class Recipe:
         """
         random, _, extra, _ = self.members
         rows = max(2, math.isqrt(n_samples) // 2)
-        wide_extra = replace(extra, feature_factor=2)
-        first = random, replace(random, feature_factor=3, min_rows_split=rows), extra, wide_extra
-        sizes = (random, rows), (random, 2 * rows), (extra, rows), (wide_extra, rows)
+        oblique = replace(extra, split="oblique")
+        wide = replace(oblique, feature_factor=2)
+        first = random, replace(random, feature_factor=3, min_rows_split=rows), oblique, wide
+        sizes = (random, rows), (random, 2 * rows), (oblique, rows), (wide, rows)
         smooth = [replace(spec, min_rows_split=size) for spec, size in sizes]
-        return replace(self, members=first, sequels=(self.members, smooth))
+        return replace(self, members=first, sequels=((random, oblique, oblique, wide), smooth))
 
     def after(self, member_errors: Sequence[float]) -> Self:
         """The next level's, given this one's held-out errors."""

@@ -15,7 +15,7 @@ from ..cascade.level_input import LevelInput
 from ..cascade.recipe import USUAL_KINDS, Recipe
 from ..engines.base import Engine
 from ..inspection.importances import of_cascade
-from ..scanning.geometry import Canvas
+from ..scanning.canvas import Canvas
 from ..tasks.base import Task
 from ..tasks.regression import Regression
 from ..trees.answers import Answers

@@ -156,8 +156,9 @@ def _check_scanner(scanner: Any, n_classes: int, n_targets: int) -> None:
             forests and n_columns == grain.n_cells((height, length)) * len(forests) * width,
             "windows",
         )
+        n_features = int(grain.features((height, length), n_channels).sum())
         for trees in forests:
-            checks.check_trees(trees, math.prod(grain.window) * n_channels, n_classes, n_targets)
+            checks.check_trees(trees, n_features, n_classes, n_targets)
 
 
 def _check_deep_forest(model: Any, n_classes: int, n_targets: int) -> None:

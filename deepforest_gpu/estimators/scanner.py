@@ -12,7 +12,8 @@ from sklearn.utils.multiclass import type_of_target
 
 from ..engines.base import Engine
 from ..inspection.importances import of_scan
-from ..scanning.geometry import Canvas, Grain, Pair
+from ..scanning.canvas import Canvas
+from ..scanning.geometry import Grain, Pair
 from ..scanning.layout import (
     LAYOUTS,
     as_images,
@@ -44,6 +45,7 @@ from .inputs import check_training_samples
 from .members import check_members
 from .settings import (
     check_choice,
+    check_flag,
     check_fraction,
     check_integer,
     is_integer,
@@ -82,6 +84,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     max_positions : int, float or None, default=None
         How many of a grain's window positions make the output, or what fraction. They are spread
         evenly, and are the same in every sample. Trees still learn from all positions.
+    slopes : bool, default=True
+        Whether trees also read a window's slopes: the differences of values two steps apart.
     layout : {"auto", "T", "TC", "CT", "HW", "HWC", "CHW"}, default="auto"
         A sample's axes: Time, Height, Width, Channels. "auto" takes two axes for an image unless
         one is over three times the other; channels are on the shorter end.
@@ -119,6 +123,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     padding: Any
     pool: Any
     max_positions: int | float | None
+    slopes: bool
     layout: str
     sample_shape: Any
     task: str
@@ -136,6 +141,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         padding: Any = 0,
         pool: Any = "auto",
         max_positions: int | float | None = None,
+        slopes: bool = True,
         layout: str = "auto",
         sample_shape: Any = None,
         task: str = "auto",
@@ -161,6 +167,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
             "windows": "paper",
             "stride": 1,
             "pool": 1,
+            "slopes": False,
             "max_windows": None,
             "cv": 3,
         }
@@ -269,6 +276,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
             "same" if is_word(self.padding, "same") else size("padding", self.padding, 0),
             None if is_word(self.pool, "auto") else size("pool", self.pool, 1),
             _check_max_positions(self.max_positions),
+            check_flag("slopes", self.slopes),
         )
 
     @property
@@ -295,7 +303,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
 
     def _traced(self, scanned: NDArray[np.float64], n_threads: int) -> NDArray[np.float64]:
         """From the importances of the scanned features to those of a sample's values."""
-        heat = of_scan(self._scan, self._size, scanned, self._task.width, n_threads)
+        width = self._task.width
+        heat = of_scan(self._scan, self._size, len(self._bins.edges), scanned, width, n_threads)
         return np.ascontiguousarray(from_image(heat, self.layout_))
 
     def _grow(

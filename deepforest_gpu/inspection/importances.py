@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..cascade.growth import Cascade
 from ..cascade.learners import Learners
-from ..scanning.geometry import Pair
+from ..scanning.geometry import SLOPE_SPAN, Grain, Pair, sloped_axes
 from ..scanning.scan import Scan
 from ..trees.arrays import Trees
 from ..trees.inner_nodes import feature_gains
@@ -63,8 +63,20 @@ def _gains(member: Trees | Learners, n_threads: int) -> Importances | None:
     return normalised(np.mean(folds, axis=0)) if folds else None
 
 
+def _of_window(grain: Grain, size: Pair, n_channels: int, gains: Importances) -> Importances:
+    """(channels, height, width). A slope's gain is shared by its two values."""
+    read = grain.features(size, n_channels)
+    planes = np.zeros(read.shape)
+    planes[read] = normalised(gains)
+    values, *slopes = planes.reshape(-1, n_channels, *grain.window)
+    for axis, own in zip(sloped_axes(size), slopes, strict=False):
+        values += (own + np.roll(own, SLOPE_SPAN, 1 + axis)) / 2
+    within: Importances = values
+    return within
+
+
 def of_scan(
-    scan: Scan, size: Pair, scanned: Importances, width: int, n_threads: int
+    scan: Scan, size: Pair, n_channels: int, scanned: Importances, width: int, n_threads: int
 ) -> Importances:
     """From the scanned features' to a map, (height, width, channels).
 
@@ -81,7 +93,7 @@ def of_scan(
             corners = np.zeros((1, *(padded - grain.window + 1)))
             shares = by_cell[first + cells] / np.bincount(cells)[cells]
             corners[0, down * grain.stride[0], across * grain.stride[1]] = shares
-            within = normalised(feature_gains(trees, n_threads)).reshape(-1, *grain.window)
+            within = _of_window(grain, size, n_channels, feature_gains(trees, n_threads))
             top, left = (total // 2 for total in grain.padding)
             heat += fftconvolve(corners, within, axes=(1, 2))[:, top:, left:][
                 :, : size[0], : size[1]

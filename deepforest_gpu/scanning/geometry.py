@@ -6,13 +6,13 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engines.base import Engine
-from ..trees.limits import MOST_SAMPLE_VALUES, check_limit
-from ..trees.records import Array
-from ..trees.view import View
-
 Pair: TypeAlias = tuple[int, int]
 GOLDEN_RATIO = 0.6180339887498949
+SLOPE_SPAN = 2  # a slope is the difference of two values this far apart
+
+
+def sloped_axes(size: Pair) -> list[int]:
+    return [axis for axis in (0, 1) if size[axis] > SLOPE_SPAN]
 
 
 def n_positions(length: int, window: int, padding: int, stride: int) -> int:
@@ -26,6 +26,18 @@ class Grain:
     padding: Pair  # in total; an odd value puts the extra one at the end
     pool: Pair
     max_positions: int | None = None  # that are evaluated
+    slopes: bool = False
+
+    def features(self, size: Pair, n_channels: int) -> NDArray[np.bool_]:
+        """What trees read of a window, (planes, height, width), where planes are a canvas's.
+
+        A slope is read only if both the values that it spans lie in the window.
+        """
+        planes = [np.ones((n_channels, *self.window), bool)]
+        for axis in sloped_axes(size) if self.slopes else ():
+            inside = np.indices(self.window, sparse=True)[axis] + SLOPE_SPAN < self.window[axis]
+            planes.append(planes[0] & inside)
+        return np.concatenate(planes)
 
     def positions(self, size: Pair) -> Pair:
         down, across = map(n_positions, size, self.window, self.padding, self.stride)
@@ -56,37 +68,3 @@ class Grain:
         return np.stack(
             [down[order], across[order], np.unique(cells[order], return_inverse=True)[1]]
         )
-
-
-class Canvas:
-    """Binned images with the widest padding of any grain. Each grain's windows are a view of it."""
-
-    def __init__(
-        self, engine: Engine, codes: Array, grains: list[Grain], zero_codes: NDArray[np.uint8]
-    ) -> None:
-        n_samples, height, width, n_channels = codes.shape
-        self._engine, self._size = engine, (height, width)
-        self._padding = [max(grain.padding[axis] for grain in grains) for axis in (0, 1)]
-        shape = height + self._padding[0], width + self._padding[1], n_channels
-        check_limit(shape[0] * shape[1] * n_channels, MOST_SAMPLE_VALUES, "values in a sample")
-        self._codes = codes
-        if any(self._padding):
-            self._codes = engine.arrays.empty((n_samples, *shape), np.uint8)
-            self._codes[...] = engine.upload(zero_codes)
-            self._region((0, 0))[...] = codes
-
-    def _region(self, padding: Pair) -> Array:
-        starts = [
-            widest // 2 - own // 2 for widest, own in zip(self._padding, padding, strict=True)
-        ]
-        rows, columns = (
-            slice(start, start + length + own)
-            for start, length, own in zip(starts, self._size, padding, strict=True)
-        )
-        return self._codes[:, rows, columns]
-
-    def view(self, grain: Grain) -> View:
-        slide = self._engine.arrays.lib.stride_tricks.sliding_window_view
-        windows = slide(self._region(grain.padding), grain.window, axis=(1, 2))
-        strided = windows[:, :: grain.stride[0], :: grain.stride[1]]
-        return View.of_windows(strided, grain.chosen(self._size), self._engine.upload)

@@ -30,6 +30,7 @@ class Wishes:
     padding: Pair | Literal["same"]
     pool: Pair | None
     max_positions: int | float | None = None  # a count, or a share of each grain's
+    slopes: bool = False
 
 
 def plan_grains(wishes: Wishes, n_samples: int, size: Pair, sequence: bool) -> list[Grain]:
@@ -82,4 +83,5 @@ def _plan_grain(wishes: Wishes, window: Pair, n_samples: int, size: Pair, sequen
     pool = wishes.pool or (math.ceil(down / cells), math.ceil(across / cells))
     most = wishes.max_positions
     most = math.ceil(most * down * across) if isinstance(most, float) else most
-    return Grain(window, stride, padding, (min(pool[0], down), min(pool[1], across)), most)
+    pool = min(pool[0], down), min(pool[1], across)
+    return Grain(window, stride, padding, pool, most, wishes.slopes)

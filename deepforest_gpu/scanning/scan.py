@@ -12,7 +12,8 @@ from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.spec import ForestSpec
 from ..trees.training import TrainingSet
-from .geometry import Canvas, Grain
+from .canvas import Canvas
+from .geometry import Grain
 
 # Sums take 8 bytes where codes take one, so they are made a slice of samples at a time.
 SUMS_AT_ONCE = 2**23

@@ -70,6 +70,7 @@ def check_grain(grain: Grain, size: Pair, n_channels: int) -> None:
     require(min(counts) > 0 and min(grain.padding) >= 0 and grain.max_positions != 0, "windows")
     padded = [length + padding for length, padding in zip(size, grain.padding, strict=True)]
     require(math.prod(padded) * n_channels <= limits.MOST_SAMPLE_VALUES, "windows")
+    require(math.prod(grain.window) * n_channels <= limits.MOST_FEATURES, "windows")
     require(min(grain.positions(size)) > 0 and max(*grain.stride, *grain.pool) < 2**31, "windows")
 
 

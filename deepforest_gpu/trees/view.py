@@ -24,15 +24,17 @@ class View:
     n_cells: int = 1
 
     @classmethod
-    def of_windows(cls, windows: Array, chosen: Array, upload: Callable[[Array], Array]) -> Self:
-        """`chosen` is (3, n_positions): down, across and cell."""
+    def of_windows(
+        cls, windows: Array, read: Array, chosen: Array, upload: Callable[[Array], Array]
+    ) -> Self:
+        """`read` marks a window's features. `chosen` is (3, n_positions): down, across and cell."""
         offsets = chosen[0] * windows.strides[1] + chosen[1] * windows.strides[2]
         positions = np.column_stack([offsets, chosen[2]]).astype(np.int32)
         steps = [
             np.arange(length, dtype=np.int64) * stride
             for length, stride in zip(windows.shape[3:], windows.strides[3:], strict=True)
         ]
-        features = reduce(np.add.outer, steps).ravel().astype(np.int32)
+        features = reduce(np.add.outer, steps)[read].astype(np.int32)
         return cls(windows, upload(features), upload(positions), int(chosen[2, -1]) + 1)
 
     @classmethod

@@ -1,0 +1,72 @@
+"""The codes that windows slide over."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engines.base import Engine
+from ..trees.limits import MOST_SAMPLE_VALUES, check_limit
+from ..trees.records import Array
+from ..trees.view import View
+from .geometry import SLOPE_SPAN, Grain, Pair, sloped_axes
+
+MISSING, FLAT = 255, 127  # codes
+SLOPES_AT_ONCE = 2**20
+
+
+def canvas_shape(grains: list[Grain], size: Pair, n_channels: int) -> tuple[int, int, int]:
+    """Of one sample. Its planes are the channels, and then their slopes down and across."""
+    height, width = (size[axis] + max(grain.padding[axis] for grain in grains) for axis in (0, 1))
+    n_slopes = len(sloped_axes(size)) if any(grain.slopes for grain in grains) else 0
+    return height, width, n_channels * (1 + n_slopes)
+
+
+class Canvas:
+    """Binned images with the widest padding of any grain. Each grain's windows are a view of it."""
+
+    def __init__(
+        self, engine: Engine, codes: Array, grains: list[Grain], zero_codes: NDArray[np.uint8]
+    ) -> None:
+        n_samples, height, width, self._n_channels = codes.shape
+        self._engine, self._size = engine, (height, width)
+        shape = canvas_shape(grains, self._size, self._n_channels)
+        check_limit(math.prod(shape), MOST_SAMPLE_VALUES, "values in a sample")
+        self._codes = codes
+        if shape != codes.shape[1:]:
+            self._codes = engine.arrays.empty((n_samples, *shape), np.uint8)
+            self._codes[...] = engine.upload(np.resize(zero_codes, shape[2]))
+            self._region((0, 0))[..., : self._n_channels] = codes
+        if shape[2] > self._n_channels:
+            self._add_slopes()
+
+    def _add_slopes(self) -> None:
+        table, count = self._engine.upload(_slope_codes()), self._n_channels
+        step = max(1, SLOPES_AT_ONCE // math.prod(self._codes.shape[1:3]) // count)
+        for first in range(0, len(self._codes), step):
+            for plane, axis in enumerate(sloped_axes(self._size), 1):
+                lines = self._codes[first : first + step].transpose(0, 2 - axis, 1 + axis, 3)
+                before, after = lines[:, :, :-SLOPE_SPAN], lines[:, :, SLOPE_SPAN:]
+                pairs = before[..., :count].astype(np.int32) * 256 + after[..., :count]
+                before[..., plane * count : (plane + 1) * count] = table[pairs]
+
+    def _region(self, padding: Pair) -> Array:
+        parts = []
+        for padded, length, own in zip(self._codes.shape[1:3], self._size, padding, strict=True):
+            start = (padded - length) // 2 - own // 2
+            parts.append(slice(start, start + length + own))
+        return self._codes[:, parts[0], parts[1]]
+
+    def view(self, grain: Grain) -> View:
+        slide = self._engine.arrays.lib.stride_tricks.sliding_window_view
+        windows = slide(self._region(grain.padding), grain.window, axis=(1, 2))
+        strided = windows[:, :: grain.stride[0], :: grain.stride[1]]
+        features = grain.features(self._size, self._n_channels)
+        return View.of_windows(strided, features, grain.chosen(self._size), self._engine.upload)
+
+
+def _slope_codes() -> NDArray[np.uint8]:
+    """For each pair of codes. A square-root scale keeps gentle slopes apart."""
+    before, after = np.divmod(np.arange(256 * 256), 256)
+    rises = np.sign(after - before) * np.rint(np.sqrt(np.abs(after - before) / (2 * FLAT)) * FLAT)
+    return np.where(np.maximum(before, after) == MISSING, MISSING, FLAT + rises).astype(np.uint8)
