@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..tasks.base import Marker
+from ..trees.arrays import Trees
 from ..trees.placement import to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
@@ -70,8 +71,9 @@ class Cascade:
         """Also returns its held-out output."""
         mark = rows.task.marker(rows.engine, training.answers)
         levels, scores, errors, best_score, n_kept = [], [], [], -math.inf, 0
+        recipe, ready = _trial(rows, training, recipe, mark, seed.child("trial"))
         for number in range(stopping.max_levels):
-            level = Level.grow(rows, training, recipe, seed.child(number))
+            level = Level.grow(rows, training, recipe, seed.child(number), () if number else ready)
             # Vectors are held out: in-sample ones would hand the labels to the next level.
             vectors = level.vectors(rows, training.folds)
             usual_score, squares = mark([vectors.vote, *vectors.members])
@@ -107,6 +109,19 @@ class Cascade:
         if self.final is not None:
             own = self.final.vectors(rows.level_values(vectors.passed_on), None)
             yield replace(vectors, vote=_overruled(rows, vectors.vote, own))
+
+
+def _trial(
+    rows: LevelInput, training: TrainingSet, recipe: Recipe, mark: Marker, seed: Seed
+) -> tuple[Recipe, list[Trees | Learners]]:
+    """Chooses between a recipe's members and their rivals. Also returns the forest that won."""
+    if not recipe.rival:
+        return recipe, []
+    pair = Level.grow(rows, training, Recipe([recipe.members[0], recipe.rival[0]]), seed)
+    _, (own_error, rival_error) = mark(pair.vectors(rows, training.folds).members)
+    rival_won = bool(rival_error < own_error)
+    logger.info("The labels look %s", "noisy" if rival_won else "clean")
+    return recipe.after_trial(rival_won), [pair.members[rival_won]]
 
 
 def _overruled(rows: LevelInput, vote: Array, vectors: NDArray[np.float64]) -> Array:

@@ -1,5 +1,6 @@
 """One level: its members, their vectors and their vote."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -29,17 +30,25 @@ class Level:
     relatives: list[list[Trees]]  # by member
 
     @classmethod
-    def grow(cls, rows: LevelInput, training: TrainingSet, recipe: Recipe, seed: Seed) -> Self:
+    def grow(
+        cls,
+        rows: LevelInput,
+        training: TrainingSet,
+        recipe: Recipe,
+        seed: Seed,
+        ready: Sequence[Trees | Learners] = (),
+    ) -> Self:
+        """`ready` are its first members, if a trial has grown them."""
         engine, vote = rows.engine, rows.vote
         remaining = training if vote is None else rows.task.what_remains(training, vote)
-        members = [
-            engine.grow(rows.view, remaining, member, seed.child(number))
-            if isinstance(member, ForestSpec)
-            else Learners.fit(member, rows.level_values(), training, seed.child(number))
-            for number, member in enumerate(
-                engine.progress.steps(f"Growing level {rows.level + 1}", recipe.members)
+        members, stage = list(ready), f"Growing level {rows.level + 1}"
+        for member in engine.progress.steps(stage, recipe.members[len(ready) :]):
+            own_seed = seed.child(len(members))
+            members.append(
+                engine.grow(rows.view, remaining, member, own_seed)
+                if isinstance(member, ForestSpec)
+                else Learners.fit(member, rows.level_values(), training, own_seed)
             )
-        ]
         relatives = [
             [with_relatives(member, name, engine.n_threads) for name in recipe.relatives]
             if isinstance(member, Trees)
