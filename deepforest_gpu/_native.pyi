@@ -23,6 +23,7 @@ def grow(
     starts: NDArray[np.int64],
     direct_rows: int,
     cached_bytes: int,
+    may_copy: bool,
     n_threads: int,
     report: Callable[[float], None],
     /,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from deepforest_gpu import (
@@ -95,7 +96,13 @@ def outputs(model, X):
     return found
 
 
+def checkpointed_fit(folder):
+    model, X, answers = CASES["deep_classifier"]
+    return clone(model).set_params(checkpoint=folder, device="cpu").fit(X, *answers)
+
+
 def main(folder):
+    checkpointed_fit(folder.with_name(folder.name.replace("format", "checkpoint")))
     for name, (model, X, answers) in CASES.items():
         model.fit(X, *answers).save(folder / f"{name}.safetensors")
         expected = {key: own.tolist() for key, own in outputs(model, X).items()}

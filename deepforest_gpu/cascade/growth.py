@@ -4,11 +4,13 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engines.base import Grower
 from ..tasks.base import Marker
 from ..trees.arrays import Trees
 from ..trees.placement import to_host
@@ -61,6 +63,7 @@ class Cascade:
     @classmethod
     def grow(
         cls,
+        grow: Grower,
         rows: LevelInput,
         training: TrainingSet,
         recipe: Recipe,
@@ -71,9 +74,9 @@ class Cascade:
         """Also returns its held-out output."""
         mark = rows.task.marker(rows.engine, training.answers)
         levels, scores, errors, best_score, n_kept = [], [], [], -math.inf, 0
-        recipe, ready = _trial(rows, training, recipe, mark, seed.child("trial"))
+        recipe, ready = _trial(grow, rows, training, recipe, mark, seed.child("trial"))
         for number in range(stopping.max_levels):
-            level = Level.grow(rows, training, recipe, seed.child(number), () if number else ready)
+            level, ready = Level.grow(grow, rows, training, recipe, seed.child(number), ready), []
             # Vectors are held out: in-sample ones would hand the labels to the next level.
             vectors = level.vectors(rows, training.folds)
             usual_score, squares = mark([vectors.vote, *vectors.members])
@@ -92,6 +95,7 @@ class Cascade:
                 break
             recipe = recipe.after(squares[1:].tolist())
             rows.advance(vectors.passed_on, vectors.vote)
+            del vectors  # the next level's trees need the room
         final = None
         if recipe.final_estimator is not None:
             final = Learners.fit(recipe.final_estimator, values, training, seed.child("final"))
@@ -100,24 +104,26 @@ class Cascade:
 
     def stages(self, rows: LevelInput) -> Iterator[Vectors]:
         """Each level's output; then the last level's again, with the final estimator's vote."""
-        vectors = self.levels[0].vectors(rows)
-        yield vectors
-        for level in self.levels[1:]:
+        for level in self.levels[:-1]:
+            yield (vectors := level.vectors(rows))
             rows.advance(vectors.passed_on, vectors.vote)
-            vectors = level.vectors(rows)
-            yield vectors
+            del vectors  # so that only one level's are held
+        yield (vectors := self.levels[-1].vectors(rows))
         if self.final is not None:
             own = self.final.vectors(rows.level_values(vectors.passed_on), None)
             yield replace(vectors, vote=_overruled(rows, vectors.vote, own))
 
+    def last_stage(self, rows: LevelInput) -> Vectors:
+        return next(islice(self.stages(rows), len(self.levels) - (self.final is None), None))
+
 
 def _trial(
-    rows: LevelInput, training: TrainingSet, recipe: Recipe, mark: Marker, seed: Seed
+    grow: Grower, rows: LevelInput, training: TrainingSet, recipe: Recipe, mark: Marker, seed: Seed
 ) -> tuple[Recipe, list[Trees | Learners]]:
     """Chooses between a recipe's members and their rivals. Also returns the forest that won."""
     if not recipe.rival:
         return recipe, []
-    pair = Level.grow(rows, training, Recipe([recipe.members[0], recipe.rival[0]]), seed)
+    pair = Level.grow(grow, rows, training, Recipe([recipe.members[0], recipe.rival[0]]), seed)
     _, (own_error, rival_error) = mark(pair.vectors(rows, training.folds).members)
     rival_won = bool(rival_error < own_error)
     logger.info("The labels look %s", "noisy" if rival_won else "clean")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from ..engines.base import Grower
 from ..trees.arrays import Trees
 from ..trees.inner_nodes import with_relatives
 from ..trees.records import Array
@@ -32,6 +33,7 @@ class Level:
     @classmethod
     def grow(
         cls,
+        grow: Grower,
         rows: LevelInput,
         training: TrainingSet,
         recipe: Recipe,
@@ -45,7 +47,7 @@ class Level:
         for member in engine.progress.steps(stage, recipe.members[len(ready) :]):
             own_seed = seed.child(len(members))
             members.append(
-                engine.grow(rows.view, remaining, member, own_seed)
+                grow(rows.view, remaining, member, own_seed)
                 if isinstance(member, ForestSpec)
                 else Learners.fit(member, rows.level_values(), training, own_seed)
             )

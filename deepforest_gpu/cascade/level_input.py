@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..engines.base import Engine
 from ..tasks.base import Task
+from ..trees.binning import Bins
 from ..trees.placement import to_host
 from ..trees.records import Array
 from ..trees.sparse import dense
@@ -33,7 +34,7 @@ class LevelInput:
         self.engine, self.task = engine, task
         self._block_starts = np.cumsum([0, *block_widths]).tolist()
         shape = n_samples, sum(block_widths) + tail_width
-        self.codes = engine.arrays.empty(shape, np.uint8)
+        self.codes = engine.arrays.zeros(shape, np.uint8)
         self.values = None if value_type is None else np.empty(shape, value_type)
         self.vote: Array | None = None  # of the level before
         self.level = 0
@@ -58,10 +59,12 @@ class LevelInput:
         vectors = [self.task.vectors(to_host(own))[:, 0] for own in outputs]
         return np.hstack([self.values[:, self._columns], *vectors], dtype=self.values.dtype)
 
-    def write_table(self, table: Array, codes: Array) -> None:
-        self.codes[:, : codes.shape[1]] = codes
-        if self.values is not None:
-            self.values[:, : codes.shape[1]] = to_host(dense(table)).reshape(codes.shape)
+    def write_table(self, table: Array, bins: Bins) -> None:
+        columns = slice(len(bins.edges))
+        for rows, codes in bins.blocks(self.engine, table):
+            self.codes[rows, columns] = codes
+            if self.values is not None:
+                self.values[rows, columns] = to_host(dense(table[rows])).reshape(codes.shape)
 
     def write_vectors(self, place: tuple[slice, slice], output: Array) -> None:
         self.task.encode(self.engine, output, self.codes[place])
@@ -74,6 +77,7 @@ class LevelInput:
         for output in outputs:
             self.write_vectors((slice(None), slice(start, start + self.task.width)), output)
             start += self.task.width
+        self.engine.rewritten(self.codes, self._block_starts[-1])
         self.vote = vote
         self.level += 1
         self._point_at_level()

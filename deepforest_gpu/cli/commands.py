@@ -10,7 +10,7 @@ import typer
 from .. import DeepForestClassifier, DeepForestRegressor, MultiGrainedScanner, load
 from ..demo import run_demo
 from ..doctor import examine
-from . import options
+from . import cluster, options
 from .messages import counted, listed, plain_errors
 from .options import Engine, Task
 from .paths import check_input, check_output, is_npz
@@ -82,9 +82,16 @@ def fit(
     seed: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Makes the model repeatable.")
     ] = None,
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Keeps finished work. The same command resumes."),
+    ] = None,
     device: options.Device = "auto",
     engine: Annotated[Engine, typer.Option(help="What grows the trees on a GPU.")] = Engine.AUTO,
     jobs: options.Jobs = -1,
+    gpus: options.Gpus = None,
+    scheduler: options.Scheduler = None,
+    memory_limit: options.MemoryLimit = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Train a deep forest on a file, and save it.
@@ -97,6 +104,7 @@ def fit(
 
         for_tables = {"--ignore": ignore, "--text": text, **_notation(decimal_comma, date_format)}
         options.refuse_unsuited(data, for_tables, array)
+        cluster.check_choices(gpus, scheduler, device)
         roles = Roles(target or [], weight, ignore or [], text or [])
         _check_roles(data, roles.targets, roles.weight, roles.not_features)
         check_input(data)
@@ -114,15 +122,18 @@ def fit(
 
         classifies = chosen.task is Task.CLASSIFICATION
         model = (DeepForestClassifier if classifies else DeepForestRegressor)(
-            scanner=MultiGrainedScanner() if scan else "auto", engine=engine.value
+            scanner=MultiGrainedScanner() if scan else "auto",
+            engine=engine.value,
+            checkpoint=checkpoint,
         )
         given = {"n_trees": trees, "max_levels": max_levels, "random_state": seed}
         model.set_params(**{name: value for name, value in given.items() if value is not None})
-        _set_machine(model, device, jobs, quiet)
-        start = time.perf_counter()
-        model.fit(training.X, chosen.y, training.weights)
-        seconds = time.perf_counter() - start
-        model.set_params(verbose=None).save(output)
+        _set_machine(model, device, jobs, memory_limit, quiet)
+        with cluster.connected(gpus, scheduler) as client:
+            start = time.perf_counter()
+            model.set_params(client=client).fit(training.X, chosen.y, training.weights)
+            seconds = time.perf_counter() - start
+            model.set_params(verbose=None).save(output)
         levels = counted(model.n_levels_, "level")
         _report(quiet, [f"Learned {describe_classes(model.classes_)}"] if classifies else [])
         _report(quiet, [f"Fitted {levels} on {model.device_} in {seconds:.1f} s. Saved {output}."])
@@ -161,6 +172,9 @@ def predict(
     date_format: options.DateFormat = None,
     device: options.Device = "auto",
     jobs: options.Jobs = -1,
+    gpus: options.Gpus = None,
+    scheduler: options.Scheduler = None,
+    memory_limit: options.MemoryLimit = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Predict each row of a file, in order.
@@ -173,6 +187,7 @@ def predict(
         from .writing import write_predictions
 
         options.refuse_unsuited(data, _notation(decimal_comma, date_format), array)
+        cluster.check_choices(gpus, scheduler, device)
         destination = None if str(output) == "-" else output
         check_input(model_file)
         check_input(data)
@@ -180,9 +195,11 @@ def predict(
             check_output(destination, model_file, data)
         model = load(model_file)
         check_request(model, probabilities, interval)
-        _set_machine(model, device, jobs, quiet)
+        _set_machine(model, device, jobs, memory_limit, quiet)
         X = read_new_data(data, model, array, Notation(decimal_comma, date_format))
-        write_predictions(predict_columns(model, X, probabilities, interval), destination)
+        with cluster.connected(gpus, scheduler) as client:
+            columns = predict_columns(model.set_params(client=client), X, probabilities, interval)
+        write_predictions(columns, destination)
         if destination is not None:
             _report(quiet, [f"Wrote {counted(len(X), 'prediction')} to {destination}."])
 
@@ -220,8 +237,10 @@ def _check_roles(data: Path, targets: list[str], weight: str | None, named: list
         raise typer.BadParameter(f"--target, --weight and --ignore name {listed(twice)} twice.")
 
 
-def _set_machine(model: Any, device: str, jobs: int, quiet: bool) -> None:
-    model.set_params(device=device, n_jobs=jobs, verbose=False if quiet else None)
+def _set_machine(model: Any, device: str, jobs: int, limit: str | None, quiet: bool) -> None:
+    model.set_params(
+        device=device, n_jobs=jobs, memory_limit=limit, verbose=False if quiet else None
+    )
 
 
 def _report(quiet: bool, lines: Iterable[str]) -> None:

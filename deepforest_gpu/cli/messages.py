@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 from ..engines.cuda.driver import CudaUnusableError
+from ..scheduling.crew import ClusterError
 
 FAILED, INTERRUPTED = 1, 130
 
@@ -24,7 +25,7 @@ def plain_errors() -> Iterator[None]:
         except KeyboardInterrupt:
             typer.echo("Interrupted.", err=True)
             raise typer.Exit(INTERRUPTED) from None
-        except (ValueError, OSError, MemoryError, CudaUnusableError) as error:
+        except (ValueError, OSError, MemoryError, CudaUnusableError, ClusterError) as error:
             typer.echo(f"Error: {_cause(error)}", err=True)
             raise typer.Exit(FAILED) from None
 

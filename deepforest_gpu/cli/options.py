@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from ..estimators.memory import check_memory_limit
 from .paths import DATA_SUFFIXES, is_npz
 
 MOST_JOBS = 4096
@@ -35,6 +36,20 @@ def check_jobs(jobs: int) -> int:
     if not 0 < abs(jobs) <= MOST_JOBS:
         raise typer.BadParameter(f"Give 1 to {MOST_JOBS} threads, or -1 for all cores.")
     return jobs
+
+
+def check_gpus(gpus: str | None) -> str | None:
+    if gpus is not None and not re.fullmatch(r"all|[1-9][0-9]{0,3}", gpus):
+        raise typer.BadParameter("Give all, or a number of GPUs.")
+    return gpus
+
+
+def check_size(size: str | None) -> str | None:
+    try:
+        check_memory_limit(size)
+    except ValueError:
+        raise typer.BadParameter("Give a number of bytes, or a size such as 2GB.") from None
+    return size
 
 
 def check_interval(share: float | None) -> float | None:
@@ -106,6 +121,19 @@ Device = Annotated[
 ]
 Jobs = Annotated[
     int, typer.Option(metavar="N", callback=check_jobs, help="CPU threads. -1 is all cores.")
+]
+Gpus = Annotated[
+    str | None,
+    typer.Option(
+        metavar="<all|N>", callback=check_gpus, help="Start a local cluster with a worker a GPU."
+    ),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on the Dask cluster at this address.")
+]
+MemoryLimit = Annotated[
+    str | None,
+    typer.Option(metavar="SIZE", callback=check_size, help="Working memory, such as 2GB."),
 ]
 Quiet = Annotated[
     bool, typer.Option("--quiet", "-q", help="No progress or report; only warnings and errors.")

@@ -1,17 +1,22 @@
 """What the scanner and the cascade ask of an engine."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from types import ModuleType
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from ..trees.arrays import Trees
 from ..trees.binning import Binner
+from ..trees.order import ALL_TREES
 from ..trees.records import Array
 from ..trees.seeds import Seed
+from ..trees.size import TreeSize
 from ..trees.spec import ForestSpec
 from ..trees.training import TrainingSet
 from ..trees.view import View
 from .progress import Progress
+
+# An engine's `grow`, or a checkpoint's in front of it.
+Grower: TypeAlias = Callable[[View, TrainingSet, ForestSpec, Seed], Trees]
 
 
 class Engine(Binner, Protocol):
@@ -19,11 +24,25 @@ class Engine(Binner, Protocol):
 
     device: str  # "cpu" or "cuda:N"
     progress: Progress
-    arrays: ModuleType  # NumPy or CuPy
+    room: float  # the bytes that it may work in at a time, beyond what its caller holds
 
     def active(self) -> AbstractContextManager[Any]: ...
 
-    def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees: ...
+    def tree_bytes(self, size: TreeSize) -> int:
+        """The least room in which it can grow such trees."""
+
+    def rewritten(self, codes: Array, first_column: int) -> None:
+        """Tells that a table which it has read has changed from this column on."""
+
+    def grow(
+        self,
+        view: View,
+        training: TrainingSet,
+        spec: ForestSpec,
+        seed: Seed,
+        share: slice = ALL_TREES,
+    ) -> Trees:
+        """A forest, or a share of its trees."""
 
     def in_bag(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Array:
         """The samples that `grow` draws: a bit for each tree, in uint32 (n_samples, n_words)."""

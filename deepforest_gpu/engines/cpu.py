@@ -1,5 +1,6 @@
 """The CPU engine: threaded C++ on the same rules as the CUDA kernels."""
 
+import math
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from types import ModuleType
@@ -10,10 +11,12 @@ from numpy.typing import NDArray
 
 from .. import _native
 from ..trees.arrays import TreeArrays, Trees
-from ..trees.order import Order
+from ..trees.binning import summarize
+from ..trees.order import ALL_TREES, Order
 from ..trees.placement import to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
+from ..trees.size import TreeSize
 from ..trees.spec import ForestSpec
 from ..trees.training import TrainingSet
 from ..trees.view import View
@@ -29,6 +32,7 @@ class CpuEngine:
     device: str = "cpu"
     arrays: ModuleType = np
     progress: Progress = field(default_factory=Progress)
+    room: float = math.inf
 
     def active(self) -> AbstractContextManager[Any]:
         return nullcontext()
@@ -37,24 +41,41 @@ class CpuEngine:
         return to_host(array)
 
     def summarize(self, values: Array) -> NDArray[np.uint64]:
-        summaries = np.zeros((values.shape[2], _native.SUMMARY_WORDS), np.uint64)
-        _native.summarize(to_host(values), summaries, self.n_threads)
-        return summaries
+        return summarize(to_host(values), self.n_threads)
 
     def bin(self, values: Array, edges: NDArray[np.float64]) -> Array:
         codes = np.empty(values.shape, np.uint8)
         _native.bin(to_host(values), edges, codes, self.n_threads)
         return codes
 
-    def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees:
-        order = Order(view, training, spec, seed, self.upload)
-        starts = np.empty((2, spec.n_trees + 1), np.int64)
+    def tree_bytes(self, size: TreeSize) -> int:
+        """A thread's: rows in two orders, 16 candidates' values, the targets, and the tree."""
+        per_row = 32 + 4 * size.spec.draws_again + (8 + 6 * size.n_targets) * bool(size.n_targets)
+        histograms = 1024 * max(1, size.n_classes)
+        return size.n_rows * per_row + 4 * size.most_nodes + histograms
+
+    def rewritten(self, codes: Array, first_column: int) -> None:
+        pass
+
+    def grow(
+        self,
+        view: View,
+        training: TrainingSet,
+        spec: ForestSpec,
+        seed: Seed,
+        share: slice = ALL_TREES,
+    ) -> Trees:
+        order = Order(view, training, spec, seed, self.upload, share)
+        starts = np.empty((2, len(order.jobs) + 1), np.int64)
+        each = self.tree_bytes(order.size)
+        n_threads = max(1, int(min(self.n_threads, self.room / each)))
         nodes, entries = _native.grow(
             _as_bytes(order),
             starts,
             self.direct_rows,
             self.cached_bytes,
-            self.n_threads,
+            len(view) * view.n_features + n_threads * each <= self.room,
+            n_threads,
             self.progress.report,
         )
         arrays = TreeArrays(nodes.reshape(-1, 2), entries, starts[0], starts[1], order.fold_starts)

@@ -22,6 +22,12 @@ def _warn_once(cause: str) -> None:
     warnings.warn(f"Using the CPU, though there is a GPU. {cause}", RuntimeWarning, stacklevel=2)
 
 
+def check_device(device: object) -> str:
+    if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
+    return device
+
+
 def select_engine(
     device: object,
     n_threads: int,
@@ -30,8 +36,7 @@ def select_engine(
     input_card: int | None = None,
 ) -> Engine:
     """`specs` are the forests to grow, if any. `input_card` is the GPU that holds the input."""
-    if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
-        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
+    device = check_device(device)
     if device == "cpu":
         if engine == "cuml":
             raise ValueError("engine='cuml' needs a GPU, but device='cpu'.")

@@ -1,7 +1,8 @@
 """What all our estimators share."""
 
+import copy
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
 from typing import Any, TypeVar
 
@@ -11,12 +12,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..engines.base import Engine
-from ..engines.progress import Progress
 from ..trees.records import Array
 from ..trees.spec import ForestSpec
 from . import saved_state
-from .inputs import check_new_data
-from .settings import check_threads, check_verbose, engine_for
+from .dask_inputs import using
+from .memory import check_memory_limit
+from .reading import Read, Results, read_samples
+from .settings import check_threads, engine_for, running
 from .tables import Columns
 
 PUBLIC_ESTIMATORS: dict[str, type] = {}
@@ -41,6 +43,8 @@ class Estimator(BaseEstimator):
     device: str
     engine: str
     n_jobs: int | None
+    memory_limit: int | str | None
+    client: Any
     random_state: Any
     verbose: bool | None
 
@@ -62,27 +66,28 @@ class Estimator(BaseEstimator):
             if not name.endswith("_") and name not in saved_state.TYPED_STATE
         }
         try:
-            yield
+            check_memory_limit(self.memory_limit)
+            with using(self.client):
+                yield
             self._describe()
         except BaseException:
             self.__dict__ = before
             raise
 
-    @contextmanager
-    def _running(self, X: Array, specs: Sequence[ForestSpec] = ()) -> Iterator[Engine]:
+    def _running(
+        self, X: Array, specs: Sequence[ForestSpec] = ()
+    ) -> AbstractContextManager[Engine]:
         """Gives an active engine. `specs` are the forests to grow, if any."""
-        progress = Progress(check_verbose(self.verbose))
-        engine = engine_for(self, X, specs)
-        engine.progress = progress
-        with engine.active(), closing(progress):
-            yield engine
+        return running(engine_for(self, X, specs), self.verbose)
 
-    @contextmanager
-    def _reading(self, X: Any) -> Iterator[tuple[Engine, Array]]:
-        """Gives an active engine, and new samples, checked."""
-        X = check_new_data(self, X)
-        with self._running(X) as engine:
-            yield engine, X
+    def _read(self, X: Any, read: Read, further_bytes: int = 0) -> Results:
+        """Checks new samples, and calls `read(self, engine, some of them)` until all are done."""
+        check_is_fitted(self)
+        return read_samples(self, X, read, self._sample_bytes() + further_bytes)
+
+    def _sample_bytes(self) -> int:
+        """The working memory to predict one sample."""
+        raise NotImplementedError
 
     def _describe(self) -> None:
         """Sets the public attributes that follow from the private ones."""
@@ -108,6 +113,13 @@ class Estimator(BaseEstimator):
         """
         check_is_fitted(self)
         saved_state.save(self, path, PUBLIC_ESTIMATORS)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A client is a connection, which cannot be pickled."""
+        return {**super().__getstate__(), "client": None}
+
+    def __sklearn_clone__(self) -> Any:
+        return BaseEstimator.__sklearn_clone__(copy.copy(self)).set_params(client=self.client)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "device_")

@@ -8,10 +8,11 @@ from sklearn.metrics import accuracy_score
 
 from ..engines.base import Engine
 from ..tasks.classification import Classification
-from ..trees.placement import beside, to_host
+from ..trees.placement import beside
 from ..trees.records import Array
 from .base import Estimator
 from .gpu_inputs import host_labels, like_input, vectors_like_input
+from .reading import Results
 
 
 class ClassPredictor(Estimator):
@@ -24,10 +25,15 @@ class ClassPredictor(Estimator):
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, with columns in the order of `classes_`.
 
-        Input on a GPU gives a CuPy array.
+        Input on a GPU gives a CuPy array, and Dask input a lazy Dask array.
         """
-        with self._reading(X) as (engine, X):
-            return self._shares(self._class_output(engine, X), X)
+        return self._read(X, ClassPredictor._read_shares)[0]
+
+    def _read_shares(self, engine: Engine, X: Array) -> Results:
+        return (self._shares(self._class_output(engine, X), X),)
+
+    def _read_labels(self, engine: Engine, X: Array) -> Results:
+        return (self._labels(*self._read_shares(engine, X)),)
 
     def _shares(self, output: Array, X: Array) -> Array:
         return vectors_like_input(Classification(len(self.classes_)), output, X)[:, 0]
@@ -42,11 +48,11 @@ class Classifier(ClassifierMixin, ClassPredictor):
     def predict(self, X: Any) -> Array:
         """The most probable label of each sample.
 
-        Input on a GPU gives a CuPy array, if the labels are numbers.
+        Input on a GPU gives a CuPy array, if the labels are numbers. Dask input gives a lazy one.
         """
-        return self._labels(self.predict_proba(X))
+        return self._read(X, ClassPredictor._read_labels)[0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of samples that are predicted right."""
-        predicted, weights = to_host(self.predict(X)), host_labels(sample_weight)
+        predicted, weights = host_labels(self.predict(X)), host_labels(sample_weight)
         return float(accuracy_score(host_labels(y), predicted, sample_weight=weights))

@@ -1,6 +1,7 @@
 """The deep forest that predicts labels."""
 
 from collections.abc import Iterator
+from os import PathLike
 from typing import Any, Self
 
 from ..engines.base import Engine
@@ -11,7 +12,6 @@ from .base import public
 from .classifier import Classifier
 from .deep_forest import DeepForest
 from .inputs import check_training_samples
-from .settings import root_seed
 
 
 @public
@@ -26,8 +26,8 @@ class DeepForestClassifier(DeepForest, Classifier):
     forests : "auto" or list, default="auto"
         A level's members. Each is a kind (see `ForestClassifier`); a configured `ForestClassifier`,
         which brings its trees' settings and `n_estimators`; or any scikit-learn classifier, which
-        is cloned for each fold and reads unbinned values on the host. "auto" is two "random" and
-        two "extra" forests, whose leaves are pure unless the first level finds the labels noisy.
+        is cloned for each fold and reads unbinned values on the host. "auto" is four forests,
+        "random" and oblique "extra", whose leaves are pure unless a trial finds the labels noisy.
     n_trees : int, default=100
         Trees in each forest named by kind, in total over its folds.
     cv : int, splitter or list of splits, default=5
@@ -47,8 +47,8 @@ class DeepForestClassifier(DeepForest, Classifier):
         `y_val`, if given to `fit`, are scored instead.
     scanner : "auto", "paper", None or MultiGrainedScanner, default="auto"
         "auto" scans 3-D and 4-D input only, and "paper" does so with `MultiGrainedScanner.paper()`.
-        None flattens samples instead. A scanner runs on this estimator's `device`, `engine` and
-        `n_jobs`, and takes its seed too unless it has its own.
+        None flattens samples instead. A scanner runs on this estimator's `device`, `engine`,
+        `n_jobs`, `memory_limit` and `client`, and takes its seed too unless it has its own.
     grains : {"concat", "cycle"}, default="concat"
         Whether a level reads all grains side by side, or one grain, in turn.
     class_vector : list, default=("leaf",)
@@ -59,7 +59,10 @@ class DeepForestClassifier(DeepForest, Classifier):
         cloned for each fold.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the sample weights.
-    device, engine, n_jobs, random_state, verbose
+    checkpoint : path or None, default=None
+        A folder in which each forest is saved as it is finished. The same call goes on from there.
+        A folder made with other data or settings is refused.
+    device, engine, n_jobs, memory_limit, client, random_state, verbose
         As in `ForestClassifier`.
 
     Attributes
@@ -101,6 +104,9 @@ class DeepForestClassifier(DeepForest, Classifier):
         device: str = "auto",
         engine: str = "auto",
         n_jobs: int | None = -1,
+        memory_limit: int | str | None = None,
+        checkpoint: str | PathLike[str] | None = None,
+        client: Any = None,
         random_state: Any = None,
         verbose: bool | None = None,
     ) -> None:
@@ -127,16 +133,19 @@ class DeepForestClassifier(DeepForest, Classifier):
             assert answers.classes is not None
             self.classes_, task = answers.classes, Classification(answers.n_classes)
             validation = self._validation(answers, X_val, y_val)
-            self._grow(X, answers, task, groups, validation, root_seed(self.random_state))
+            self._grow(X, answers, task, groups, validation, self._seed())
         return self
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """Yields the probabilities of each level kept, and then a `final_estimator`'s."""
-        return self._staged(X, self._shares)
+        return self._staged(X, Classifier._shares)
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """Yields the labels of each level kept, and then a `final_estimator`'s."""
-        return map(self._labels, self.staged_predict_proba(X))
+        return self._staged(X, DeepForestClassifier._voted_labels)
+
+    def _voted_labels(self, vote: Array, X: Array) -> Array:
+        return self._labels(self._shares(vote, X))
 
     def _class_output(self, engine: Engine, X: Array) -> Array:
         return self._last_stage(engine, X).vote

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from .deep_forest import DeepForest
 from .folds import check_groups
 from .inputs import check_training_samples
 from .regressor import Regressor
-from .settings import is_integer, is_word, root_seed
+from .settings import is_integer, is_word
 
 # A sample's target shapes its neighbours' errors, which the next level learns. So held-out errors
 # overstate those of new samples, more at each level, and a few samples are kept from every tree.
@@ -50,7 +51,7 @@ class DeepForestRegressor(DeepForest, Regressor):
         What levels are scored by, as in scikit-learn. None is R², so `tol` suits any scale.
     final_estimator : regressor or None, default=None
     n_trees, cv, max_levels, stop_on, scanner, grains, class_vector, device, engine,
-    n_jobs, random_state, verbose
+    n_jobs, memory_limit, checkpoint, client, random_state, verbose
         As in `DeepForestClassifier`.
 
     Attributes
@@ -81,6 +82,9 @@ class DeepForestRegressor(DeepForest, Regressor):
         device: str = "auto",
         engine: str = "auto",
         n_jobs: int | None = -1,
+        memory_limit: int | str | None = None,
+        checkpoint: str | PathLike[str] | None = None,
+        client: Any = None,
         random_state: Any = None,
         verbose: bool | None = None,
     ) -> None:
@@ -100,7 +104,7 @@ class DeepForestRegressor(DeepForest, Regressor):
         with self._fitting():
             X = check_training_samples(self, X, allow_nd=True, least_samples=2)
             answers = without_strays(with_weights(check_targets(y, len(X)), sample_weight))
-            seed, validation = root_seed(self.random_state), self._validation(answers, X_val, y_val)
+            seed, validation = self._seed(), self._validation(answers, X_val, y_val)
             if validation is None and is_integer(self.cv) and is_word(self.stop_on, "held_out"):
                 answers, validation = _reserve(X, answers, check_groups(groups, len(X)), seed)
             task = self._note_targets(answers.weighted, seed)
@@ -112,7 +116,7 @@ class DeepForestRegressor(DeepForest, Regressor):
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """Yields the predictions of each level kept, and then a `final_estimator`'s."""
-        return self._staged(X, self._targets)
+        return self._staged(X, Regressor._targets)
 
     def _target_output(self, engine: Engine, X: Array) -> Array:
         return self._last_stage(engine, X).vote

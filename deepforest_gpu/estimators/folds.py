@@ -42,6 +42,12 @@ class FoldPlan:
     group_numbers: NDArray[np.intp] | None = None
     folds: NDArray[np.uint32] | None = None  # a splitter's
 
+    def most_trained(self, n_samples: int) -> int:
+        """The most samples that one fold's trees may train on."""
+        if self.folds is not None:
+            return n_samples - int(np.bincount(self.folds).min())
+        return n_samples - (n_samples // self.n_folds if self.group_numbers is None else 1)
+
     def training_set(self, engine: Engine, answers: Answers, seed: Seed) -> TrainingSet:
         """`answers` are those of the weighted samples alone."""
         strata, folds = answers.strata, self.folds

@@ -3,8 +3,9 @@
 import logging
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..engines.base import Engine
 from ..inspection.importances import normalised
 from ..tasks.calibration import Calibration, calibrate
-from ..tasks.regression import normals_of_moments
+from ..tasks.regression import Regression, normals_of_moments
 from ..trees.answers import Answers
 from ..trees.arrays import Trees
 from ..trees.binning import Bins
@@ -23,17 +24,22 @@ from ..trees.limits import MOST_FEATURES, MOST_ROWS, MOST_TREES, check_limit
 from ..trees.placement import take, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
+from ..trees.size import TreeSize
 from ..trees.spec import COMBINATIONS, KINDS, SPLITS, ForestSpec
 from ..trees.training import TrainingSet, stratified_folds
 from ..trees.view import View
+from . import memory
 from .base import Estimator
 from .gpu_inputs import like_input
+from .memory import Need
+from .reading import Results
 from .settings import (
     check_choice,
     check_flag,
     check_fraction,
     check_integer,
     check_margin,
+    check_threads,
     is_integer,
     is_word,
 )
@@ -67,10 +73,19 @@ class Forest(Estimator):
 
         A tree's nodes are numbered depth first, on any device.
         """
-        with self._reading(X) as (engine, X):
-            leaves = to_host(engine.find_leaves(self._trees, self._view(engine, X)))[:, 0]
-        numbers = node_numbers(self._trees, engine.n_threads)
-        return like_input(numbers[leaves + self._trees.arrays.node_starts[:-1]].astype(np.intp), X)
+        check_is_fitted(self)
+        numbers = node_numbers(self._trees, check_threads(self.n_jobs))
+        read = partial(Forest._read_leaves, numbers=numbers)
+        return self._read(X, read, 24 * len(self._trees))[0]
+
+    def _read_leaves(self, engine: Engine, X: Array, numbers: NDArray[Any]) -> Results:
+        leaves = to_host(engine.find_leaves(self._trees, self._view(engine, X)))[:, 0]
+        own = numbers[leaves + self._trees.arrays.node_starts[:-1]]
+        return (like_input(own.astype(np.intp), X),)
+
+    def _sample_bytes(self) -> int:
+        form = self._trees.form
+        return form.n_features + _output_bytes(form.n_classes, form.n_targets)
 
     def _grow(self, X: Array, given: Answers, seed: Seed) -> tuple[list[Calibration], Any]:
         """Returns each target's calibration, and any out-of-bag sums, on the host."""
@@ -84,6 +99,8 @@ class Forest(Estimator):
             spec = replace(spec, out_of_bag=True)
         check_limit(X.shape[1], MOST_FEATURES, "features")
         with self._running(X, [spec]) as engine:
+            needs = _needs(engine, rows, given, spec)
+            memory.allot(engine, self.memory_limit, needs)
             self._bins = Bins.of_table(engine, rows, seed.child("bins"))
             view, training = (
                 self._view(engine, rows),
@@ -125,7 +142,7 @@ class Forest(Estimator):
         return to_host(sums)[left_out], left_out
 
     def _view(self, engine: Engine, X: Array) -> View:
-        return View.of_table(self._bins.table_codes(engine, X), engine.upload)
+        return View.of_table(self._bins.codes(engine, X), engine.upload)
 
     def _predicting(
         self, engine: Engine, add_up: Callable[[Trees, View], Array], X: Array
@@ -192,6 +209,28 @@ class Forest(Estimator):
         )
 
 
+def _output_bytes(n_classes: int, n_targets: int) -> int:
+    """Of one sample: sums and their total, and the result."""
+    return 16 + 16 * n_classes + Regression.entry_bytes[1] * n_targets
+
+
+def _needs(engine: Engine, X: Array, given: Answers, spec: ForestSpec) -> Iterator[Need]:
+    answers, (n_samples, n_features) = given.weighted, X.shape
+    output_bytes = _output_bytes(answers.n_classes, answers.n_targets)
+    yield Need(n_samples * n_features, "the binned samples")
+    yield from memory.for_input(X, n_features, n_samples < len(given))
+    yield from memory.for_training(answers, 1)
+    size = TreeSize.of(spec, answers, n_samples, n_features)
+    yield from memory.for_trees(engine, [size], "max_samples")
+    if answers.n_targets:
+        yield Need(12 * n_samples, "the calibration's folds")
+        held_out = n_samples // CALIBRATION_FOLDS * (n_features + output_bytes + 16)
+        yield Need(held_out, "the calibration", passing=True)
+    if spec.out_of_bag:
+        each = n_features + 2 * output_bytes + 12 * math.ceil(spec.n_trees / 32)
+        yield Need(len(given) * each, "oob_score", passing=True)
+
+
 def _calibrate(
     engine: Engine, view: View, answers: Answers, spec: ForestSpec, seed: Seed
 ) -> list[Calibration]:
@@ -205,7 +244,7 @@ def _calibrate(
     steps = engine.progress.steps("Calibrating", [spec])
     (trees,) = [engine.grow(view, training, own, seed.child("calibration")) for own in steps]
     rows = np.flatnonzero(folds < n_folds)
-    held_out = replace(view, windows=take(view.windows, rows))
+    held_out = View.of_table(take(view.codes, rows), engine.upload)
     moments = engine.sum_targets(trees, held_out, engine.upload(folds[rows]))
     return calibrate(to_host(normals_of_moments(moments)), answers.scale, answers[rows])
 

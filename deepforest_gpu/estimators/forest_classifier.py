@@ -57,6 +57,12 @@ class ForestClassifier(Forest, Classifier):
         cuML if it is installed, and warns and goes native if it fails. "cuml" raises instead.
     n_jobs : int or None, default=-1
         CPU threads; -1 is all.
+    memory_limit : int, str or None, default=None
+        The most working memory on the device, in bytes or as "2GB". X, the results and the trees
+        are not counted. A fit that needs more raises a `MemoryError` before it starts.
+    client : dask.distributed.Client or None, default=None
+        Its workers grow the trees and predict. `device`, `n_jobs` and `memory_limit` then apply to
+        each of them. It is neither pickled nor saved.
     random_state : int, RandomState or None, default=None
         One seed gives the same model on any device and any number of threads, with the native
         engine.
@@ -104,6 +110,8 @@ class ForestClassifier(Forest, Classifier):
         device: str = "auto",
         engine: str = "auto",
         n_jobs: int | None = -1,
+        memory_limit: int | str | None = None,
+        client: Any = None,
         random_state: Any = None,
         verbose: bool | None = None,
     ) -> None:

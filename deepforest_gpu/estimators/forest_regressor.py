@@ -34,7 +34,7 @@ class ForestRegressor(Forest, Regressor):
     oob_score : bool or callable, default=False
         A callable `metric(y, predicted)` replaces R².
     kind, split, n_estimators, max_depth, min_samples_split, min_samples_leaf, bootstrap,
-    max_samples, device, engine, n_jobs, random_state, verbose
+    max_samples, device, engine, n_jobs, memory_limit, client, random_state, verbose
         As in `ForestClassifier`. cuML trains only forests with one target.
 
     Attributes
@@ -69,6 +69,8 @@ class ForestRegressor(Forest, Regressor):
         device: str = "auto",
         engine: str = "auto",
         n_jobs: int | None = -1,
+        memory_limit: int | str | None = None,
+        client: Any = None,
         random_state: Any = None,
         verbose: bool | None = None,
     ) -> None:

@@ -18,7 +18,14 @@ def is_frame(data: Any) -> bool:
     return type(data).__module__.partition(".")[0] == "cudf"
 
 
+def is_lazy(data: Any) -> bool:
+    """A Dask array, DataFrame or Series."""
+    return hasattr(type(data), "to_delayed")
+
+
 def is_on_gpu(data: Any) -> bool:
+    if is_lazy(data):
+        return False
     if is_frame(data):
         return True
     if hasattr(data, "__dlpack_device__"):
@@ -66,7 +73,7 @@ def host_frame_unless_numbers(data: Any) -> Any:
 
 
 def as_labels(y: Any) -> Any:
-    y = host_frame_unless_numbers(y)
+    y = host_frame_unless_numbers(y.compute() if is_lazy(y) else y)
     return as_cupy(y, "y") if is_on_gpu(y) else y
 
 

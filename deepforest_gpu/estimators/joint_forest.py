@@ -1,11 +1,12 @@
 """A single forest that predicts a label and continuous targets."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from sklearn.metrics import accuracy_score, r2_score
 
-from ..trees.placement import to_host
+from ..engines.base import Engine
 from ..trees.records import Array
 from ..trees.spec import ForestSpec
 from .answers import check_labels, check_targets, with_weights
@@ -14,6 +15,7 @@ from .classifier import ClassPredictor
 from .forest import Forest
 from .gpu_inputs import host_labels
 from .inputs import check_training_samples
+from .reading import Results
 from .regressor import TargetPredictor
 from .settings import check_margin, root_seed
 
@@ -34,7 +36,7 @@ class JointForest(Forest, ClassPredictor, TargetPredictor):
         In the labels' units.
     kind, split, combine, n_estimators, max_features, max_depth, min_samples_split,
     min_samples_leaf, bootstrap, max_samples, class_weight, device, engine, n_jobs, random_state,
-    verbose
+    memory_limit, client, verbose
         As in `ForestClassifier`. The native engine always trains it.
 
     Attributes
@@ -70,6 +72,8 @@ class JointForest(Forest, ClassPredictor, TargetPredictor):
         device: str = "auto",
         engine: str = "auto",
         n_jobs: int | None = -1,
+        memory_limit: int | str | None = None,
+        client: Any = None,
         random_state: Any = None,
         verbose: bool | None = None,
     ) -> None:
@@ -90,14 +94,14 @@ class JointForest(Forest, ClassPredictor, TargetPredictor):
 
     def predict(self, X: Any, return_std: bool = False) -> tuple[Array, ...]:
         """Labels and targets; with `return_std`, also the deviations of the targets' errors."""
-        with self._reading(X) as (engine, X):
-            labels = self._labels(self._shares(self._class_output(engine, X), X))
-            targets = self._targets(self._target_output(engine, X), X, return_std)
-        return (labels, *targets) if return_std else (labels, targets)
+        return self._read(X, partial(JointForest._read_both, return_std=return_std))
+
+    def _read_both(self, engine: Engine, X: Array, return_std: bool) -> Results:
+        return self._read_labels(engine, X) + self._read_targets(engine, X, return_std)
 
     def score(self, X: Any, labels: Any, targets: Any, sample_weight: Any = None) -> float:
         """The mean of the labels' accuracy and the targets' R²."""
-        own_labels, own_targets = map(to_host, self.predict(X))
+        own_labels, own_targets = map(host_labels, self.predict(X))
         weights = host_labels(sample_weight)
         accuracy = accuracy_score(host_labels(labels), own_labels, sample_weight=weights)
         return (

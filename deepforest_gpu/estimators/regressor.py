@@ -1,11 +1,13 @@
 """What our regressors share: from means and variances to predictions and their uncertainty."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
 
 from ..engines.base import Engine
 from ..tasks.calibration import Calibration
@@ -16,6 +18,7 @@ from ..trees.records import Array
 from ..trees.seeds import Seed
 from .base import Estimator
 from .gpu_inputs import host_labels, like_input, vectors_like_input
+from .reading import Results
 
 
 class TargetPredictor(Estimator):
@@ -44,8 +47,12 @@ class TargetPredictor(Estimator):
         targets. They are calibrated on held-out training samples.
         """
         levels = _check_quantiles(quantiles)
-        with self._reading(X) as (engine, X):
-            output = to_host(self._target_output(engine, X))[:, 0]
+        check_is_fitted(self)
+        read = partial(TargetPredictor._read_quantiles, levels=levels)
+        return self._read(X, read, 32 * len(levels) * self._regression.width)[0]
+
+    def _read_quantiles(self, engine: Engine, X: Array, levels: NDArray[np.float64]) -> Results:
+        output = to_host(self._target_output(engine, X))[:, 0]
         errors = np.array(
             [
                 [own.quantile(output[:, target, 1], level) for level in levels]
@@ -53,7 +60,11 @@ class TargetPredictor(Estimator):
             ]
         )
         values = self._regression.scale.to_targets(errors.T + output[:, None, :, 0])
-        return like_input(values.swapaxes(1, 2).reshape(len(X), *self._target_shape, -1), X)
+        return (like_input(values.swapaxes(1, 2).reshape(len(X), *self._target_shape, -1), X),)
+
+    def _read_targets(self, engine: Engine, X: Array, return_std: bool) -> Results:
+        targets = self._targets(self._target_output(engine, X), X, return_std)
+        return tuple(targets) if return_std else (targets,)
 
     def _targets(self, output: Array, X: Array, return_std: bool = False) -> Any:
         means = vectors_like_input(self._regression, output, X).reshape(len(X), *self._target_shape)
@@ -70,14 +81,14 @@ class Regressor(RegressorMixin, TargetPredictor):
         """The expected targets; with `return_std`, also the standard deviations of their errors.
 
         The shape is (n_samples,), or (n_samples, n_targets) for several targets. Input on a GPU
-        gives CuPy arrays.
+        gives CuPy arrays, and Dask input lazy Dask arrays.
         """
-        with self._reading(X) as (engine, X):
-            return self._targets(self._target_output(engine, X), X, return_std)
+        results = self._read(X, partial(TargetPredictor._read_targets, return_std=return_std))
+        return results if return_std else results[0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets."""
-        predicted, weights = to_host(self.predict(X)), host_labels(sample_weight)
+        predicted, weights = host_labels(self.predict(X)), host_labels(sample_weight)
         return float(r2_score(host_labels(y), predicted, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Any:

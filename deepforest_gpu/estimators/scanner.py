@@ -2,39 +2,44 @@
 
 import logging
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted
 
-from ..engines.base import Engine
+from ..engines.base import Engine, Grower
 from ..inspection.importances import of_scan
-from ..scanning.canvas import Canvas
+from ..scanning.canvas import SLOPES_AT_ONCE, Canvas, canvas_shape
 from ..scanning.geometry import Grain, Pair
 from ..scanning.layout import (
     LAYOUTS,
-    as_images,
+    by_position,
     choose_layout,
     from_image,
     image_shape,
     is_sequence,
 )
 from ..scanning.plan import WINDOWS_PER_TREE, Wishes, plan_grains
-from ..scanning.scan import Scan
+from ..scanning.scan import Scan, reading_bytes
 from ..tasks.base import Task
 from ..tasks.classification import Classification
 from ..tasks.regression import Regression
 from ..trees.answers import Answers
 from ..trees.binning import Bins
 from ..trees.limits import MOST_FEATURES, MOST_ROWS, check_limit
-from ..trees.placement import beside, on_host, take, to_host
+from ..trees.placement import on_host, reshaped, take, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
-from ..trees.sparse import dense
+from ..trees.size import TreeSize
 from ..trees.spec import ForestSpec
+from . import memory
 from .answers import check_labels, check_targets, with_weights
 from .base import Estimator, public
 from .folds import FoldPlan, check_groups, plan_folds
@@ -43,6 +48,8 @@ from .forest_regressor import ForestRegressor
 from .gpu_inputs import host_labels, like_input
 from .inputs import check_training_samples
 from .members import check_members
+from .memory import Need
+from .reading import Results
 from .settings import (
     check_choice,
     check_flag,
@@ -102,7 +109,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         The most windows that one tree draws. None is all.
     cv : int, splitter or list of splits, default=3
         Folds, by sample; see `DeepForestClassifier`.
-    device, engine, n_jobs, random_state, verbose
+    device, engine, n_jobs, memory_limit, client, random_state, verbose
         As in `ForestClassifier`.
 
     Attributes
@@ -152,6 +159,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         device: str = "auto",
         engine: str = "auto",
         n_jobs: int | None = -1,
+        memory_limit: int | str | None = None,
+        client: Any = None,
         random_state: Any = None,
         verbose: bool | None = None,
     ) -> None:
@@ -187,8 +196,41 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
 
     def transform(self, X: Any) -> Array:
         """The vectors of new samples, from the trees of all folds."""
-        with self._reading(X) as (engine, X):
-            return self._vectors(engine, X, self._canvas(engine, X), None)
+        check_is_fitted(self)
+        return self._read(X, MultiGrainedScanner._read_vectors, 8 * self.n_features_out_)[0]
+
+    def _read_vectors(self, engine: Engine, X: Array) -> Results:
+        return (self._vectors(engine, X, self._canvas(engine, X), None),)
+
+    def _sample_bytes(self) -> int:
+        return sum(self._scan_bytes(self._scan.grains))
+
+    def _scan_bytes(self, grains: list[Grain]) -> tuple[int, int]:
+        """For one sample: its codes and their canvas, and reading it with one forest."""
+        *size, n_channels = image_shape(self._scanned_shape, self.layout_)
+        canvas = math.prod(canvas_shape(grains, self._size, n_channels))
+        n_cells = max(self._grain_widths) // self._task.width
+        n_positions = max(math.prod(grain.positions(self._size)) for grain in grains)
+        return math.prod(size) * n_channels + canvas, reading_bytes(
+            self._task, n_cells, n_positions
+        )
+
+    def _needs(
+        self, engine: Engine, X: Array, answers: Answers, folds: FoldPlan, n_others: int
+    ) -> Iterator[Need]:
+        """To learn from X, and to scan it and some other samples."""
+        codes, reading = self._scan_bytes(self._grains)
+        yield Need((len(X) + n_others) * codes, "the binned samples and their slopes")
+        yield Need(reading, "one sample's windows", "the number of windows", passing=True)
+        if self.slopes:
+            slopes = 16 * min(math.prod(X.shape), SLOPES_AT_ONCE)
+            yield Need(slopes, "finding slopes", passing=True)
+        yield from memory.for_training(answers, folds.n_folds)
+        for grain in self._grains:
+            n_windows = folds.most_trained(len(X)) * math.prod(grain.positions(self._size))
+            n_features = int(grain.features(self._size, self._n_channels).sum())
+            sizes = [TreeSize.of(spec, answers, n_windows, n_features) for spec in self._specs]
+            yield from memory.for_trees(engine, sizes, "the scanner's max_windows")
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, transform: bool) -> Array:
         with self._fitting():
@@ -204,7 +246,13 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
             plan = self._plan(X, answers, task, check_groups(groups, len(X)))
             rows = answers.weighted_rows
             with self._running(X, self._specs) as engine:
-                canvas, folds = self._grow(engine, take(X, rows), answers.weighted, plan, seed)
+                own, n_others = take(X, rows), 0 if isinstance(rows, slice) else len(X)
+                needs = chain(
+                    memory.for_input(own, self._n_channels, bool(n_others)),
+                    self._needs(engine, own, answers.weighted, plan, n_others),
+                )
+                memory.allot(engine, self.memory_limit, needs)
+                canvas, folds = self._grow(engine, engine.grow, own, answers.weighted, plan, seed)
                 if not transform:
                     return None
                 if not isinstance(rows, slice):  # no tree saw the others, so any fold will do
@@ -283,6 +331,10 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     def _size(self) -> Pair:
         return image_shape(self._scanned_shape, self.layout_)[:2]
 
+    @property
+    def _n_channels(self) -> int:
+        return image_shape(self._scanned_shape, self.layout_)[2]
+
     def _describe(self) -> None:
         super()._describe()
         self._describe_plan(self._scan.grains)
@@ -304,18 +356,18 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     def _traced(self, scanned: NDArray[np.float64], n_threads: int) -> NDArray[np.float64]:
         """From the importances of the scanned features to those of a sample's values."""
         width = self._task.width
-        heat = of_scan(self._scan, self._size, len(self._bins.edges), scanned, width, n_threads)
+        heat = of_scan(self._scan, self._size, self._n_channels, scanned, width, n_threads)
         return np.ascontiguousarray(from_image(heat, self.layout_))
 
     def _grow(
-        self, engine: Engine, X: Array, answers: Answers, folds: FoldPlan, seed: Seed
+        self, engine: Engine, grow: Grower, X: Array, answers: Answers, folds: FoldPlan, seed: Seed
     ) -> tuple[Canvas, Array]:
         """Returns what held-out vectors are made from: the binned input, and its folds."""
         self._bins = Bins.fit(engine, self._by_position(X), seed.child("bins"))
         canvas = self._canvas(engine, X, self._grains)
         training = folds.training_set(engine, answers, seed.child("folds"))
         self._scan = Scan.grow(
-            engine, canvas, self._grains, training, self._specs, seed.child("trees")
+            engine, grow, canvas, self._grains, training, self._specs, seed.child("trees")
         )
         self.device_ = engine.device
         engines = [[trees.engine for trees in grain] for grain in self._scan.forests]
@@ -323,12 +375,10 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         return canvas, training.folds
 
     def _by_position(self, X: Array) -> Array:
-        with beside(X):
-            images = as_images(dense(X).reshape(len(X), *self._scanned_shape), self.layout_)
-            return images.reshape(len(X), -1, images.shape[3])
+        return reshaped(X, partial(by_position, self._scanned_shape, self.layout_))
 
     def _canvas(self, engine: Engine, X: Array, grains: list[Grain] | None = None) -> Canvas:
-        codes = engine.bin(self._by_position(X), self._bins.edges)
+        codes = self._bins.codes(engine, self._by_position(X))
         images = codes.reshape(len(X), *self._size, -1)
         return Canvas(engine, images, grains or self._scan.grains, self._bins.zero_codes())
 

@@ -1,7 +1,9 @@
 """Checks constructor arguments. Every error is a ValueError that names the argument."""
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import cache
 from numbers import Integral, Real
 from typing import Any
@@ -11,7 +13,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ..engines.base import Engine
-from ..engines.selection import ENGINES, select_engine
+from ..engines.progress import Progress
+from ..engines.selection import ENGINES, check_device, select_engine
+from ..scheduling.engine import DaskEngine
+from ..scheduling.errands import Machine
 from ..trees.placement import on_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
@@ -96,11 +101,19 @@ def _n_cores(n_allowed: int) -> int:
 
 def engine_for(estimator: Any, X: Array, specs: Sequence[ForestSpec] = ()) -> Engine:
     """`specs` are the forests to grow. A prediction has none, and never needs cuML."""
-    engine = check_choice("engine", estimator.engine, ENGINES)
-    return select_engine(
-        estimator.device,
+    engine, n_threads = (
+        check_choice("engine", estimator.engine, ENGINES),
         check_threads(estimator.n_jobs),
-        engine if specs else "native",
-        specs,
-        None if on_host(X) else X.device.id,
     )
+    engine, device = engine if specs else "native", check_device(estimator.device)
+    if estimator.client is not None:
+        machine = Machine(device, engine, estimator.n_jobs, specs, math.inf)
+        return DaskEngine(estimator.client, machine, n_threads)
+    return select_engine(device, n_threads, engine, specs, None if on_host(X) else X.device.id)
+
+
+@contextmanager
+def running(engine: Engine, verbose: object) -> Iterator[Engine]:
+    engine.progress = Progress(check_verbose(verbose))
+    with engine.active(), closing(engine.progress):
+        yield engine

@@ -2,10 +2,11 @@
 
 import datetime
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -18,6 +19,14 @@ MICROSECOND = datetime.timedelta(microseconds=1)
 
 # A column's type, or None if it holds nothing; and its numbers, or its text with None for missing.
 Column = tuple[str | None, Any]
+
+
+class Findings(NamedTuple):
+    """In one column of a table, or of a partition."""
+
+    kind: str | None
+    counts: Counter[str]  # of text
+    declared: list[str]  # the order of its categories, if it has one
 
 
 def as_frame(X: Any) -> nw.DataFrame[Any] | None:
@@ -44,12 +53,17 @@ class Columns:
         if (plain := _plain_numbers(frame)) is not None:
             return cls.of_numbers(plain.shape[1]), plain
         read = list(map(_read, frame.iter_columns()))
-        categories = [
-            _ranked(series, values) if kind == "text" else []
-            for series, (kind, values) in zip(frame.iter_columns(), read, strict=True)
-        ]
-        columns = cls([kind or "number" for kind, _ in read], categories)
+        columns = cls.of_findings(frame.columns, [list(map(_find, frame.iter_columns(), read))])
         return columns, columns._join(frame, read)
+
+    @staticmethod
+    def findings(frame: nw.DataFrame[Any]) -> list[Findings]:
+        return [_find(series, _read(series)) for series in frame.iter_columns()]
+
+    @classmethod
+    def of_findings(cls, names: Sequence[str], by_part: Sequence[list[Findings]]) -> Self:
+        by_column = list(zip(*by_part, strict=True))
+        return cls(list(map(_shared_kind, names, by_column)), list(map(_ranked, by_column)))
 
     @property
     def all_numbers(self) -> bool:
@@ -145,9 +159,26 @@ def _number_of(value: Any) -> float:
     return float(value / MICROSECOND if isinstance(value, datetime.timedelta) else value)
 
 
-def _ranked(series: Any, values: list[str | None]) -> list[str]:
+def _find(series: Any, column: Column) -> Findings:
+    kind, values = column
+    if kind != "text":
+        return Findings(kind, Counter(), [])
+    declared = series.dtype.categories if isinstance(series.dtype, nw.Enum) else ()
+    return Findings(kind, Counter(own for own in values if own is not None), [*map(str, declared)])
+
+
+def _shared_kind(name: str, parts: Sequence[Findings]) -> str:
+    kinds = sorted({part.kind for part in parts if part.kind is not None})
+    if len(kinds) > 1 and kinds != ["boolean", "number"]:
+        raise ValueError(f"Column {name!r} is {' in some partitions and '.join(kinds)} in others.")
+    return kinds[-1] if kinds else "number"
+
+
+def _ranked(parts: Sequence[Findings]) -> list[str]:
     """The commonest first, so that they get bins of their own; or in an order that was declared."""
-    counts = Counter(value for value in values if value is not None)
-    if isinstance(series.dtype, nw.Enum):
-        return [str(own) for own in series.dtype.categories if str(own) in counts]
+    counts = Counter[str]()
+    for part in parts:
+        counts.update(part.counts)
+    if declared := dict.fromkeys(own for part in parts for own in part.declared):
+        return [own for own in declared if own in counts]
     return sorted(counts, key=lambda category: (-counts[category], category))

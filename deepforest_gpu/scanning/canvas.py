@@ -62,7 +62,8 @@ class Canvas:
         windows = slide(self._region(grain.padding), grain.window, axis=(1, 2))
         strided = windows[:, :: grain.stride[0], :: grain.stride[1]]
         features = grain.features(self._size, self._n_channels)
-        return View.of_windows(strided, features, grain.chosen(self._size), self._engine.upload)
+        chosen = grain.chosen(self._size)
+        return View.of_windows(self._codes, strided, features, chosen, self._engine.upload)
 
 
 def _slope_codes() -> NDArray[np.uint8]:

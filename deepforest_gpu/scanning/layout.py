@@ -52,3 +52,9 @@ def as_images(samples: Array, layout: str) -> Array:
     absent = "".join(axis for axis in "HWC" if axis not in axes)
     samples = samples[(..., *[None] * len(absent))]
     return samples.transpose(0, *(1 + (axes + absent).index(axis) for axis in "HWC"))
+
+
+def by_position(shape: tuple[int, ...], layout: str, samples: Array) -> Array:
+    """Samples of this shape, perhaps flattened, as (n_samples, height x width, channels)."""
+    images = as_images(samples.reshape(len(samples), *shape), layout)
+    return images.reshape(len(images), -1, images.shape[3])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Self
 
-from ..engines.base import Engine
+from ..engines.base import Engine, Grower
 from ..tasks.base import Task
 from ..trees.arrays import Trees
 from ..trees.records import Array
@@ -17,6 +17,12 @@ from .geometry import Grain
 
 # Sums take 8 bytes where codes take one, so they are made a slice of samples at a time.
 SUMS_AT_ONCE = 2**23
+WINDOW_BYTES = 24  # see Crowd in kernels/cpu/crowd.h
+
+
+def reading_bytes(task: Task, n_cells: int, n_positions: int) -> int:
+    """To make one sample's output of one forest, while the last one's is still held."""
+    return n_cells * task.width * sum(task.entry_bytes) + n_positions * WINDOW_BYTES
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class Scan:
     def grow(
         cls,
         engine: Engine,
+        grow: Grower,
         canvas: Canvas,
         grains: list[Grain],
         training: TrainingSet,
@@ -39,7 +46,7 @@ class Scan:
             view, stage = canvas.view(grain), f"Learning grain {number + 1} of {len(grains)}"
             forests.append(
                 [
-                    engine.grow(view, training, spec, seed.child(number, member))
+                    grow(view, training, spec, seed.child(number, member))
                     for member, spec in enumerate(engine.progress.steps(stage, specs))
                 ]
             )
@@ -56,7 +63,8 @@ class Scan:
         for number, (grain, forests) in enumerate(zip(self.grains, self.forests, strict=True)):
             view, stage = canvas.view(grain), f"Scanning grain {number + 1} of {len(self.grains)}"
             width = view.n_cells * task.width
-            step = max(1, SUMS_AT_ONCE // width)
+            affordable = engine.room / reading_bytes(task, view.n_cells, view.n_positions)
+            step = max(1, int(min(SUMS_AT_ONCE // width, affordable)))
             parts = list(product(range(len(forests)), range(0, len(view), step)))
             for member, first in engine.progress.steps(stage, parts):
                 samples, start = slice(first, first + step), column + member * width

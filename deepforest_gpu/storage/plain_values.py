@@ -15,6 +15,7 @@ SPLITTERS = {
         *("LeaveOneOut", "LeaveOneGroupOut"),
     )
 }
+UNSAVED = "client", "checkpoint"  # they would mean nothing, or harm, on another machine
 MOST_TEXT_BYTES = 2**30  # of one array
 
 
@@ -43,7 +44,7 @@ def encode(value: Any, classes: Mapping[str, type]) -> Any:
         return {"random_state": encode(value.get_state(), classes)}
     name = type(value).__name__
     if classes.get(name) is type(value):
-        names = inspect.signature(type(value)).parameters
+        names = [own for own in inspect.signature(type(value)).parameters if own not in UNSAVED]
         return {"object": [name, {own: encode(getattr(value, own), classes) for own in names}]}
     return {"not_saved": repr(value)}
 

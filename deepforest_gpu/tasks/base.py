@@ -25,6 +25,10 @@ class Task(Protocol):
     def width(self) -> int:
         """The classes or targets."""
 
+    @property
+    def entry_bytes(self) -> tuple[int, int]:
+        """For one class or target of one vector: in an output, and at most while that is made."""
+
     def evaluate(self, engine: Engine, trees: Trees, view: View, folds: Array | None) -> Array:
         """A forest's output. With folds, each sample meets only the trees that held it out."""
 

@@ -22,6 +22,7 @@ ERROR_UNIT = 2**-8  # see weighted_error in kernels/common/vectors.h
 @dataclass(frozen=True)
 class Classification:
     width: int
+    entry_bytes = 8, 8
 
     def evaluate(self, engine: Engine, trees: Trees, view: View, folds: Array | None) -> Array:
         return engine.sum_classes(trees, view, folds)

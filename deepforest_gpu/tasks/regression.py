@@ -43,6 +43,7 @@ def normals_of_moments(moments: Array) -> Array:
 class Regression:
     scale: Scale
     bins: Bins  # of the targets: a prediction becomes the code of a target of that size
+    entry_bytes = 16, 104
 
     @classmethod
     def fit(cls, answers: Answers, seed: Seed) -> Self:

@@ -58,6 +58,19 @@ class Trees:
         )
         return cls(arrays, form, engine)
 
+    @classmethod
+    def joined(cls, shares: Sequence[Self]) -> Self:
+        """One forest from its shares, in order."""
+        nodes, entries, *starts, fold_starts = zip(*(own.arrays for own in shares), strict=True)
+        node_starts, entry_starts = (
+            np.concatenate([[0], *map(np.diff, own)]).cumsum() for own in starts
+        )
+        arrays = TreeArrays(
+            *(np.concatenate(nodes), np.concatenate(entries), node_starts, entry_starts),
+            np.sum(fold_starts, axis=0, dtype=np.uint32),
+        )
+        return cls(arrays, shares[0].form, min(own.engine for own in shares))
+
     def __len__(self) -> int:
         return len(self.arrays.node_starts) - 1
 

@@ -30,12 +30,12 @@ from .records import (
     record,
 )
 from .seeds import Seed
+from .size import TreeSize, rows_drawn
 from .spec import SPLITS, ForestSpec, feature_bits
 from .training import TrainingSet
 from .view import View
 
-# Without a bootstrap a tree should see even its lightest sample, but not at any cost.
-MOST_ROWS_PER_SAMPLE = 4
+ALL_TREES = slice(None)
 
 
 @cache
@@ -46,7 +46,7 @@ def _entropy_terms() -> NDArray[np.int32]:
 
 
 class Order:
-    """The records point into arrays that live only as long as this object."""
+    """For a `share` of the forest's trees. The records point into arrays that this keeps alive."""
 
     def __init__(
         self,
@@ -55,13 +55,17 @@ class Order:
         spec: ForestSpec,
         seed: Seed,
         upload: Callable[[Array], Array],
+        share: slice = ALL_TREES,
     ) -> None:
         self.view, self.training, self.spec = view, training, spec
         answers = self._answers = training.answers
         check_limit(view.n_features, MOST_FEATURES, "features")
-        self.fold_starts = training.fold_starts(spec.n_trees)
-        self.jobs = self._jobs(seed)
-        self.most_rows = int(self.jobs["n_rows"].max())
+        jobs, (first, end, _) = self._jobs(seed), share.indices(spec.n_trees)
+        self.jobs, self.most_rows = jobs[share], int(jobs["n_rows"].max())
+        self.fold_starts = training.fold_starts(spec.n_trees).clip(first, end) - np.uint32(first)
+        self.size = TreeSize(
+            spec, self.most_rows, view.n_features, answers.n_classes, answers.n_targets
+        )
         check_limit(self.most_rows * spec.n_trees, MOST_FOREST_ROWS, "rows in a forest's trees")
         nodes = self.most_rows * (3 if spec.split == "quadratic" else 2)
         check_limit(nodes, MOST_NODES, "nodes that a tree may need (draw fewer rows)")
@@ -86,7 +90,7 @@ class Order:
             *map(address, (self.training.targets, self._terms)),
             *(form.n_features, feature_bits(form.n_features)),
             *(self.training.n_strata, form.n_targets),
-            spec.n_candidates(form.n_features, regression=not form.n_classes),
+            self.size.n_candidates,
             min(spec.min_rows_leaf, unreachable),
             min(max(spec.min_rows_split, 2 * spec.min_rows_leaf), unreachable),
             min(spec.max_depth or unreachable, unreachable),
@@ -97,15 +101,14 @@ class Order:
 
     def _jobs(self, seed: Seed) -> Record:
         """One job a tree, fold by fold."""
-        spec, sizes, weights = self.spec, self.training.fold_sizes, self._answers.fixed_weights
+        spec, offers = self.spec, self.training.fold_sizes * self.view.n_windows
         jobs = np.zeros(spec.n_trees, JOB)
         jobs["key"] = seed.keys(spec.n_trees)
-        jobs["fold"] = np.arange(len(sizes)).repeat(np.diff(self.fold_starts))
-        share = spec.row_share
-        if weights is not None and not spec.draws_again and share == 1:
-            share = min(weights.mean() / weights.min(), MOST_ROWS_PER_SAMPLE)
-        n_rows = np.rint(sizes * self.view.n_windows * share)
-        jobs["n_rows"] = np.clip(n_rows, 1, spec.max_rows)[jobs["fold"]]
+        by_fold = np.diff(self.training.fold_starts(spec.n_trees))
+        jobs["fold"] = np.arange(len(offers)).repeat(by_fold)
+        distinct, places = np.unique(offers, return_inverse=True)
+        n_rows = np.array([rows_drawn(spec, self._answers, own) for own in distinct.tolist()])
+        jobs["n_rows"] = n_rows[places][jobs["fold"]]
         return jobs
 
     def _target_weight(self) -> float:

@@ -1,6 +1,8 @@
 """Where an array is: NumPy on the host, or CuPy on a GPU."""
 
 import importlib
+import math
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
@@ -8,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .partitioned import Partitioned
 from .records import Array
-from .sparse import SparseTable
+from .sparse import BLOCK_VALUES, SparseTable, dense
 
 
 def on_host(array: Array) -> bool:
-    return isinstance(array, np.ndarray | SparseTable)
+    return isinstance(array, np.ndarray | SparseTable | Partitioned)
 
 
 def module_of(array: Array) -> ModuleType:
@@ -35,3 +38,19 @@ def take(array: Array, rows: NDArray[np.intp] | slice) -> Array:
         return array if rows == slice(None) else array[rows]
     with beside(array):
         return array[module_of(array).asarray(rows)]
+
+
+def reshaped(samples: Array, change: Callable[[Array], Array]) -> Array:
+    """`change` rearranges the values within each sample."""
+    if isinstance(samples, Partitioned):
+        return samples.reshaped(change)
+    with beside(samples):
+        return change(dense(samples))
+
+
+def row_blocks(samples: Array, most_values: int = BLOCK_VALUES) -> Iterator[tuple[slice, Array]]:
+    """Dense runs of rows, so that no pass needs a copy of them all."""
+    step = max(1, most_values // math.prod(samples.shape[1:]))
+    for first in range(0, len(samples), step):
+        rows = slice(first, first + step)
+        yield rows, dense(samples[rows])

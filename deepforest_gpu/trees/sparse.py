@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-BLOCK_VALUES = 2**23
+BLOCK_VALUES = 2**22
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,10 @@ class SparseTable:
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(self.matrix[rows])
 
-    def blocks(self, axis: int) -> Iterator[tuple[slice, NDArray[Any]]]:
-        """Dense runs of rows, or of columns."""
-        matrix = self.matrix.tocsc() if axis else self.matrix
-        step = max(1, BLOCK_VALUES // self.shape[1 - axis])
-        for first in range(0, self.shape[axis], step):
-            part = slice(first, first + step)
-            yield part, (matrix[:, part] if axis else matrix[part]).toarray()
+    def column_blocks(self) -> Iterator[NDArray[Any]]:
+        matrix, step = self.matrix.tocsc(), max(1, BLOCK_VALUES // len(self))
+        for first in range(0, self.shape[1], step):
+            yield matrix[:, first : first + step].toarray()
 
 
 def dense(X: Any) -> Any:

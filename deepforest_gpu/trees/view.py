@@ -12,12 +12,13 @@ from .records import POOLING, VIEW, Array, Record, address, record
 
 @dataclass(frozen=True)
 class View:
-    """`windows` is uint8 (n_samples, down, across, ...), and its other axes are the features.
+    """`windows` looks into `codes`. It is uint8 (n_samples, down, across, features' axes...).
 
     A table is a view with one window a sample. Trees draw from all windows, but only `positions`
     are evaluated: int32 (n_positions, 2), each one's offset and then its cell, sorted by cell.
     """
 
+    codes: Array  # in C order
     windows: Array
     feature_offsets: Array
     positions: Array | None = None
@@ -25,7 +26,12 @@ class View:
 
     @classmethod
     def of_windows(
-        cls, windows: Array, read: Array, chosen: Array, upload: Callable[[Array], Array]
+        cls,
+        codes: Array,
+        windows: Array,
+        read: Array,
+        chosen: Array,
+        upload: Callable[[Array], Array],
     ) -> Self:
         """`read` marks a window's features. `chosen` is (3, n_positions): down, across and cell."""
         offsets = chosen[0] * windows.strides[1] + chosen[1] * windows.strides[2]
@@ -35,7 +41,7 @@ class View:
             for length, stride in zip(windows.shape[3:], windows.strides[3:], strict=True)
         ]
         features = reduce(np.add.outer, steps)[read].astype(np.int32)
-        return cls(windows, upload(features), upload(positions), int(chosen[2, -1]) + 1)
+        return cls(codes, windows, upload(features), upload(positions), int(chosen[2, -1]) + 1)
 
     @classmethod
     def of_table(cls, codes: Array, upload: Callable[[Array], Array]) -> Self:
@@ -44,7 +50,7 @@ class View:
     @classmethod
     def of_columns(cls, codes: Array, columns: Array, upload: Callable[[Array], Array]) -> Self:
         """Some columns of a table in C order, ascending."""
-        return cls(codes[:, None, None, :], upload(columns.astype(np.int32)))
+        return cls(codes, codes[:, None, None, :], upload(columns.astype(np.int32)))
 
     def __len__(self) -> int:
         return len(self.windows)

@@ -210,7 +210,8 @@ std::vector<GrownTree> grow_trees(const View& view, const TrainingSet& training,
                                   const TreeSpec& spec, const std::vector<Job>& jobs,
                                   MethodSizes sizes, Workers& workers) {
   std::unique_ptr<uint8[]> columns;
-  if (view.n_windows() == 1 && int64(view.n_samples) * spec.n_features > sizes.cached_bytes) {
+  const bool is_large = int64(view.n_samples) * spec.n_features > sizes.cached_bytes;
+  if (view.n_windows() == 1 && is_large && sizes.may_copy) {
     columns = store_by_feature(view, spec.n_features, workers);
   }
   std::vector<GrownTree> trees(jobs.size());

@@ -16,6 +16,7 @@ struct GrownTree {
 struct MethodSizes {
   uint32 direct_rows;  // up to here, best thresholds are found without a histogram
   int64 cached_bytes;  // a table's node is read by row once its rows fit in this, else by feature
+  bool may_copy;       // whether there is memory for a copy of a table, stored by feature
 };
 
 std::vector<GrownTree> grow_trees(const View& view, const TrainingSet& training,

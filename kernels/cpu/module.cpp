@@ -69,14 +69,14 @@ struct Order {
 };
 
 nb::tuple grow(nb::tuple records, Packed<int64_t> starts, uint32 direct_rows, int64 cached_bytes,
-               int n_threads, nb::callable report) {
+               bool may_copy, int n_threads, nb::callable report) {
   const Order order(records);
   std::vector<GrownTree> trees;
   with_workers(
       n_threads,
       [&](Workers& workers) {
         trees = grow_trees(order.view, order.training, order.spec, order.jobs,
-                           {direct_rows, cached_bytes}, workers);
+                           {direct_rows, cached_bytes, may_copy}, workers);
       },
       report);
   return join(trees, starts);

@@ -65,6 +65,10 @@ def _sliding_window_view(x, window_shape, axis=None):
     )
 
 
+def _as_strided(x, shape=None, strides=None):
+    return ndarray(np.lib.stride_tricks.as_strided(_array.on_device(x), shape, strides))
+
+
 def get_default_memory_pool():
     return _array.pool
 
@@ -114,7 +118,9 @@ class RawModule:
         return call
 
 
-lib = SimpleNamespace(stride_tricks=SimpleNamespace(sliding_window_view=_sliding_window_view))
+lib = SimpleNamespace(
+    stride_tricks=SimpleNamespace(sliding_window_view=_sliding_window_view, as_strided=_as_strided)
+)
 cuda = SimpleNamespace(
     Device=_array.Device,
     get_allocator=lambda: _array.allocators.stack[-1],

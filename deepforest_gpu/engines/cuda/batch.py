@@ -31,18 +31,15 @@ class GrownBatch(NamedTuple):
 
 
 def grow_batch(
-    card: Card, view: Record, training: Record, jobs: Record, space: Workspace
+    card: Card, view: Record, training: Record, spec: Record, jobs: Record, space: Workspace
 ) -> GrownBatch:
-    return _Batch(card, view, space).grow(training, jobs)
+    return _Batch(card, view, spec, space).grow(training, jobs)
 
 
 class _Batch:
-    def __init__(self, card: Card, view: Record, space: Workspace) -> None:
+    def __init__(self, card: Card, view: Record, spec: Record, space: Workspace) -> None:
         cupy = self._cupy = card.cupy
-        self._launch, self._space = (
-            card.growth_kernels(int(space.spec["criteria"][0])).launch,
-            space,
-        )
+        self._launch, self._space = card.growth_kernels(int(spec["criteria"][0])).launch, space
         self._buffers = {
             name: cupy.empty(size, np.uint8) for name, size in space.buffer_bytes().items()
         }
@@ -51,12 +48,12 @@ class _Batch:
         self._growth = record(
             GROWTH,
             view[0],
-            space.spec[0],
+            spec[0],
             *self._addresses("rows", "nodes", "entries", "tree_sizes"),
             space.n_rows,
-            space.rows_per_tree,
-            space.nodes_per_tree,
-            space.entries_per_tree,
+            space.tree.n_rows,
+            space.tree.most_nodes,
+            space.tree.most_entries,
             tuning.subtree_rows,
             tuning.warp_rows,
             tuning.block_rows,
@@ -82,7 +79,7 @@ class _Batch:
         self._buffers["histograms"].fill(0)
         self._launch(
             "draw_rows",
-            (blocks_for(self._space.rows_per_tree, COPY_THREADS), len(jobs)),
+            (blocks_for(self._space.tree.n_rows, COPY_THREADS), len(jobs)),
             COPY_THREADS,
             self._growth,
             self._queues[0],
@@ -119,7 +116,7 @@ class _Batch:
             threads = self._space.block_warps * WARP
             self._launch("split_in_blocks", n_block, threads, growth, next_queues, tasks)
         if n_warp:
-            random = self._space.spec["random_thresholds"][0]
+            random = self._space.tree.spec.kind != "random"
             self._launch(
                 "split_in_warps_random" if random else "split_in_warps_best",
                 blocks_for(n_warp, NODE_WARPS),

@@ -63,7 +63,7 @@ class Card:
         try:
             return allocator(n_bytes)
         except MemoryError:
-            self._resident.clear()
+            self.drop_trees()
         return allocator(n_bytes)
 
     def has_room(self, n_bytes: int) -> bool:
@@ -75,6 +75,10 @@ class Card:
 
     def free_spare_memory(self) -> None:
         self._pool.free_all_blocks()
+
+    def drop_trees(self, but: Trees | None = None) -> None:
+        for trees in [own for own in self._resident if own is not but]:
+            del self._resident[trees]
 
     def keep(self, trees: Trees, copy: TreeArrays) -> None:
         self._resident[trees] = copy

@@ -1,6 +1,8 @@
 """The engine that runs our kernels on one GPU."""
 
+import math
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -9,10 +11,11 @@ from numpy.typing import NDArray
 
 from ... import _native
 from ...trees.arrays import TreeArrays, Trees
-from ...trees.order import Order
+from ...trees.order import ALL_TREES, Order
 from ...trees.placement import on_host, to_host
-from ...trees.records import Array, Record, address, record
+from ...trees.records import Array, address, record
 from ...trees.seeds import Seed
+from ...trees.size import TreeSize
 from ...trees.spec import ForestSpec
 from ...trees.training import TrainingSet
 from ...trees.view import View
@@ -33,7 +36,7 @@ class CudaEngine:
         self.device = f"cuda:{card.index}"
         self.n_threads = n_threads
         self.arrays: ModuleType = card.cupy
-        self.progress = Progress()
+        self.progress, self.room = Progress(), math.inf
         self._card = card
         self._launch = card.kernels.launch
         self._tuning = tuning or Tuning()
@@ -71,9 +74,29 @@ class CudaEngine:
         n_blocks = blocks_for(n_shares * n_columns, VECTOR_THREADS)
         self._launch(kernel, n_blocks, VECTOR_THREADS, described, *arguments)
 
-    def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees:
-        order = Order(view, training, spec, seed, self.upload)
-        batches = self._grow_batches(*order.records(), order.jobs)
+    def tree_bytes(self, size: TreeSize) -> int:
+        return Workspace(1, size, replace(self._tuning, histogram_bytes=0)).total_bytes()
+
+    def rewritten(self, codes: Array, first_column: int) -> None:
+        pass
+
+    def _make_room(self, needed: Trees | None = None) -> None:
+        """Under a limit the card holds one forest at a time, and its pool no spare blocks."""
+        if self.room < math.inf:
+            self._card.drop_trees(but=needed)
+            self._card.free_spare_memory()
+
+    def grow(
+        self,
+        view: View,
+        training: TrainingSet,
+        spec: ForestSpec,
+        seed: Seed,
+        share: slice = ALL_TREES,
+    ) -> Trees:
+        order = Order(view, training, spec, seed, self.upload, share)
+        self._make_room()
+        batches = self._grow_batches(order)
         nodes, entries, node_counts, entry_counts = zip(*batches, strict=True)
         indexes = [
             np.concatenate([[0], *counts]).cumsum() for counts in (node_counts, entry_counts)
@@ -86,27 +109,33 @@ class CudaEngine:
         self._card.keep(trees, resident)
         return trees
 
-    def _grow_batches(
-        self, view: Record, training: Record, spec: Record, jobs: Record
-    ) -> list[GrownBatch]:
-        rows_per_tree = int(jobs["n_rows"].max())
+    def _grow_batches(self, order: Order) -> list[GrownBatch]:
+        records, jobs, tree, rows_per_tree = (
+            order.records(),
+            order.jobs,
+            order.size,
+            order.most_rows,
+        )
+        spare = max(0, self.room - CudaEngine.tree_bytes(self, tree))
+        histogram_bytes = int(min(self._tuning.histogram_bytes, spare / 4))
 
         def space_for(n_trees: int) -> Workspace:
-            return Workspace(n_trees, rows_per_tree, spec, self._tuning)
+            return Workspace(n_trees, tree, replace(self._tuning, histogram_bytes=histogram_bytes))
 
-        reads = int(spec["n_candidates"][0]) * max(1, int(spec["n_targets"][0]))
+        def fits(n_bytes: int) -> bool:
+            return n_bytes <= self.room and self._card.has_room(n_bytes)
+
+        reads = tree.n_candidates * max(1, tree.n_targets)
         most_rows = self._tuning.batch_rows // max(1, reads // 32)
         size = max(1, min(len(jobs), MOST_GRID_ROWS, most_rows // rows_per_tree))
-        while size > 1 and not self._card.has_room(space_for(size).total_bytes()):
-            size = size * 3 // 4
+        while size > 1 and not fits(space_for(size).total_bytes()):
+            size = size * 7 // 8
         batches: list[GrownBatch] = []
         n_jobs = len(jobs)
         while len(jobs):
             count = blocks_for(len(jobs), blocks_for(len(jobs), size))  # batches of even size
             try:
-                batches.append(
-                    grow_batch(self._card, view, training, jobs[:count], space_for(count))
-                )
+                batches.append(grow_batch(self._card, *records, jobs[:count], space_for(count)))
                 jobs = jobs[count:]
                 self.progress.report(1 - len(jobs) / n_jobs)
             except MemoryError:
@@ -165,6 +194,7 @@ class CudaEngine:
         in_bag: Array | None,
         out: Array,
     ) -> None:
+        self._make_room(trees)
         resident = self._card.trees_on_card(trees)
         n_trees = len(trees) if folds is None else int(np.diff(trees.arrays.fold_starts).max())
         # Few rows fill the card only if every tree has its own threads.

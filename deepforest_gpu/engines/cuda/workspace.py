@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...trees.records import SQUARED_ERROR, Record
-from ...trees.spec import SPLITS
+from ...trees.size import TreeSize
 from .kernels import WARP, blocks_for
 from .records import CHUNK_WARPS, CLASS_BLOCK_WARPS, N_CODES, TARGET_BLOCK_WARPS, TASK
 
@@ -25,42 +24,27 @@ class Tuning:
 @dataclass(frozen=True)
 class Workspace:
     n_trees: int
-    rows_per_tree: int
-    spec: Record
+    tree: TreeSize
     tuning: Tuning
 
     @property
     def n_rows(self) -> int:
-        return self.n_trees * self.rows_per_tree
-
-    @property
-    def nodes_per_tree(self) -> int:
-        return (3 if SPLITS[self.spec["shape"][0]] == "quadratic" else 2) * self._most_leaves
-
-    @property
-    def entries_per_tree(self) -> int:
-        if self.spec["criteria"][0] != SQUARED_ERROR:
-            return self.rows_per_tree + 2 * self.n_targets * self._most_leaves
-        return 2 * self.n_targets * self._most_leaves if self.n_targets > 1 else 0
+        return self.n_trees * self.tree.n_rows
 
     @property
     def n_targets(self) -> int:
-        return int(self.spec["n_targets"][0])
-
-    @property
-    def _most_leaves(self) -> int:
-        return max(1, self.rows_per_tree // int(self.spec["min_rows_leaf"][0]))
+        return self.tree.n_targets
 
     @property
     def block_warps(self) -> int:
         """A block has a warp for each candidate; more than it can take go in equal groups."""
         most = TARGET_BLOCK_WARPS if self.n_targets else CLASS_BLOCK_WARPS
-        n_candidates = int(self.spec["n_candidates"][0])
+        n_candidates = self.tree.n_candidates
         return max(4, blocks_for(n_candidates, blocks_for(n_candidates, most)))
 
     @property
     def round_size(self) -> int:
-        return blocks_for(int(self.spec["n_candidates"][0]), self.block_warps) * self.block_warps
+        return blocks_for(self.tree.n_candidates, self.block_warps) * self.block_warps
 
     @property
     def histogram_nodes(self) -> int:
@@ -75,10 +59,10 @@ class Workspace:
 
     @property
     def _node_histogram_bytes(self) -> int:
-        return self.round_size * (int(self.spec["n_classes"][0]) + 2 * self.n_targets) * N_CODES * 4
+        return self.round_size * (max(1, self.tree.n_classes) + 2 * self.n_targets) * N_CODES * 4
 
     def _most_nodes_above(self, n_rows: int) -> int:
-        return self.n_trees * (self.rows_per_tree // (n_rows + 1))
+        return self.n_trees * (self.tree.n_rows // (n_rows + 1))
 
     def buffer_bytes(self) -> dict[str, int]:
         tuning = self.tuning
@@ -86,8 +70,8 @@ class Workspace:
         n_chunks = n_large + self.n_rows // tuning.chunk_rows if n_large else 0
         sizes = {
             "rows": 2 * self.n_rows * (16 if self.n_targets else 8),
-            "nodes": self.n_trees * self.nodes_per_tree * 8,
-            "entries": self.n_trees * self.entries_per_tree * 4,
+            "nodes": self.n_trees * self.tree.most_nodes * 8,
+            "entries": self.n_trees * self.tree.most_entries * 4,
             "tree_sizes": self.n_trees * 8,
             "subtree_tasks": self.subtree_capacity * TASK.itemsize,
             "histograms": self.histogram_nodes * self._node_histogram_bytes,

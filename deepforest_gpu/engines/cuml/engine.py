@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...trees.arrays import Trees
-from ...trees.order import Order
+from ...trees.order import ALL_TREES, Order
 from ...trees.records import Array, Record
 from ...trees.scale import TOP_UNIT
 from ...trees.seeds import Seed
+from ...trees.size import TreeSize
 from ...trees.spec import ForestSpec
 from ...trees.training import TrainingSet
 from ...trees.view import View
@@ -48,18 +49,41 @@ class CumlEngine(CudaEngine):
         warnings.warn(f"{cause} Using the native kernels instead.", RuntimeWarning, stacklevel=2)
         self._cuml = None
 
-    def grow(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees:
-        answers = training.answers
-        one_task = answers.n_targets == (0 if answers.n_classes else 1)
-        if self._cuml is not None and one_task and library.can_express(spec):
-            order = Order(view, training, spec, seed, self.upload)
+    def tree_bytes(self, size: TreeSize) -> int:
+        return (
+            self._cuml_bytes(size)
+            if self._required and self._takes(size)
+            else super().tree_bytes(size)
+        )
+
+    def _takes(self, size: TreeSize) -> bool:
+        one_task = size.n_targets == (0 if size.n_classes else 1)
+        return self._cuml is not None and one_task and library.can_express(size.spec)
+
+    @staticmethod
+    def _cuml_bytes(size: TreeSize) -> int:
+        """Our copy of the rows as floats, cuML's own in its order, and its scratch."""
+        return 2 * 4 * size.n_rows * size.n_features + library.SCRATCH_BYTES
+
+    def grow(
+        self,
+        view: View,
+        training: TrainingSet,
+        spec: ForestSpec,
+        seed: Seed,
+        share: slice = ALL_TREES,
+    ) -> Trees:
+        order = Order(view, training, spec, seed, self.upload, share)
+        fits = self._required or self._cuml_bytes(order.size) <= self.room
+        if fits and self._takes(order.size):
+            self._make_room()
             try:
-                folds = np.split(order.jobs, order.fold_starts[1:-1])
+                folds = [own for own in np.split(order.jobs, order.fold_starts[1:-1]) if len(own)]
                 grown = [tree for jobs in folds for tree in self._grow_fold(order, jobs)]
                 return Trees.of_parts(grown, order.fold_starts, order.form, "cuml")
             except Exception as error:
                 self._give_up(error)
-        return super().grow(view, training, spec, seed)
+        return super().grow(view, training, spec, seed, share)
 
     def _grow_fold(self, order: Order, jobs: Record) -> list[Tree]:
         assert self._cuml is not None

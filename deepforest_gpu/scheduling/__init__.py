@@ -1,0 +1,1 @@
+"""Spreads work over a Dask cluster. Dask is imported only once there is one."""

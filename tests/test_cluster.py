@@ -1,0 +1,157 @@
+"""Work on real worker processes. Checks share a cluster, which is slow to start."""
+
+import pickle
+import threading
+
+import clusters
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from clusters import assert_same_model, cluster_of
+from sklearn.base import clone
+from typer.testing import CliRunner
+
+from deepforest_gpu import (
+    DeepForestClassifier,
+    DeepForestRegressor,
+    ForestClassifier,
+    ForestRegressor,
+    JointForest,
+    MultiGrainedScanner,
+    load,
+)
+from deepforest_gpu.cli import app
+
+RNG = np.random.default_rng(0)
+X, IMAGES, NEW = RNG.normal(size=(400, 6)), RNG.random((40, 7, 6, 2)), RNG.normal(size=(12_000, 6))
+LABELS, TARGETS = (X[:, 0] * X[:, 1] > 0) + 2 * (X[:, 2] > 1), X[:, :2] ** 2 + X[:, 2:4]
+SMALL = {"n_trees": 5, "cv": 2, "max_levels": 2, "random_state": 0, "device": "cpu"}
+SCANNER = MultiGrainedScanner(windows=[3], padding=1, n_trees=4, cv=2)
+FITS = [
+    (
+        DeepForestClassifier(**SMALL, forests=["random"], class_vector=["leaf", "parent"]),
+        (X, LABELS, np.arange(400) % 3),
+        {"X_val": X[:50] + 0.1, "y_val": LABELS[:50]},
+    ),
+    (DeepForestRegressor(**SMALL, forests=["extra"]), (X, TARGETS), {}),
+    (DeepForestClassifier(**SMALL, forests=["extra"], scanner=SCANNER), (IMAGES, LABELS[:40]), {}),
+    (ForestClassifier(n_estimators=2, combine="product", random_state=0), (X, LABELS), {}),
+    (JointForest(n_estimators=7, random_state=0), (X, LABELS, TARGETS), {}),
+]
+
+
+def fitted(model, arguments, keywords, **settings):
+    return clone(model).set_params(**{"device": "cpu"} | settings).fit(*arguments, **keywords)
+
+
+def check_same_models(client):
+    for fit in FITS:
+        assert_same_model(fitted(*fit, client=client), fitted(*fit))
+    forest = ForestRegressor(n_estimators=30, oob_score=True, random_state=0), (X, TARGETS), {}
+    np.testing.assert_array_equal(
+        fitted(*forest, client=client).oob_prediction_, fitted(*forest).oob_prediction_
+    )
+
+
+def check_predictions(client):
+    local = fitted(*FITS[1])
+    expected = local.predict(NEW, return_std=True)
+    with dask.config.set(scheduler=client):
+        lazy = dask.compute(*local.predict(da.from_array(NEW, (5000, 6)), return_std=True))
+    np.testing.assert_array_equal(lazy, expected)
+    np.testing.assert_array_equal(local.set_params(client=client).predict(NEW, True), expected)
+
+
+def check_partitions_stay_put(client):
+    with client.as_current():
+        parts = client.persist(da.from_array(X, (150, 6)) + 0)
+    model, _, _ = FITS[1]
+    assert_same_model(fitted(model, (parts, TARGETS), {}, client=client), fitted(*FITS[1]))
+
+
+def check_the_client_is_not_kept(client, folder):
+    model = fitted(*FITS[2], client=client)
+    assert clone(model).client is client and model.client is client
+    model.save(folder / "model")
+    for copy in (pickle.loads(pickle.dumps(model)), load(folder / "model")):
+        assert copy.client is None and copy.scanner_.client is None
+        np.testing.assert_array_equal(copy.predict_proba(IMAGES), model.predict_proba(IMAGES))
+
+
+def check_the_command(client, folder):
+    np.savez(folder / "data.npz", X=X, y=LABELS)
+    command = ["fit", str(folder / "data.npz"), "--trees=5", "--max-levels=1", "--seed=0", "-o"]
+    for name, extra in ("here", []), ("there", ["--scheduler", client.scheduler.address]):
+        result = CliRunner().invoke(app, [*command, str(folder / name), "--device=cpu", *extra])
+        assert result.exit_code == 0, result.output
+    assert_same_model(load(folder / "here"), load(folder / "there"))
+
+
+def check_nothing_is_left(client):
+    for _ in range(100):
+        if not any(client.has_what().values()):
+            return
+        threading.Event().wait(0.1)
+    pytest.fail("The workers still hold data.")
+
+
+def check_on_emulated_gpus(client):
+    client.run(clusters.emulate_a_gpu)
+    for model, arguments, keywords in FITS[:3]:
+        remote = fitted(model, arguments, keywords, client=client, device="cuda")
+        local = fitted(model, arguments, keywords)
+        assert remote.device_ == "cuda:0"
+        np.testing.assert_array_equal(remote.level_scores_, local.level_scores_)
+        np.testing.assert_array_equal(
+            remote.class_vectors(arguments[0]), local.class_vectors(arguments[0])
+        )
+    for uploads in client.run(clusters.take_uploads).values():
+        tables = [shape for shape, dtype in uploads if dtype == np.uint8 and shape[0] == 400]
+        assert tables == [(400, 6 + 2), (400, 2)]  # the regressor's input, and one new tail
+
+
+def test_three_workers_then_fewer_give_the_same_models(tmp_path):
+    with cluster_of(3) as client:
+        check_same_models(client)
+        check_predictions(client)
+        check_partitions_stay_put(client)
+        check_nothing_is_left(client)
+        for n_workers in (2, 1):
+            client.retire_workers(list(client.nthreads())[:1], close_workers=True)
+            assert len(client.nthreads()) == n_workers
+            check_same_models(client)
+        check_the_client_is_not_kept(client, tmp_path)
+        check_the_command(client, tmp_path)
+
+
+def test_workers_with_gpus_give_the_same_models():
+    with cluster_of(2) as client:
+        with pytest.raises(MemoryError, match="memory_limit is 1,000"):
+            fitted(*FITS[1], client=client, memory_limit=1000)
+        check_on_emulated_gpus(client)
+
+
+def test_lost_workers_change_nothing_until_none_is_left(caplog):
+    with cluster_of(2) as client:
+        client.run(clusters.die_at_growth, 2, workers=list(client.nthreads())[:1])
+        assert_same_model(fitted(*FITS[1], client=client), fitted(*FITS[1]))
+        assert "Lost the worker" in caplog.text
+
+        client.wait_for_workers(2)  # its nanny starts another
+        for nanny in client.cluster.workers.values():
+            nanny.auto_restart = False
+            nanny.instantiate = lambda: None
+        client.run(clusters.die_at_growth, 2)
+        with (
+            dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+            pytest.raises(RuntimeError, match="no workers"),
+        ):
+            fitted(*FITS[1], client=client)
+    with pytest.raises(RuntimeError, match="scheduler cannot be reached"):
+        fitted(*FITS[1], client=client)
+
+
+def test_a_client_must_be_one():
+    with pytest.raises(ValueError, match="client must be"):
+        ForestClassifier(client="tcp://127.0.0.1:8786").fit(X, LABELS)
