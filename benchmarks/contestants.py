@@ -48,6 +48,7 @@ def _ours(model: str, task: str, **settings: Any) -> Any:
         plan = {"windows": WINDOWS, "stride": 1, "pool": POOL, "cv": FOLDS, "max_windows": None}
         return ours.MultiGrainedScanner(**plan, slopes=False, forests=[forest], **settings)
     if model in ("level", "cascade"):
-        depth = {"max_levels": 1} if model == "level" else {}
-        return getattr(ours, f"DeepForest{task}")(**depth, **settings)
+        like_the_peer = {"max_levels": 1, "forests": ("random", "random", "extra", "extra")}
+        settings |= like_the_peer if model == "level" else {}
+        return getattr(ours, f"DeepForest{task}")(**settings)
     return getattr(ours, f"Forest{task}")(kind=model, **settings)

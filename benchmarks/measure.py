@@ -24,10 +24,16 @@ def seconds(work: Callable[..., Any], *arguments: Any) -> float:
     return time.perf_counter() - start
 
 
-def _megabytes(field: str) -> float:
+def megabytes(field: str) -> float:
     found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
     assert found
     return int(found[1]) * 1024 / 1e6
+
+
+def reset_peak() -> float:
+    """Returns the megabytes that are resident."""
+    Path("/proc/self/clear_refs").write_text("5")
+    return megabytes("VmRSS")
 
 
 def _score(predicted: Any, data: Data) -> float:
@@ -72,10 +78,9 @@ def measure(library: str, kind: str, name: str, folder: str, seed: str, device: 
         sys.exit(UNAVAILABLE)
     if device != "cpu":  # compiles or loads the kernels
         model.fit(data.X_train[:500], data.y_train[:500])
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, start = _megabytes("VmRSS"), time.perf_counter()
+    before, start = reset_peak(), time.perf_counter()
     vectors = (model.fit_transform if kind == "scan" else model.fit)(data.X_train, data.y_train)
-    found = {"fit": time.perf_counter() - start, "process": _megabytes("VmHWM")}
+    found = {"fit": time.perf_counter() - start, "process": megabytes("VmHWM")}
     found |= {"memory": found["process"] - before, "size": _size(model)}
     if kind != "scan":
         return found | _predictions(model, data)

@@ -1,4 +1,4 @@
-"""Writes tables and plots into the benchmarks' page."""
+"""Writes tables and plots into the docs."""
 
 import math
 import re
@@ -28,10 +28,11 @@ def score(value: float) -> str | float:
 
 def fill_in(section: str, text: str) -> None:
     marks = re.compile(rf"(<!-- {section} -->\n).*?(<!-- end -->)", re.DOTALL)
-    page = PAGE.read_text(encoding="utf-8")
-    PAGE.write_text(
-        marks.sub(lambda found: f"{found[1]}{text}\n{found[2]}", page), encoding="utf-8"
-    )
+    for path in PAGE, PAGE.with_name("scaling.md"):
+        page = path.read_text(encoding="utf-8")
+        if marks.search(page):
+            page = marks.sub(lambda found: f"{found[1]}{text}\n{found[2]}", page)
+            path.write_text(page, encoding="utf-8")
 
 
 def plot_ratios(

@@ -1,9 +1,10 @@
-"""Runs us beside our peers, and writes the tables and plots of docs/benchmarks.md."""
+"""Runs us beside our peers, and writes the tables and plots in docs/."""
 
 import argparse
 import math
 from pathlib import Path
 
+import scaling
 import sections
 from report import fill_in
 from trials import Trials
@@ -11,6 +12,7 @@ from trials import Trials
 from deepforest_gpu.engines.cuda.driver import NoGpuError, find_driver
 
 ON_CPU = ("tables", "scans", "forests", "level", "scanning", "growth", "counts", "kernels")
+SCALING = ("workers", "limits", "repeats")
 
 
 def gpu_name() -> str | None:
@@ -22,7 +24,7 @@ def gpu_name() -> str | None:
 
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
-    known = *ON_CPU, "gpu", "quick"
+    known = *ON_CPU, *SCALING, "gpu", "quick"
     arguments.add_argument("sections", nargs="*", help=f"of {', '.join(known)}; by default all")
     arguments.add_argument("--data", type=Path, default=Path(), help="the folder of .npz files")
     arguments.add_argument(
@@ -35,9 +37,9 @@ def main() -> None:
     if unknown := set(options.sections) - set(known):
         arguments.error(f"unknown sections: {', '.join(unknown)}")
     trials, card = Trials(options.data, options.row_seconds), gpu_name()
-    for name in options.sections or (*["gpu"] * bool(card), *ON_CPU):
-        text = getattr(sections, name)(trials)
-        text = text if name in ON_CPU else f"On one {card}:\n\n{text}"
+    for name in options.sections or (*["gpu"] * bool(card), *ON_CPU, *SCALING):
+        text = getattr(scaling, name)() if name in SCALING else getattr(sections, name)(trials)
+        text = f"On one {card}:\n\n{text}" if name in ("gpu", "quick") else text
         print(text, end="\n\n", flush=True)
         if name != "quick":
             fill_in(name, text)

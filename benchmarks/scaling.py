@@ -53,7 +53,11 @@ def job(name: str) -> tuple[Any, Any, Any]:
         return DeepForestClassifier(forests=[forest] * 4, **cascade), X, labels
     scanner = MultiGrainedScanner(windows=[5], forests=[forest])
     images = X.reshape(-1, 16, 16)[:40_000]
-    return DeepForestClassifier(scanner=scanner, forests=[forest], **cascade), images, labels[:40_000]
+    return (
+        DeepForestClassifier(scanner=scanner, forests=[forest], **cascade),
+        images,
+        labels[:40_000],
+    )
 
 
 def least_bytes(name: str) -> int:
@@ -107,7 +111,10 @@ def _resident_after_fits() -> list[float]:
 def repeats() -> str:
     sizes = apart(_resident_after_fits)
     fits = 10, 25, 50, 75, 100
-    return table(("after fit", *map(str, fits)), [("process, MB", *(f"{sizes[own - 1]:.1f}" for own in fits))])
+    return table(
+        ("after fit", *map(str, fits)),
+        [("process, MB", *(f"{sizes[own - 1]:.1f}" for own in fits))],
+    )
 
 
 def _client(n_workers: int) -> Any:
@@ -144,6 +151,9 @@ def workers() -> str:
             times[n_workers].append(seconds(model.set_params(client=client).fit, X, labels))
             traffic[n_workers] = (_loopback_bytes() - before) / 1e6
     means = {count: statistics.mean(own) for count, own in times.items()}
-    formula = {own: _traffic(model, len(X), own) / 1e6 if model.n_levels_ == 2 else math.nan for own in means}
+    formula = {
+        own: _traffic(model, len(X), own) / 1e6 if model.n_levels_ == 2 else math.nan
+        for own in means
+    }
     rows = [(own, means[own], means[1] / means[own], traffic[own], formula[own]) for own in means]
     return table(("workers", "fit, s", "speed", "traffic, MB", "by the formula, MB"), rows)

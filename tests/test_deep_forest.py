@@ -49,6 +49,18 @@ def test_later_levels_learn_from_the_class_vectors():
     assert scores[1] > scores[0] + 0.02
 
 
+@pytest.mark.parametrize(("flipped", "verdict"), [(0, "clean"), (0.3, "noisy")])
+def test_only_noisy_labels_get_large_leaves(flipped, verdict, caplog):
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 2))
+    y = ((6 * X).astype(int).sum(axis=1) % 2 == 1) ^ (rng.random(3000) < flipped)
+    with caplog.at_level("INFO"):
+        model = deep_forest(n_trees=50, max_levels=1).fit(X, y)
+    assert f"The labels look {verdict}" in caplog.text
+    # Pure leaves remember every label, flipped or not.
+    assert model.score(X, y) > 0.99 if verdict == "clean" else model.score(X, y) < 0.8
+
+
 @pytest.mark.parametrize("patience", [1, 3])
 def test_the_best_level_is_the_last_one_kept(patience):
     model = deep_forest(patience=patience, tol=0).fit(*NOISY)

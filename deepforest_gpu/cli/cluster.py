@@ -29,7 +29,9 @@ def connected(gpus: str | None, scheduler: str | None) -> Iterator[Any]:
         place = scheduler if gpus is None else stack.enter_context(_local_cluster(gpus))
         distributed = _imported("distributed", "dask")
         try:
-            client = distributed.Client(place, set_as_default=False)
+            # A remote cluster's workers may be out of reach, but our own never are.
+            direct = gpus is not None
+            client = distributed.Client(place, set_as_default=False, direct_to_workers=direct)
         except (OSError, ValueError, TypeError) as error:
             raise OSError(f"No Dask scheduler answers at {place}: {error}") from None
         yield stack.enter_context(client)

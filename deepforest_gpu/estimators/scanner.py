@@ -410,7 +410,7 @@ def _window_forest(kind: str, n_trees: int) -> ForestSpec:
         kind,
         n_trees,
         split,
-        "auto" if kind == "completely_random" else "sqrt",
+        "auto" if kind == "completely_random" else "window",
         min_rows_leaf=WINDOWS_PER_LEAF,
     )
 

@@ -18,7 +18,7 @@ IMAGE_CELLS = 4  # a side
 STEPS_PER_WINDOW = 8
 # The windows of one grain, over all samples, past which the stride grows.
 WINDOW_BUDGET = 30_000_000
-WINDOWS_PER_TREE = 1_000_000
+WINDOWS_PER_TREE = 1_500_000
 
 
 @dataclass(frozen=True)

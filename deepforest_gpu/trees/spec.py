@@ -50,6 +50,9 @@ class ForestSpec:
                 return max(min(self.feature_factor * math.isqrt(n_features), n_features), fewest)
             case "third":  # for the regression forests of a cascade
                 return max(n_features // 3, min(n_features, 3))
+            case "window":  # neighbouring values say much the same, so fewer will do
+                root = math.isqrt(n_features)
+                return min(root, max(16, root // 2))
             case "sqrt":
                 return math.isqrt(n_features)
             case "log2":
