@@ -101,7 +101,8 @@ def test_spaces_after_commas_in_one_file_change_no_category(spaced_in_fit):
 
 def test_predict_reads_columns_as_fit_did():
     codes = np.where(LARGE, "007", rng.choice(["7", "x"], 60))
-    pd.DataFrame({"code": codes, "size": 1.0, "y": LABELS}).to_csv("codes.csv", index=False)
+    sizes = np.resize([1.0, np.nan], 60)
+    pd.DataFrame({"code": codes, "size": sizes, "y": LABELS}).to_csv("codes.csv", index=False)
     fit("codes.csv -t y")
     Path("new.csv").write_text("code,size\n007,\n7,\n")
     assert predictions("new.csv") == ["yes", "no"]

@@ -212,6 +212,7 @@ def test_cuml_gets_a_bounded_sample_of_real_windows(stand_in, monkeypatch):
     monkeypatch.setattr(engine, "SAMPLE_BYTES", 100 * 4 * 4)
     signals = np.arange(6 * 40).reshape(6, 40)
     scanner = MultiGrainedScanner(windows=[4], forests=["random"], n_trees=3, device="cuda")
+    scanner.set_params(slopes=False)
     codes = scanner.fit(signals, np.arange(6) % 2)._bins.edges[0].searchsorted(signals)
     windows = {tuple(row[start : start + 4]) for row in codes for start in range(37)}
     assert [fit.X.shape for fit in stand_in] == [(100, 4)] * 3

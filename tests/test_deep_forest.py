@@ -49,16 +49,18 @@ def test_later_levels_learn_from_the_class_vectors():
     assert scores[1] > scores[0] + 0.02
 
 
-@pytest.mark.parametrize(("flipped", "verdict"), [(0, "clean"), (0.3, "noisy")])
-def test_only_noisy_labels_get_large_leaves(flipped, verdict, caplog):
-    rng = np.random.default_rng(0)
-    X = rng.random((3000, 2))
-    y = ((6 * X).astype(int).sum(axis=1) % 2 == 1) ^ (rng.random(3000) < flipped)
+@pytest.mark.parametrize("leaves", ["pure", "large"])
+def test_noisy_labels_get_large_leaves(leaves, caplog):
+    X, y = DIGITS.data, DIGITS.target
+    if leaves == "large":
+        rng = np.random.default_rng(0)
+        X = rng.random((2000, 4))
+        y = (X[:, 0] > 0.5) ^ (rng.random(2000) < 0.25)
     with caplog.at_level("INFO"):
         model = deep_forest(n_trees=50, max_levels=1).fit(X, y)
-    assert f"The labels look {verdict}" in caplog.text
-    # Pure leaves remember every label, flipped or not.
-    assert model.score(X, y) > 0.99 if verdict == "clean" else model.score(X, y) < 0.8
+    assert f"The trial chose {leaves} leaves" in caplog.text
+    # Pure leaves remember every label, right or wrong.
+    assert model.score(X, y) == 1 if leaves == "pure" else model.score(X, y) < 0.8
 
 
 @pytest.mark.parametrize("patience", [1, 3])
@@ -77,7 +79,7 @@ def test_a_later_level_must_win_by_the_margin():
 def test_the_first_level_is_at_chance_on_random_labels():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(3000, 10)), rng.integers(3, size=3000)
-    model = deep_forest(max_levels=1, scoring="accuracy").fit(X, y)
+    model = deep_forest(forests=["random", "extra"] * 2, max_levels=1, scoring="accuracy").fit(X, y)
     assert abs(model.level_scores_[0] - 1 / 3) < 0.03
     assert model.score(X, y) > 0.99
 
@@ -173,9 +175,9 @@ def test_the_input_goes_up_once_and_no_class_vector_comes_down(scanned, meter):
     model = three_levels("cuda", scanned)
     assert [
         shape for shape, dtype in meter.uploads if dtype == np.uint8 and np.prod(shape) > 100
-    ] == [(101, 64, 1) if scanned else (101, 1, 64)]
+    ] == ([(101, 64, 1), (256 * 256,)] if scanned else [(101, 1, 64)])  # and the slopes' table
     # Besides counters, what comes down is each forest's nodes and leaf entries, once.
-    n_forests = 3 * 4 + 2 * scanned
+    n_forests = 1 + 3 * 4 + 2 * scanned  # one loses the trial
     trees = [shape for shape, dtype in meter.downloads if dtype == np.uint32]
     assert [len(shape) for shape in trees] == [2, 1] * n_forests
     assert all(shape[1] == 2 for shape in trees[::2])

@@ -88,9 +88,9 @@ def test_max_windows_caps_what_a_tree_learns_from():
 
 
 def test_windows_are_never_copied(meter):
-    X = RNG.normal(size=(6, 1000))
-    scanner(windows=[500], stride=1, max_windows=50, device="cuda").fit_transform(X, LABELS[:6])
-    assert meter.peak_bytes < 6 * 501 * 500 / 20
+    X = RNG.normal(size=(6, 4000))
+    scanner(windows=[2000], stride=1, max_windows=50, device="cuda").fit_transform(X, LABELS[:6])
+    assert meter.peak_bytes < 6 * 2001 * 2000 / 20
 
 
 @pytest.mark.parametrize("spread", [1, 1e-4])

@@ -126,7 +126,7 @@ def _trial(
     pair = Level.grow(grow, rows, training, Recipe([recipe.members[0], recipe.rival[0]]), seed)
     _, (own_error, rival_error) = mark(pair.vectors(rows, training.folds).members)
     rival_won = bool(rival_error < own_error)
-    logger.info("The labels look %s", "noisy" if rival_won else "clean")
+    logger.info("The trial chose %s leaves", "large" if rival_won else "pure")
     return recipe.after_trial(rival_won), [pair.members[rival_won]]
 
 
