@@ -1,16 +1,15 @@
 """The figures of docs/scaling.md. Each measurement of memory runs in a process of its own."""
 
 import gc
-import math
 import multiprocessing
 import re
-import statistics
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from data import load
 from measure import megabytes, reset_peak, seconds
 from report import table
 
@@ -132,28 +131,32 @@ def _loopback_bytes() -> int:
 
 def _traffic(model: Any, n_rows: int, n_workers: int) -> float:
     """By the formula in the docs, for a model that kept all its levels."""
-    levels = model._cascade.levels
+    levels, n_classes = model._cascade.levels, len(model.classes_)
     forests = [trees for level in levels for trees in level.members]
-    tail = len(levels[0].members) * N_CLASSES
-    once = n_workers * n_rows * (N_COLUMNS + 4 * model.cv + len(levels) * tail)
+    tail = len(levels[0].members) * n_classes
+    once = n_workers * n_rows * (model.n_features_in_ + 4 * model.cv + len(levels) * tail)
     tree_bytes = sum(own.nbytes for trees in forests for own in trees.arrays)
-    return once + (1 + n_workers) * tree_bytes + len(forests) * n_rows * (4 + 8 * N_CLASSES)
+    return once + (1 + n_workers) * tree_bytes + len(forests) * n_rows * (4 + 8 * n_classes)
 
 
 def workers() -> str:
-    X, labels, _ = made_up(100_000)
+    data = load("table:200000", Path())
     model = DeepForestClassifier(forests=["random", "extra"], max_levels=2, **ON_CPU)
-    times: dict[int, list[float]] = {1: [], 2: []}
-    traffic = {}
-    for n_workers in 1, 2, 2, 1:
-        with _client(n_workers) as client:
+    rows: list[tuple[Any, ...]] = []
+    for count in 1, 2:
+        model.set_params(client=None, n_jobs=count)
+        alone = seconds(model.fit, data.X_train, data.y_train)
+        with _client(count) as client:
+            model.set_params(client=client, n_jobs=-1)
             before = _loopback_bytes()
-            times[n_workers].append(seconds(model.set_params(client=client).fit, X, labels))
-            traffic[n_workers] = (_loopback_bytes() - before) / 1e6
-    means = {count: statistics.mean(own) for count, own in times.items()}
-    formula = {
-        own: _traffic(model, len(X), own) / 1e6 if model.n_levels_ == 2 else math.nan
-        for own in means
-    }
-    rows = [(own, means[own], means[1] / means[own], traffic[own], formula[own]) for own in means]
-    return table(("workers", "fit, s", "speed", "traffic, MB", "by the formula, MB"), rows)
+            spread = seconds(model.fit, data.X_train, data.y_train)
+            traffic = (_loopback_bytes() - before) / 1e6
+        if count == 1:
+            first_alone, first_spread = alone, spread
+        assert model.n_levels_ == 2
+        formula = _traffic(model, len(data.X_train), count) / 1e6
+        rows.append(
+            (count, spread, first_spread / spread, alone, first_alone / alone, traffic, formula)
+        )
+    header = "workers", "fit, s", "speed", "as many threads in one process, s", "their speed"
+    return table((*header, "traffic, MB", "by the formula, MB"), rows)

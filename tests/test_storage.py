@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+import zlib
 from functools import cache
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
 
 from deepforest_gpu import DeepForestClassifier, ForestClassifier, load
-from deepforest_gpu.storage import file
+from deepforest_gpu.storage import file, packing
 
 RELEASED = sorted((Path(__file__).parent / "models").glob("format_*/*.safetensors"))
 X = np.nan_to_num(NUMBERS)
@@ -54,6 +55,27 @@ def test_a_model_comes_back_whole(name, path):
     loaded.save(path)
     for own in (load(str(path)), pickle.loads(pickle.dumps(loaded)), loaded.fit(samples, *answers)):
         np.testing.assert_equal(outputs(own, samples), outputs(model, samples))
+
+
+@pytest.mark.parametrize("name", ["forest_classifier", "forest_regressor", "joint_forest"])
+@pytest.mark.parametrize("block_nodes", [1, 40, 2**20])
+def test_packing_keeps_every_bit(name, block_nodes, monkeypatch):
+    monkeypatch.setattr(packing, "BLOCK_NODES", block_nodes)
+    model, samples, answers = CASES[name]
+    trees = clone(model).set_params(device="cpu").fit(samples, *answers)._trees
+    for own, other in zip(
+        packing.PackedTrees.of(trees).unpacked().arrays, trees.arrays, strict=True
+    ):
+        np.testing.assert_array_equal(own, other, strict=True)
+
+
+def test_a_gpus_order_of_nodes_is_not_saved(cupy, path):
+    saved = []
+    for device in "cpu", "cuda":
+        model = ForestClassifier(n_estimators=3, min_samples_leaf=4, random_state=0, device=device)
+        model.fit(NUMBERS, LABELS).save(path)
+        saved.append(file.read(path)[1])
+    np.testing.assert_equal(*saved)
 
 
 @pytest.mark.parametrize("saved", RELEASED, ids=lambda own: f"{own.parent.name}/{own.stem}")
@@ -187,6 +209,10 @@ def alter(document, tensors, random):
         tensors[name] = random.choice(
             [own[1:], own.ravel(), own.astype(np.float32), own[::-1].copy()]
         )
+    elif tensors[name].dtype == np.uint8:  # packed trees
+        inflated = bytearray(zlib.decompress(tensors[name]) or b"\0" * 8)
+        inflated[random.randrange(len(inflated))] ^= 1 << random.randrange(8)
+        tensors[name] = np.frombuffer(zlib.compress(inflated), np.uint8)
     else:
         as_bytes = tensors[name].reshape(-1).view(np.uint8)
         as_bytes[random.randrange(len(as_bytes))] ^= 1 << random.randrange(8)

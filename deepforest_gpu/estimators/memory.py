@@ -98,6 +98,6 @@ def for_vectors(task: Task, n_samples: int, n_vectors: int) -> Iterator[Need]:
     """A level's outputs, its vote, and the votes of the last and the best level."""
     kept, making = (n_samples * task.width * own for own in task.entry_bytes)
     yield Need(2 * kept, "the levels' votes")
-    making = max(making, (n_vectors + 1) * kept * 3 // 2) if making > kept else 0  # for R²
+    making = making if making > kept else 0
     lower = f"the number of forests or {FEWER_SAMPLES}"
     yield Need((n_vectors + 1) * kept + making, "a level's vectors", lower, passing=True)

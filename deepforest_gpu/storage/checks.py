@@ -13,7 +13,7 @@ from ..tasks.regression import Regression
 from ..trees import limits
 from ..trees.arrays import Trees
 from ..trees.binning import Bins
-from ..trees.spec import COMBINATIONS, SPLITS
+from ..trees.spec import COMBINATIONS
 
 
 def require(condition: Any, what: str) -> None:
@@ -31,21 +31,14 @@ def check_trees(trees: Trees, n_features: int, n_classes: int, n_targets: int) -
     arrays, form = trees.arrays, trees.form
     require(form[:3] == (n_features, n_classes, n_targets), "forests' sizes")
     require(0 < n_features <= limits.MOST_FEATURES, "forests' sizes")
-    require(form.split in SPLITS and form.combine in COMBINATIONS, "forests' settings")
+    require(form.combine in COMBINATIONS, "forests' settings")
     require(not n_targets or 1 <= form.target_deviation <= 2**30, "forests' settings")
     require(
         0 <= form.target_deviation <= 2**30 and 0 <= form.target_weight <= 1, "forests' settings"
     )
-    layouts = [(own.dtype.name, own.ndim) for own in arrays]
-    wanted = [("uint32", 2), ("uint32", 1), ("int64", 1), ("int64", 1), ("uint32", 1)]
-    require(layouts == wanted and arrays.nodes.shape[1] == 2, "forests' arrays")
-    require(0 < len(trees) <= limits.MOST_TREES, "forests' arrays")
-    require(len(arrays.entry_starts) == len(arrays.node_starts), "forests' arrays")
-    require(arrays.nodes.ctypes.data % 8 == 0, "forests' arrays")
-    totals = len(arrays.nodes), len(arrays.entries), len(trees)
-    for starts, total in zip(arrays[2:], totals, strict=True):
-        rising = len(starts) > 1 and (starts[1:] >= starts[:-1]).all()
-        require(rising and starts[0] == 0 and starts[-1] == total, "forests' arrays")
+    starts = arrays.fold_starts
+    rising = starts.ndim == 1 and len(starts) > 1 and (starts[1:] >= starts[:-1]).all()
+    require(rising and starts[0] == 0 and starts[-1] == len(trees), "forests' folds")
     require(_native.are_sound(trees.record(arrays).tobytes()), "trees")
 
 

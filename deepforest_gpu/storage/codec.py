@@ -10,7 +10,9 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from ..trees.arrays import Trees
 from .file import Tensors
+from .packing import PackedTrees
 
 
 class Codec:
@@ -22,6 +24,8 @@ class Codec:
             name = str(len(self.tensors))
             self.tensors[name] = np.ascontiguousarray(value)
             return {"tensor": name}
+        if isinstance(value, Trees):
+            return self.encode(PackedTrees.of(value))
         if names := _field_names(type(value)):
             return {name: self.encode(getattr(value, name)) for name in names}
         if isinstance(value, list | tuple):
@@ -43,6 +47,8 @@ class Codec:
             if origin is list or arguments[-1] is ...:
                 arguments = arguments[:1] * len(items)
             return origin(self.decode(*pair) for pair in zip(items, arguments, strict=True))
+        if expected is Trees:
+            return self.decode(stored, PackedTrees).unpacked()
         if names := _field_names(expected):
             hints = get_type_hints(expected)
             return expected(*(self.decode(stored[name], hints[name]) for name in names))

@@ -90,9 +90,12 @@ class Regression:
         variances = np.maximum(np.average(gaps**2, axis=0, weights=fixed), 1)
         truth, weights = engine.upload(units[:, None]), engine.upload(shares[:, None, None])
 
+        def squared_error(output: Array) -> Array:
+            misses = output[..., 0] - truth
+            return _sum_rows(misses * misses * weights)
+
         def mark(outputs: Sequence[Array]) -> tuple[float, NDArray[np.float64]]:
-            misses = engine.arrays.concatenate([own[..., 0] for own in outputs], axis=1) - truth
-            errors = to_host(_sum_rows(misses * misses * weights))
+            errors = to_host(engine.arrays.concatenate([squared_error(own) for own in outputs]))
             score = 1 - np.mean(errors[0] / variances)
             with np.errstate(over="ignore"):  # targets may be too large to square
                 return float(score), (errors * self.scale.units * self.scale.units).mean(axis=1)
@@ -114,4 +117,4 @@ def _sum_rows(values: Array) -> Array:
         n_kept = (len(values) + 1) // 2
         values[: len(values) - n_kept] = values[: len(values) - n_kept] + values[n_kept:]
         values = values[:n_kept]
-    return values[0]
+    return values[0].copy()  # a view would keep the rest alive

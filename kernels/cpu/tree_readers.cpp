@@ -1,5 +1,6 @@
 // The Python face of what is read from grown trees without any rows.
 #include "gains.h"
+#include "preorder.h"
 #include "python.h"
 #include "relatives.h"
 #include "soundness.h"
@@ -57,6 +58,30 @@ void node_contents(nb::bytes record, int64 index, Packed<double> out) {
       });
 }
 
+// These two take as many trees as `starts` has room for.
+nb::tuple to_preorder(nb::bytes record, int64 first, Packed<int64_t> starts) {
+  const auto forest = from_record<Forest>(record);
+  std::vector<GrownTree> trees(starts.shape(1) - 1);
+  {
+    nb::gil_scoped_release released;
+    for (GrownTree& tree : trees) tree = in_preorder(forest, first++);
+  }
+  return join(trees, starts);
+}
+
+nb::tuple from_preorder(Packed<const uint64_t> nodes, Packed<const uint32> entries, uint32 shape,
+                        uint32 n_targets, Packed<int64_t> starts) {
+  std::vector<GrownTree> trees(starts.shape(1) - 1);
+  {
+    nb::gil_scoped_release released;
+    PreorderReader reader(reinterpret_cast<const Node*>(nodes.data()), nodes.size(), entries.data(),
+                          entries.size());
+    for (GrownTree& tree : trees) tree = reader.read_tree(shape, n_targets);
+    reader.finish();
+  }
+  return join(trees, starts);
+}
+
 bool are_sound(nb::bytes record) {
   const auto forest = from_record<Forest>(record);
   nb::gil_scoped_release released;
@@ -73,5 +98,7 @@ void define_tree_readers(nb::module_& module) {
   module.def("number_nodes", number_nodes);
   module.def("feature_gains", feature_gains);
   module.def("node_contents", node_contents);
+  module.def("to_preorder", to_preorder);
+  module.def("from_preorder", from_preorder);
   module.def("are_sound", are_sound);
 }
