@@ -173,6 +173,9 @@ class ndarray:
     def astype(self, dtype, order="K", *, copy=True):
         return result_of(self._memory.astype(dtype, order, copy=copy), self._memory)
 
+    def copy(self):
+        return result_of(self._memory.copy())
+
     def clip(self, min, max):
         return result_of(self._memory.clip(min, max))
 
