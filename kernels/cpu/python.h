@@ -1,6 +1,7 @@
 // What the bindings share: records and arrays from Python, threads, and trees back to Python.
 #pragma once
 
+#include <malloc.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
@@ -37,6 +38,13 @@ void with_workers(int n_threads, Work work, nb::handle report = {}) {
   work(workers);
 }
 
+// glibc keeps what threads have freed, so a forest would be resident twice as it is joined.
+inline void return_freed_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
 // Joins one part of every tree into a flat array of words, freeing each tree's as it goes.
 template <class Item>
 nb::object join(std::vector<GrownTree>& trees, std::vector<Item> GrownTree::* part,
@@ -49,9 +57,12 @@ nb::object join(std::vector<GrownTree>& trees, std::vector<Item> GrownTree::* pa
   const size_t n_items = size_t(starts[trees.size()]);
   Item* items = new Item[n_items];
   nb::capsule owner(items, [](void* data) noexcept { delete[] static_cast<Item*>(data); });
+  const int64 step = larger<int64>(int64(n_items / 16), (3 << 20) / sizeof(Item));
   for (size_t tree = 0; tree < trees.size(); ++tree) {
-    const std::vector<Item> own = std::move(trees[tree].*part);
+    std::vector<Item>& own = trees[tree].*part;
     std::copy(own.begin(), own.end(), items + starts[tree]);
+    std::vector<Item>().swap(own);
+    if (starts[tree + 1] / step > starts[tree] / step) return_freed_memory();
   }
   return nb::ndarray<nb::numpy, uint32>(items, {n_items * WORDS}, owner).cast();
 }
