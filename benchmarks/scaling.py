@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import re
+import statistics
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -142,21 +143,17 @@ def _traffic(model: Any, n_rows: int, n_workers: int) -> float:
 def workers() -> str:
     data = load("table:200000", Path())
     model = DeepForestClassifier(forests=["random", "extra"], max_levels=2, **ON_CPU)
-    rows: list[tuple[Any, ...]] = []
-    for count in 1, 2:
-        model.set_params(client=None, n_jobs=count)
-        alone = seconds(model.fit, data.X_train, data.y_train)
+    times: dict[int, list[float]] = {1: [], 2: []}
+    traffic = {}
+    for count in [1, 2] * 3:
         with _client(count) as client:
-            model.set_params(client=client, n_jobs=-1)
             before = _loopback_bytes()
-            spread = seconds(model.fit, data.X_train, data.y_train)
-            traffic = (_loopback_bytes() - before) / 1e6
-        if count == 1:
-            first_alone, first_spread = alone, spread
+            times[count].append(
+                seconds(model.set_params(client=client).fit, data.X_train, data.y_train)
+            )
+            counted = _loopback_bytes() - before
         assert model.n_levels_ == 2
-        formula = _traffic(model, len(data.X_train), count) / 1e6
-        rows.append(
-            (count, spread, first_spread / spread, alone, first_alone / alone, traffic, formula)
-        )
-    header = "workers", "fit, s", "speed", "as many threads in one process, s", "their speed"
-    return table((*header, "traffic, MB", "by the formula, MB"), rows)
+        traffic[count] = counted / 1e6, _traffic(model, len(data.X_train), count) / 1e6
+    median = {count: statistics.median(own) for count, own in times.items()}
+    rows = [(count, median[count], median[1] / median[count], *traffic[count]) for count in times]
+    return table(("workers", "fit, s", "speed", "traffic, MB", "by the formula, MB"), rows)
