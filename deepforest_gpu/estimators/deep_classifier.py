@@ -34,6 +34,7 @@ class DeepForestClassifier(DeepForest, Classifier):
         A count gives stratified, shuffled folds, and fewer if there are fewer samples or groups.
         Otherwise the test folds must hold each sample once.
     max_levels : int, default=20
+        The most levels to grow.
     patience : int, default=1
         Growth stops after this many levels that are no better than the best; with
         `grains="cycle"`, after this many rounds of the grains.
@@ -78,6 +79,7 @@ class DeepForestClassifier(DeepForest, Classifier):
     engines_ : list of list of str
         What trained each member of each level kept: "native", "cuml" or a learner's class name.
     scanner_ : MultiGrainedScanner or None
+        The fitted scanner, if the input was scanned.
     classes_, device_, n_features_in_, feature_names_in_
         As in `ForestClassifier`.
     """

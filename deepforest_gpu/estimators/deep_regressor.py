@@ -46,10 +46,13 @@ class DeepForestRegressor(DeepForest, Regressor):
         regressors, which learn the targets themselves. Kinds try a third of the features a node.
         "auto" is two "random" and two "extra" forests.
     patience : int, default=2
+        Growth stops after this many levels that are no better than the best.
     tol : float, default=0.0005
+        A level is better only if its score is higher by more than this.
     scoring : str, scorer or None, default=None
         What levels are scored by, as in scikit-learn. None is R², so `tol` suits any scale.
     final_estimator : regressor or None, default=None
+        Learns from the last level's input and held-out predictions, in place of their mean.
     n_trees, cv, max_levels, stop_on, scanner, grains, class_vector, device, engine,
     n_jobs, memory_limit, checkpoint, client, random_state, verbose
         As in `DeepForestClassifier`.
@@ -57,6 +60,7 @@ class DeepForestRegressor(DeepForest, Regressor):
     Attributes
     ----------
     n_outputs_ : int
+        The number of targets.
     n_levels_, level_scores_, diversity_, engines_, scanner_, device_, n_features_in_,
     feature_names_in_
         As in `DeepForestClassifier`. Squared errors are means over the targets.

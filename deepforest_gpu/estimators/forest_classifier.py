@@ -36,9 +36,11 @@ class ForestClassifier(Forest, Classifier):
         Candidates a node. "auto" is 1 for completely random trees, else "sqrt". None is all. Both
         give at least 16 oblique or 32 quadratic candidates.
     max_depth : int or None, default=None
+        The most splits from the root to a leaf. None is no limit.
     min_samples_split : int or float, default=2
+        The fewest rows of a node that is split. A float is a fraction of the samples.
     min_samples_leaf : int or float, default=1
-        A float is a fraction of the samples. A row that a bootstrap draws twice counts twice.
+        The fewest rows in a leaf, or a fraction of the samples. A row drawn twice counts twice.
     min_impurity_decrease : float, default=0
         A split must lower its node's impurity by this much, times the node's share of all rows.
     bootstrap : "auto" or bool, default="auto"
@@ -72,14 +74,17 @@ class ForestClassifier(Forest, Classifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
     device_ : str
         Where the forest was trained: "cpu" or "cuda:N".
     engines_ : list of str
         What trained the forest: ["native"] or ["cuml"].
     oob_score_ : float
+        The score of the out-of-bag predictions. Only with `oob_score`.
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
-        These two only with `oob_score`.
+        The out-of-bag probabilities. Only with `oob_score`.
     n_features_in_ : int
+        The length of X's second axis.
     feature_names_in_ : ndarray of str
         Only if X had column names.
     feature_types_ : list of str

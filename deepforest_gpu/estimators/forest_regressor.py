@@ -27,6 +27,7 @@ class ForestRegressor(Forest, Regressor):
     combine : {"mean", "product"}, default="mean"
         A product of the leaves' Gaussians weighs each by its precision.
     criterion : {"squared_error"}, default="squared_error"
+        What splits are scored by.
     max_features : {"auto", "sqrt", "log2"}, int, float or None, default="auto"
         Candidates a node. "auto" is 1 for completely random trees, else all features.
     min_impurity_decrease : float, default=0
@@ -40,9 +41,11 @@ class ForestRegressor(Forest, Regressor):
     Attributes
     ----------
     n_outputs_ : int
+        The number of targets.
     oob_score_ : float
+        The score of the out-of-bag predictions. Only with `oob_score`.
     oob_prediction_ : ndarray
-        These two only with `oob_score`.
+        The out-of-bag predictions. Only with `oob_score`.
     device_, engines_, n_features_in_, feature_names_in_
         As in `ForestClassifier`.
     """

@@ -115,12 +115,15 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     Attributes
     ----------
     layout_ : str
+        How a sample's axes were read.
     windows_, strides_, pools_, positions_ : list
         For each grain, an int for sequences and a pair for images. `positions_` counts windows.
     engines_ : list of list of str
         What trained each forest of each grain: "native" or "cuml".
     max_windows_ : int
+        The most windows that one tree drew.
     n_features_out_ : int
+        The columns of the output.
     classes_, device_, n_features_in_
         As in `ForestClassifier`. Regression has no `classes_`.
     """
