@@ -92,7 +92,9 @@ def nested(trees):
         link, payload = nodes.pop(index)
         n_rows, low = lengthened((link >> 16) % 2**14, 9), link % 2**16
         if link >> 30 == 3:
-            own = [entries.pop(payload + entry) for entry in range(low + 2 * form.n_targets)]
+            places = range(payload, payload + low + 2 * form.n_targets)
+            own = [entries[place] for place in places]
+            used.update(places)  # leaves may share them
             shares = tuple(divmod(entry, 2**16) for entry in own[:low])
             return "leaf", n_rows, shares, tuple(zip(own[low::2], own[low + 1 :: 2], strict=True))
         if link >> 31 and form.n_targets:
@@ -109,8 +111,9 @@ def nested(trees):
     for tree in range(len(trees)):
         nodes = dict(enumerate(arrays.nodes[slice(*arrays.node_starts[tree : tree + 2])].tolist()))
         entries = dict(enumerate(arrays.entries[slice(*arrays.entry_starts[tree:][:2])].tolist()))
+        used = set()
         result.append(decode(0))
-        assert not nodes and not entries
+        assert not nodes and used == entries.keys()
     return result
 
 

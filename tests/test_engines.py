@@ -14,6 +14,7 @@ from deepforest_gpu.engines.cuda.engine import CudaEngine
 from deepforest_gpu.engines.cuda.startup import open_card
 from deepforest_gpu.engines.cuda.workspace import Tuning
 from deepforest_gpu.scanning.geometry import Grain
+from deepforest_gpu.storage.packing import PackedTrees
 from deepforest_gpu.trees.order import Order
 from deepforest_gpu.trees.spec import KINDS, SPLITS, ForestSpec
 from deepforest_gpu.trees.view import View
@@ -71,6 +72,8 @@ PROBLEMS |= {
         (9, 6, 5, 1), 0, 0.05, 2, Grain((3, 2), (1, 1), (0, 0), (2, 2)), 2, weighted=True
     ),
 }
+PROBLEMS["wide_and_whole"] = make_problem((120, 45), 3, n_targets=1)
+CASES["unscored"] = "wide_and_whole", ForestSpec("completely_random", 2)
 for kind in ("random", "extra"):
     base = ForestSpec(kind, 2, "oblique", "sqrt")
     CASES |= {
@@ -194,6 +197,16 @@ def test_cuda_equals_cpu_where_methods_meet(task, kind, n_rows, cupy):
     spec = ForestSpec(kind, 2, "oblique", "sqrt", entropy=entropy)
     on_cuda = problem.solve(CudaEngine(open_card(0), 1), spec)
     assert_same(on_cuda, problem.solve(CpuEngine(2), spec))
+
+
+def test_small_leaves_share_their_lists_and_keep_their_shares(cupy):
+    problem, spec = make_problem((20_000, 12), 4), ForestSpec("extra", 1, min_rows_leaf=4)
+    engines = CpuEngine(1), CudaEngine(open_card(0), 1)
+    assert_same(*(problem.solve(engine, spec) for engine in engines))
+    trees = engines[0].grow(*problem.on(engines[0]), spec, SEED)
+    links = trees.arrays.nodes[:, 0]
+    assert len(trees.arrays.entries) < 0.7 * (links[links >> 30 == 3] % 2**16).sum()
+    np.testing.assert_equal(PackedTrees.of(trees).unpacked().arrays, trees.arrays)
 
 
 @pytest.mark.parametrize("n_rows", [32767, 32768, 70000])

@@ -51,7 +51,7 @@ struct Gaussian {
 // tree, a split's conic follows its two children.
 // The last class of a pair leaf has the rest of the shares; a pure leaf has one class twice.
 // A target leaf serves a forest with one target and no classes. A list leaf has an entry for each
-// of its classes, and then a mean and a deviation for each target.
+// of its classes, and then a mean and a deviation for each target. Leaves may share a list.
 constexpr uint32 LEAF = 1u << 31, LIST = 1u << 30;
 
 PORTABLE uint32 slots_per_split(uint32 shape) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "leaf_lists.h"
 #include "split_finder.h"
 
 namespace {
@@ -46,6 +47,7 @@ class Grower {
     draw_rows(training, job);
     tree_.nodes.resize(1);
     tree_.entries.clear();
+    lists_.start_tree();
     tasks_.assign(1, {job.key, 0, job.n_rows, uint32(runs_.size()), 0, 0, 0, columns_ != nullptr});
     while (!tasks_.empty() && !workers.stopping()) {
       Task task = tasks_.back();
@@ -114,22 +116,23 @@ class Grower {
   }
 
   // The lowest value above the split's code, or MISSING.
-  static uint32 next_code(const SplitFinder::Found& found, uint32 n_rows) {
+  static uint32 next_code(const Found& found, uint32 n_rows) {
     const uint32 lowest = found.split.threshold() + 1;
     uint32 distance = MISSING - lowest;
     for (size_t row = 0; row < n_rows; ++row) {
-      distance = smaller(distance, found.values[row * LANES] - lowest);  // lower values wrap
+      distance = smaller(distance, found.values[row * found.step] - lowest);  // lower values wrap
     }
     return lowest + distance;
   }
 
   // A stable partition, so that both children are still sorted by class.
-  void divide(const Task& task, const SplitFinder::Found& found) {
+  void divide(const Task& task, const Found& found) {
     const uint8* value = found.values;
+    const size_t step = found.step;
     int64 *rows = &rows_[task.begin], *right_rows = spare_rows_.data();
     const uint32 code = found.split.threshold(), side = found.split.missing_left();
     uint32 n_left = 0, n_right = 0;
-    if (spec_.n_targets) targets_.divide(task.begin, task.n_rows, value, code, side);
+    if (spec_.n_targets) targets_.divide(task.begin, task.n_rows, value, step, code, side);
 
     // The right child's runs replace the node's, and the left child's go on top.
     const size_t base = runs_.size() - task.n_runs;
@@ -140,7 +143,7 @@ class Grower {
       const Run run = right_runs[index];
       const uint32 before = n_left;
       const int64 *row = rows + n_left + n_right, *end = row + run.n_rows;
-      for (; row < end; ++row, value += LANES) {
+      for (; row < end; ++row, value += step) {
         const uint32 right = goes_right(*value, code, side);
         rows[n_left] = right_rows[n_right] = *row;
         n_left += 1 - right, n_right += right;
@@ -188,7 +191,7 @@ class Grower {
       const Gaussian own = targets_.describe(task.begin, n_rows, target);
       tree_.entries.insert(tree_.entries.end(), {own.mean, own.deviation});
     }
-    return leaf;
+    return spec_.n_targets ? leaf : lists_.shared(leaf, tree_.entries);
   }
 
   const View view_;
@@ -197,6 +200,7 @@ class Grower {
   const MethodSizes sizes_;
 
   GrownTree tree_;
+  LeafLists lists_;
   std::vector<Task> tasks_;
   std::vector<Run> runs_;
   std::vector<int64> rows_, spare_rows_;

@@ -6,6 +6,7 @@
 
 #include "grow.h"
 #include "inner_nodes.h"
+#include "leaf_lists.h"
 
 inline uint64 n_entries_of(Node leaf, uint32 n_targets) {
   return leaf.is_list() ? (leaf.link & 0xffff) + 2 * uint64(n_targets) : 0;
@@ -38,6 +39,7 @@ class PreorderReader {
 
   GrownTree read_tree(uint32 shape, uint32 n_targets) {
     GrownTree tree = {{Node{}}, {}};
+    lists_.start_tree();
     for (std::vector<uint32> waiting{0}; !waiting.empty();) {
       const uint32 place = waiting.back();
       waiting.pop_back();
@@ -54,6 +56,7 @@ class PreorderReader {
         node.payload = uint32(tree.entries.size());
         tree.entries.insert(tree.entries.end(), entries_, entries_ + count);
         entries_ += count, n_entries_ -= count;
+        if (!n_targets) node = lists_.shared(node, tree.entries);
       }
       tree.nodes[place] = node;
     }
@@ -75,4 +78,5 @@ class PreorderReader {
   const Node *nodes_, *const end_;
   const uint32* entries_;
   uint64 n_entries_;
+  LeafLists lists_;
 };

@@ -57,12 +57,13 @@ class RowTargets {
     return widest;
   }
 
-  // The same stable partition as the rows get. Values are LANES apart.
-  void divide(uint32 begin, uint32 n_rows, const uint8* values, uint32 threshold, uint32 side) {
+  // The same stable partition as the rows get. Values are `step` apart.
+  void divide(uint32 begin, uint32 n_rows, const uint8* values, size_t step, uint32 threshold,
+              uint32 side) {
     spare_.resize(carried_.size());
     uint32 *left = &carried_[begin], *right = spare_.data();
     for (size_t row = 0; row < n_rows; ++row) {
-      const bool moves = goes_right(values[row * LANES], threshold, side);
+      const bool moves = goes_right(values[row * step], threshold, side);
       *left = *right = carried_[begin + row];
       left += !moves, right += moves;
     }

@@ -4,14 +4,7 @@
 #include "constant_features.h"
 #include "grow.h"
 #include "round_search.h"
-
-struct NodeRows {
-  const int64* rows;  // sample numbers if by_feature, else offsets into the view
-  const Run* runs;
-  const NodeSteps* steps;
-  uint32 n_rows, n_runs;
-  bool by_feature;
-};
+#include "unscored_search.h"
 
 class SplitFinder {
  public:
@@ -22,16 +15,14 @@ class SplitFinder {
         spec_(spec),
         sizes_(sizes),
         can_survey_(ConstantFeatures::can_survey(view, spec)),
-        search_(spec.n_classes, sizes.direct_rows) {}
-
-  struct Found {
-    Split split;  // a best threshold is still the last code on the left, not yet midway
-    Projection projection;
-    const uint8* values;  // of the rows, LANES apart; good until the next search
-    bool has_missing;
-  };
+        needs_scores_(!UnscoredSearch::suits(spec)),
+        search_(spec.n_classes, sizes.direct_rows),
+        unscored_(view, columns, spec) {}
 
   Found find(const NodeRows& rows, uint64 key) {
+    if (!needs_scores_) {
+      if (const auto found = unscored_.find(rows, key, constants)) return *found;
+    }
     values_.resize(larger<size_t>(values_.size(), rows.n_rows));
     const NodeValues node = {values_.data(), rows.runs,   rows.steps,
                              rows.n_rows,    rows.n_runs, spec_.n_targets};
@@ -49,7 +40,7 @@ class SplitFinder {
       load(rows);
       best.keep_better(search(node, candidates));
     }
-    if (!best.worthwhile()) return {best, {}, nullptr, false};
+    if (!best.worthwhile()) return {best, {}, nullptr, 0, false};
 
     uint32 lane = 0;
     while (lane < n_lanes_ && round_.numbers[lane] != best.candidate()) ++lane;
@@ -61,6 +52,7 @@ class SplitFinder {
     return {best,
             {firsts_[lane], seconds_[lane], offsets_.subtract[lane] != 0, offsets_.conics[lane]},
             reinterpret_cast<const uint8*>(values_.data()) + lane,
+            LANES,
             round_.ranges[lane].has_missing};
   }
 
@@ -124,8 +116,9 @@ class SplitFinder {
   const uint8* const columns_;
   const TreeSpec spec_;
   const MethodSizes sizes_;
-  const bool can_survey_;
+  const bool can_survey_, needs_scores_;
   RoundSearch search_;
+  UnscoredSearch unscored_;
 
   // The round that was loaded last.
   Round round_ = {};
