@@ -1,6 +1,8 @@
 """Progress bars, Ctrl-C, and the limits on size."""
 
 import io
+import itertools
+import re
 import signal
 import sys
 
@@ -46,6 +48,17 @@ def test_a_bar_shows_on_long_work_that_is_watched(
     DeepForestClassifier(n_trees=5, max_levels=1, verbose=verbose).fit(IMAGES, Y)
     written = sys.stderr.getvalue()
     assert "grain 1 of" in written if shown else not written
+
+
+def test_the_bar_follows_each_stage_from_its_start(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", io.StringIO())
+    monkeypatch.setattr("tqdm.std.time", itertools.count().__next__)  # each step seems long
+    bar = progress.Progress(True)
+    for stage in "AB":
+        list(bar.steps(stage, range(3)))
+    bar.close()
+    shown = dict.fromkeys(re.findall(r"(\w): +(\d+)%", sys.stderr.getvalue()))
+    assert list(shown) == [(stage, share) for stage in "AB" for share in ("0", "33", "67", "100")]
 
 
 @pytest.mark.parametrize(

@@ -40,8 +40,8 @@ class Progress:
             layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
             self._bar = tqdm(total=1, desc=self._stage, bar_format=layout, leave=False, miniters=0)
         self._bar.set_description_str(self._stage, refresh=False)
-        self._bar.n = (self._n_done + share) / self._n_steps
-        self._bar.update(0)
+        # As a step, since tqdm draws nothing below its last count unless it is told of the fall.
+        self._bar.update((self._n_done + share) / self._n_steps - self._bar.n)
 
     def close(self) -> None:
         if self._bar is not None:
