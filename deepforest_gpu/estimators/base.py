@@ -16,9 +16,9 @@ from ..trees.records import Array
 from ..trees.spec import ForestSpec
 from . import saved_state
 from .dask_inputs import using
+from .machine import check_threads, engine_for, running
 from .memory import check_memory_limit
 from .reading import Read, Results, read_samples
-from .settings import check_threads, engine_for, running
 from .tables import Columns
 
 PUBLIC_ESTIMATORS: dict[str, type] = {}

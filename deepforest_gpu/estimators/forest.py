@@ -1,4 +1,4 @@
-"""What the single forests share: their settings, their growth and their leaves."""
+"""What the single forests share: their growth and their leaves."""
 
 import logging
 import math
@@ -20,29 +20,21 @@ from ..trees.answers import Answers
 from ..trees.arrays import Trees
 from ..trees.binning import Bins
 from ..trees.inner_nodes import feature_gains, node_numbers
-from ..trees.limits import MOST_FEATURES, MOST_ROWS, MOST_TREES, check_limit
+from ..trees.limits import MOST_FEATURES, check_limit
 from ..trees.placement import take, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.size import TreeSize
-from ..trees.spec import COMBINATIONS, KINDS, SPLITS, ForestSpec
+from ..trees.spec import ForestSpec
 from ..trees.training import TrainingSet, stratified_folds
 from ..trees.view import View
 from . import memory
 from .base import Estimator
+from .forest_settings import check_forest
 from .gpu_inputs import like_input
+from .machine import check_threads
 from .memory import Need
 from .reading import Results
-from .settings import (
-    check_choice,
-    check_flag,
-    check_fraction,
-    check_integer,
-    check_margin,
-    check_threads,
-    is_integer,
-    is_word,
-)
 
 logger = logging.getLogger(__name__)
 
@@ -102,10 +94,8 @@ class Forest(Estimator):
             needs = _needs(engine, rows, given, spec)
             memory.allot(engine, self.memory_limit, needs)
             self._bins = Bins.of_table(engine, rows, seed.child("bins"))
-            view, training = (
-                self._view(engine, rows),
-                TrainingSet.build(answers, None, engine.upload),
-            )
+            view = self._view(engine, rows)
+            training = TrainingSet.build(answers, None, engine.upload)
             order = view, training, spec, seed.child("trees")
             (self._trees,) = [
                 engine.grow(*own) for own in engine.progress.steps("Growing", [order])
@@ -174,39 +164,7 @@ class Forest(Estimator):
         return normals_of_moments(self._predicting(engine, engine.sum_targets, X))
 
     def _spec(self, n_samples: int) -> ForestSpec:
-        def row_count(name: str, least: int) -> int:
-            value = getattr(self, name)
-            if is_integer(value):
-                return check_integer(name, value, least)
-            return max(least, math.ceil(check_fraction(name, value, "an integer") * n_samples))
-
-        max_rows, row_share, depth = MOST_ROWS, 1.0, self.max_depth
-        if is_integer(self.max_samples):
-            max_rows = min(check_integer("max_samples", self.max_samples, 1), MOST_ROWS)
-        elif self.max_samples is not None:
-            row_share = check_fraction("max_samples", self.max_samples, "None, an integer")
-        n_trees = check_integer("n_estimators", self.n_estimators, 1)
-        check_limit(n_trees, MOST_TREES, "trees in n_estimators")
-        if not callable(self.oob_score):
-            check_flag("oob_score", self.oob_score)
-        return ForestSpec(
-            kind=check_choice("kind", self.kind, KINDS),
-            n_trees=n_trees,
-            split=check_choice("split", self.split, SPLITS),
-            max_features=_check_max_features(self.max_features),
-            max_depth=None if depth is None else check_integer("max_depth", depth, 1),
-            min_rows_leaf=row_count("min_samples_leaf", 1),
-            min_rows_split=row_count("min_samples_split", 2),
-            max_rows=max_rows,
-            row_share=row_share,
-            bootstrap=None
-            if is_word(self.bootstrap, "auto")
-            else check_flag("bootstrap", self.bootstrap),
-            entropy=check_choice("criterion", self.criterion, self._criteria)
-            in ("entropy", "log_loss"),
-            min_gain=check_margin("min_impurity_decrease", self.min_impurity_decrease),
-            combine=check_choice("combine", self.combine, COMBINATIONS),
-        )
+        return check_forest(self, n_samples)
 
 
 def _output_bytes(n_classes: int, n_targets: int) -> int:
@@ -247,13 +205,3 @@ def _calibrate(
     held_out = View.of_table(take(view.codes, rows), engine.upload)
     moments = engine.sum_targets(trees, held_out, engine.upload(folds[rows]))
     return calibrate(to_host(normals_of_moments(moments)), answers.scale, answers[rows])
-
-
-def _check_max_features(value: Any) -> str | int | float | None:
-    if value is None:
-        return None
-    if isinstance(value, str):
-        return check_choice("max_features", value, ("auto", "sqrt", "log2"))
-    if is_integer(value):
-        return check_integer("max_features", value, 1)
-    return check_fraction("max_features", value, "a name, an integer, None")

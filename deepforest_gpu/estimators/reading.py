@@ -23,8 +23,8 @@ from ..trees.sparse import SparseTable
 from .dask_inputs import LazyInput, check_client, part_numbers
 from .gpu_inputs import is_lazy, like_input
 from .inputs import check_lazy_input, check_like_training_data
+from .machine import check_threads, engine_for, running
 from .memory import check_memory_limit
-from .settings import check_threads, engine_for, running
 
 Results: TypeAlias = tuple[Array, ...]  # each has a row for each sample
 Read: TypeAlias = Callable[[Any, Engine, Array], Results]  # takes the model first

@@ -26,19 +26,18 @@ from ..scanning.layout import (
     image_shape,
     is_sequence,
 )
-from ..scanning.plan import WINDOWS_PER_TREE, Wishes, plan_grains
+from ..scanning.plan import plan_grains
 from ..scanning.scan import Scan, reading_bytes
 from ..tasks.base import Task
 from ..tasks.classification import Classification
 from ..tasks.regression import Regression
 from ..trees.answers import Answers
 from ..trees.binning import Bins
-from ..trees.limits import MOST_FEATURES, MOST_ROWS, check_limit
+from ..trees.limits import MOST_FEATURES, check_limit
 from ..trees.placement import on_host, reshaped, take, to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from ..trees.size import TreeSize
-from ..trees.spec import ForestSpec
 from . import memory
 from .answers import check_labels, check_targets, with_weights
 from .base import Estimator, public
@@ -47,24 +46,20 @@ from .forest_classifier import ForestClassifier
 from .forest_regressor import ForestRegressor
 from .gpu_inputs import host_labels, like_input
 from .inputs import check_training_samples
-from .members import check_members
 from .memory import Need
 from .reading import Results
+from .scanner_settings import (
+    check_max_windows,
+    check_sample_shape,
+    check_window_forests,
+    check_wishes,
+)
 from .settings import (
     check_choice,
-    check_flag,
-    check_fraction,
-    check_integer,
-    is_integer,
-    is_list,
-    is_word,
     root_seed,
 )
 
 logger = logging.getLogger(__name__)
-
-# Windows are many and overlap, so single ones make poor leaves.
-WINDOWS_PER_LEAF = 4
 
 
 @public
@@ -239,10 +234,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         with self._fitting():
             X = check_training_samples(self, X, allow_nd=True, least_samples=2)
             check = check_targets if self._is_regression(y) else check_labels
-            answers, seed = (
-                with_weights(check(y, len(X)), sample_weight),
-                root_seed(self.random_state),
-            )
+            answers = with_weights(check(y, len(X)), sample_weight)
+            seed = root_seed(self.random_state)
             task: Task = Classification(answers.n_classes)
             if answers.n_targets:
                 task = Regression.fit(answers.weighted, seed.child("target bins"))
@@ -274,21 +267,16 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     def _plan(self, X: Array, answers: Answers, task: Task, groups: Any) -> FoldPlan:
         """Checks every setting against the data, and fixes those left to "auto"."""
         self._sample_shape = X.shape[1:]
-        self._scanned_shape = _check_sample_shape(self.sample_shape, X.shape[1:])
+        self._scanned_shape = check_sample_shape(self.sample_shape, X.shape[1:])
         layout = check_choice("layout", self.layout, ("auto", *LAYOUTS))
         self.layout_ = choose_layout(layout, self._scanned_shape)
         sequence = is_sequence(self.layout_)
         n_samples = len(answers.weighted)
-        self._grains = plan_grains(self._wishes(sequence), n_samples, self._size, sequence)
+        self._grains = plan_grains(check_wishes(self, sequence), n_samples, self._size, sequence)
 
         folds = plan_folds(self.cv, X, answers, groups)
-        self.max_windows_ = _check_max_windows(self.max_windows)
-        members = check_members(self.forests, self.n_trees, answers, folds.n_folds, _window_forest)
-        if not all(isinstance(spec, ForestSpec) and spec.combine == "mean" for spec in members):
-            raise ValueError(
-                "A scanner's forests must be kinds, or ForestClassifier or ForestRegressor objects"
-                " with combine='mean', since their leaves are pooled over windows."
-            )
+        self.max_windows_ = check_max_windows(self.max_windows)
+        members = check_window_forests(self.forests, self.n_trees, answers, folds.n_folds)
         self._specs = [
             replace(spec, max_rows=min(spec.max_rows, self.max_windows_)) for spec in members
         ]
@@ -306,29 +294,6 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
             *(self.layout_, self.windows_, self.strides_, self.pools_, self.n_features_out_),
         )
         return folds
-
-    def _wishes(self, sequence: bool) -> Wishes:
-        def size(name: str, value: Any, least: int) -> Pair:
-            if is_list(value) and len(value) == 2 and not sequence:
-                return check_integer(name, value[0], least), check_integer(name, value[1], least)
-            length = check_integer(name, value, least)
-            return least if sequence else length, length
-
-        windows = self.windows
-        if not is_word(windows, "auto") and not is_word(windows, "paper"):
-            if not is_list(self.windows) or not len(self.windows):
-                raise ValueError(
-                    f"windows must be 'auto', 'paper' or a list of sizes, not {self.windows!r}."
-                )
-            windows = [size("Each of windows", window, 1) for window in self.windows]
-        return Wishes(
-            windows,
-            None if is_word(self.stride, "auto") else size("stride", self.stride, 1),
-            "same" if is_word(self.padding, "same") else size("padding", self.padding, 0),
-            None if is_word(self.pool, "auto") else size("pool", self.pool, 1),
-            _check_max_positions(self.max_positions),
-            check_flag("slopes", self.slopes),
-        )
 
     @property
     def _size(self) -> Pair:
@@ -405,39 +370,3 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def _window_forest(kind: str, n_trees: int) -> ForestSpec:
-    split = "oblique" if kind == "extra" else "axis"
-    return ForestSpec(
-        kind,
-        n_trees,
-        split,
-        "auto" if kind == "completely_random" else "window",
-        min_rows_leaf=WINDOWS_PER_LEAF,
-    )
-
-
-def _check_max_positions(value: object) -> int | float | None:
-    if value is None:
-        return None
-    if is_integer(value):
-        return check_integer("max_positions", value, 1)
-    return check_fraction("max_positions", value, "None, an integer")
-
-
-def _check_max_windows(value: object) -> int:
-    if is_word(value, "auto"):
-        return WINDOWS_PER_TREE
-    return MOST_ROWS if value is None else min(check_integer("max_windows", value, 1), MOST_ROWS)
-
-
-def _check_sample_shape(wanted: Any, actual: tuple[int, ...]) -> tuple[int, ...]:
-    if wanted is None:
-        return actual
-    if not is_list(wanted):
-        raise ValueError(f"sample_shape must be None or a tuple, not {wanted!r}.")
-    shape = tuple(check_integer("Each of sample_shape", length, 1) for length in wanted)
-    if shape != actual and (math.prod(shape),) != actual:
-        raise ValueError(f"sample_shape={shape} does not fit samples of shape {actual}.")
-    return shape

@@ -1,4 +1,4 @@
-"""Trees as a file holds them, in a third to a fifth of their bytes in memory."""
+"""Trees as a file holds them, in a third to a sixth of their bytes in memory."""
 
 import zlib
 from collections.abc import Callable, Iterable

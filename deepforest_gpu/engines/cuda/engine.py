@@ -110,12 +110,7 @@ class CudaEngine:
         return trees
 
     def _grow_batches(self, order: Order) -> list[GrownBatch]:
-        records, jobs, tree, rows_per_tree = (
-            order.records(),
-            order.jobs,
-            order.size,
-            order.most_rows,
-        )
+        records, jobs, tree = order.records(), order.jobs, order.size
         spare = max(0, self.room - CudaEngine.tree_bytes(self, tree))
         histogram_bytes = int(min(self._tuning.histogram_bytes, spare / 4))
 
@@ -127,7 +122,7 @@ class CudaEngine:
 
         reads = tree.n_candidates * max(1, tree.n_targets)
         most_rows = self._tuning.batch_rows // max(1, reads // 32)
-        size = max(1, min(len(jobs), MOST_GRID_ROWS, most_rows // rows_per_tree))
+        size = max(1, min(len(jobs), MOST_GRID_ROWS, most_rows // order.most_rows))
         while size > 1 and not fits(space_for(size).total_bytes()):
             size = size * 7 // 8
         batches: list[GrownBatch] = []
@@ -141,7 +136,7 @@ class CudaEngine:
             except MemoryError:
                 if count == 1:
                     raise GpuMemoryError(
-                        f"Growing one tree on {rows_per_tree:,} rows needs"
+                        f"Growing one tree on {order.most_rows:,} rows needs"
                         f" {space_for(1).total_bytes():,} bytes of GPU memory, and {self.device}"
                         f" has less free. {MEMORY_ADVICE}"
                     ) from None
