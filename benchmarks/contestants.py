@@ -4,7 +4,7 @@ from typing import Any
 
 
 def build(library: str, model: str, regression: bool, seed: int, device: str) -> Any:
-    """`model` is a kind of forest, or "level", "cascade" or "scan". All use every core."""
+    """`model` is a kind of forest, or "level", "cascade" or "scan:LEAF". All use every core."""
     task = "Regressor" if regression else "Classifier"
     if library == "ours":
         return _ours(model, task, device=device, engine="native", random_state=seed)
@@ -25,10 +25,10 @@ def build(library: str, model: str, regression: bool, seed: int, device: str) ->
         import cuml
 
         return getattr(cuml.ensemble, f"RandomForest{task}")(random_state=seed)
-    if model == "scan":
+    if model.startswith("scan:"):
         from plain_scanning import PlainScanner
 
-        return PlainScanner(seed)
+        return PlainScanner(int(model.removeprefix("scan:")), seed)
     if library == "intelex":
         from sklearnex import ensemble
     else:
@@ -41,10 +41,11 @@ def build(library: str, model: str, regression: bool, seed: int, device: str) ->
 def _ours(model: str, task: str, **settings: Any) -> Any:
     import deepforest_gpu as ours
 
-    if model == "scan":
-        from plain_scanning import FOLDS, LEAF, POOL, TREES, WINDOWS
+    if model.startswith("scan:"):
+        from plain_scanning import FOLDS, POOL, TREES, WINDOWS
 
-        forest = ours.ForestClassifier(kind="extra", n_estimators=TREES, min_samples_leaf=LEAF)
+        leaf = int(model.removeprefix("scan:"))
+        forest = ours.ForestClassifier(kind="extra", n_estimators=TREES, min_samples_leaf=leaf)
         plan = {"windows": WINDOWS, "stride": 1, "pool": POOL, "cv": FOLDS, "max_windows": None}
         return ours.MultiGrainedScanner(**plan, slopes=False, forests=[forest], **settings)
     if model in ("level", "cascade"):

@@ -71,7 +71,8 @@ def _predictions(model: Any, data: Data) -> dict[str, float]:
 
 def measure(library: str, kind: str, name: str, folder: str, seed: str, device: str) -> Any:
     data = load(name, Path(folder))
-    data = data if kind == "scan" or (library, kind) == ("ours", "cascade") else data.flat()
+    only_scans = kind.startswith("scan:")
+    data = data if only_scans or (library, kind) == ("ours", "cascade") else data.flat()
     try:
         model = build(library, kind, data.is_regression, int(seed), device)
     except ImportError:
@@ -79,10 +80,10 @@ def measure(library: str, kind: str, name: str, folder: str, seed: str, device: 
     if device != "cpu":  # compiles or loads the kernels
         model.fit(data.X_train[:500], data.y_train[:500])
     before, start = reset_peak(), time.perf_counter()
-    vectors = (model.fit_transform if kind == "scan" else model.fit)(data.X_train, data.y_train)
+    vectors = (model.fit_transform if only_scans else model.fit)(data.X_train, data.y_train)
     found = {"fit": time.perf_counter() - start, "process": megabytes("VmHWM")}
     found |= {"memory": found["process"] - before, "size": _size(model)}
-    if kind != "scan":
+    if not only_scans:
         return found | _predictions(model, data)
     votes = vectors.reshape(len(vectors), -1, data.y_train.max() + 1).mean(axis=1)
     return found | {"score": 100 * np.mean(votes.argmax(axis=1) == data.y_train)}

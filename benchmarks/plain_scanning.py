@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import StratifiedKFold
 
-WINDOWS, POOL, TREES, LEAF, FOLDS = [7, 11, 15], 4, 48, 8, 3
+WINDOWS, POOL, TREES, FOLDS = [7, 11, 15], 4, 48, 3
 
 
 class PlainScanner:
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
+    def __init__(self, leaf: int, seed: int) -> None:
+        self.leaf, self.seed = leaf, seed
         self.forests: list[ExtraTreesClassifier] = []
 
     def fit_transform(self, images: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
@@ -24,7 +24,7 @@ class PlainScanner:
         vectors = np.empty((len(y), down, across, y.max() + 1))
         for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=self.seed).split(y, y):
             forest = ExtraTreesClassifier(
-                TREES // FOLDS, min_samples_leaf=LEAF, n_jobs=-1, random_state=self.seed
+                TREES // FOLDS, min_samples_leaf=self.leaf, n_jobs=-1, random_state=self.seed
             )
             forest.fit(windows[train].reshape(-1, side**2), y[train].repeat(down * across))
             shares = forest.predict_proba(windows[test].reshape(-1, side**2))

@@ -82,26 +82,29 @@ def forests(trials: Trials) -> str:
     return f"{table(header, rows)}\n\n{plot}"
 
 
-def _against(trials: Trials, names: tuple[str, ...], model: str, peer: str, n_seeds: int) -> str:
+def _against(
+    trials: Trials, first_column: str, cases: dict[str, tuple[str, str]], peer: str
+) -> str:
+    """`cases` holds each row's data and model, by its label."""
     rows = []
-    for name in names:
-        ours, other = trials.compare(name, [("ours", model), (peer, model)], n_seeds)
+    for label, (name, model) in cases.items():
+        ours, other = trials.compare(name, [("ours", model), (peer, model)], 3)
         pairs = ((ours[key], other[key] / ours[key]) for key in ("fit", "memory", "size"))
         cells = (cell for pair in pairs for cell in pair)
-        rows.append((name, ours["seeds"], *cells, score(ours["score"]), score(other["score"])))
-    header = "data", "seeds", "fit, s", "ratio", "memory, MB", "ratio", "model, MB", "ratio"
+        rows.append((label, ours["seeds"], *cells, score(ours["score"]), score(other["score"])))
+    header = first_column, "seeds", "fit, s", "ratio", "memory, MB", "ratio", "model, MB", "ratio"
     return table((*header, "score", peer), rows)
 
 
 def level(trials: Trials) -> str:
     """On one core: on more, DF21's threads spend their time waiting for each other."""
-    return _against(
-        replace(trials, one_core=True), ("letter", "adult", "housing"), "level", "DF21", 3
-    )
+    cases = {name: (name, "level") for name in ("letter", "adult", "housing")}
+    return _against(replace(trials, one_core=True), "data", cases, "DF21")
 
 
 def scanning(trials: Trials) -> str:
-    return _against(trials, ("mnist:1000",), "scan", "scikit-learn", 3)
+    cases = {leaf: ("mnist:1000", f"scan:{leaf}") for leaf in ("4", "8")}
+    return _against(trials, "fewest windows a leaf", cases, "scikit-learn")
 
 
 def growth(trials: Trials) -> str:
