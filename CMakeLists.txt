@@ -5,11 +5,11 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 option(WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
+nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   kernels/cpu/module.cpp kernels/cpu/grow.cpp kernels/cpu/round_search.cpp kernels/cpu/evaluate.cpp
   kernels/cpu/tree_readers.cpp)
 target_link_libraries(_native PRIVATE Threads::Threads)

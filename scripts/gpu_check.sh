@@ -3,7 +3,7 @@
 # Needs a C++ compiler, CMake and compute-sanitizer, and in $PYTHON: CuPy, scikit-learn, Typer, pandas,
 # narwhals, pytest, scikit-build-core and nanobind. The time limits add up to less than 10 minutes.
 set -u
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/.." || exit
 python=${PYTHON:-python3}
 target=$PWD/build/gpu-check
 export PYTHONPATH=$target${PYTHONPATH:+:$PYTHONPATH} PYTHONUNBUFFERED=1

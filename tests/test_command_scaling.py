@@ -31,6 +31,7 @@ def folder(tmp_path, monkeypatch):
     np.savez("data.npz", X=X, y=X[:, 0] > 0)
 
 
+@pytest.mark.rapids
 def test_gpus_starts_a_worker_a_card_on_this_machine_only(monkeypatch, request):
     import dask_cuda
     from distributed import Client, LocalCluster

@@ -12,6 +12,8 @@ from deepforest_gpu.engines.cuda import driver
 from deepforest_gpu.engines.cuml import library
 from deepforest_gpu.trees.spec import ForestSpec
 
+pytestmark = pytest.mark.rapids
+
 
 @pytest.fixture(scope="module")
 def real():
