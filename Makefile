@@ -5,7 +5,11 @@ CUDA_EXTRA = $(shell nvidia-smi 2>/dev/null | sed -nE 's/.*CUDA Version: (1[23])
 # An old pip cannot resolve cuda-toolkit's extras.
 NEW_PIP := "pip>=26"
 
-.PHONY: demo test lint format gpu-check bench
+# Those that `make package-check` installs on.
+PYTHONS ?= python3.11 python3.13
+
+.PHONY: demo test lint format gpu-check bench notebooks reference
+.PHONY: dist package-check oldest-check lock image-check
 
 demo:
 	test -d .venv-demo || $(PYTHON) -m venv .venv-demo
@@ -21,6 +25,7 @@ lint: .venv/built
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/clang-format --dry-run --Werror $(NATIVE)
+	.venv/bin/hadolint docker/Dockerfile
 
 format: .venv/built
 	.venv/bin/ruff check --fix-only --quiet .
@@ -42,6 +47,38 @@ build/peers/%/ready:
 
 gpu-check:
 	PYTHON=$(PYTHON) scripts/gpu_check.sh
+
+notebooks: .venv/built
+	PATH="$(CURDIR)/.venv/bin:$$PATH" python scripts/notebooks.py
+
+reference: .venv/built
+	.venv/bin/python scripts/reference.py > docs/reference.md
+
+dist: build/tools/ready
+	rm -rf dist
+	build/tools/bin/python -m build
+
+package-check: build/tools/ready
+	rm -rf dist
+	build/tools/bin/python -m build --sdist
+	scripts/package_check.sh $(PYTHONS)
+
+oldest-check:
+	PYTHON=$(PYTHON) scripts/oldest_check.sh
+
+lock: build/tools/ready
+	build/tools/bin/uv pip compile --quiet --upgrade --no-annotate --custom-compile-command "make lock" \
+		--python-version 3.13 --python-platform x86_64-manylinux_2_40 --only-binary :all: \
+		--extra cuml13 --extra dask-cuda --extra plots --extra treelite \
+		pyproject.toml docker/requirements.in --output-file docker/requirements.txt
+
+image-check: build/tools/ready
+	PYTHON=build/tools/bin/python scripts/image_check.sh
+
+build/tools/ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(NEW_PIP) build uv
+	touch $@
 
 .venv/built: pyproject.toml CMakeLists.txt $(wildcard kernels/*/*)
 	test -d .venv || $(PYTHON) -m venv .venv
