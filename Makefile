@@ -5,11 +5,11 @@ CUDA_EXTRA = $(shell nvidia-smi 2>/dev/null | sed -nE 's/.*CUDA Version: (1[23])
 # An old pip cannot resolve cuda-toolkit's extras.
 NEW_PIP := "pip>=26"
 
-# Those that `make package-check` installs on.
+# Those that the checks of packages and versions install on, oldest first.
 PYTHONS ?= python3.11 python3.13
 
 .PHONY: demo test lint format gpu-check bench notebooks reference
-.PHONY: dist package-check oldest-check lock image-check
+.PHONY: dist package-check oldest-check newest-check lock image-check
 
 demo:
 	test -d .venv-demo || $(PYTHON) -m venv .venv-demo
@@ -64,7 +64,10 @@ package-check: build/tools/ready
 	scripts/package_check.sh $(PYTHONS)
 
 oldest-check:
-	PYTHON=$(PYTHON) scripts/oldest_check.sh
+	PYTHON=$(firstword $(PYTHONS)) scripts/versions_check.sh oldest
+
+newest-check:
+	PYTHON=$(lastword $(PYTHONS)) scripts/versions_check.sh newest
 
 lock: build/tools/ready
 	build/tools/bin/uv pip compile --quiet --upgrade --no-annotate --custom-compile-command "make lock" \

@@ -70,4 +70,4 @@ test "$(curl --silent --output /dev/null --write-out '%{http_code}' "$server/con
 curl --silent --fail "$server/contents/notebooks?token=$token" | grep -q images.ipynb
 curl --silent --fail --request POST "$server/shutdown?token=$token"
 
-"${buildah[@]}" images --format 'The image passed, and takes {{.Size}}.' deepforest-gpu
+echo "The image passed, and takes $("${buildah[@]}" images --format '{{.Size}}' deepforest-gpu)."

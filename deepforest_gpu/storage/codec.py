@@ -9,10 +9,15 @@ from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..trees.arrays import Trees
 from .file import Tensors
 from .packing import PackedTrees
+
+# What NDArray[...] is made of differs between NumPy's releases, so hints are only compared.
+ARRAY_OF: Any = NDArray
+ARRAY = get_origin(ARRAY_OF[np.uint8])
 
 
 class Codec:
@@ -37,9 +42,9 @@ class Codec:
         if origin is UnionType:
             is_none = stored is None and NoneType in arguments
             return None if is_none else self.decode(stored, arguments[0])
-        if expected is Any or origin is np.ndarray:
+        if expected is Any or origin is ARRAY:
             tensor = self.tensors[stored["tensor"]]
-            if origin is np.ndarray and tensor.dtype != get_args(arguments[1])[0]:
+            if origin is ARRAY and expected != ARRAY_OF[tensor.dtype.type]:
                 raise ValueError(f"an array has type {tensor.dtype}")
             return tensor
         if origin in (list, tuple):
