@@ -1,6 +1,7 @@
 import importlib
 import importlib.util
 import re
+import signal
 import sys
 from functools import cache
 
@@ -32,6 +33,8 @@ def has_gpu(config):
 
 
 def pytest_configure(config):
+    # A shell starts a background job with Ctrl-C ignored, and some tests end only by it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if not has_gpu(config) and config.getoption("--require-gpu"):
         raise pytest.UsageError("--require-gpu: CuPy finds no GPU")
 

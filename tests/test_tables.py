@@ -156,7 +156,7 @@ def test_sparse_input_gives_the_dense_model(model, form, monkeypatch):
 
 
 def test_sparse_input_reaches_a_gpu(cupy):
-    X = sparse.random_array((60, 9), density=0.4, rng=0)
+    X = sparse.csr_array(np.random.default_rng(0).normal(size=(60, 9)).clip(0))
     shares = [
         forest(device=own).fit(X, np.arange(60) % 2).predict_proba(X) for own in ("cpu", "cuda")
     ]

@@ -13,9 +13,13 @@ from ..trees.records import Array
 DLPACK_CUDA_DEVICES = (2, 13)  # plain and managed memory
 
 
+def _library(data: Any) -> str:
+    return type(data).__module__.partition(".")[0]
+
+
 def is_frame(data: Any) -> bool:
     """A cuDF DataFrame or Series. Frames of cudf.pandas pose as pandas', and are read as such."""
-    return type(data).__module__.partition(".")[0] == "cudf"
+    return _library(data) == "cudf"
 
 
 def is_lazy(data: Any) -> bool:
@@ -24,7 +28,8 @@ def is_lazy(data: Any) -> bool:
 
 
 def is_on_gpu(data: Any) -> bool:
-    if is_lazy(data):
+    # Arrow's arrays of text may raise if they are asked for their device.
+    if is_lazy(data) or _library(data) == "pyarrow":
         return False
     if is_frame(data):
         return True
