@@ -2,6 +2,7 @@
 // then reads no node. Small groups go on as walks.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "walker.h"
@@ -28,7 +29,7 @@ class Crowd {
             {start + uint32(pooling[index].offset), own * pooling.n_cells + pooling[index].cell});
       }
     }
-    for (std::vector<Row>& buffer : buffers_) buffer.resize(rows_.size());
+    rights_.resize(rows_.size());
   }
 
   template <Shape shape, class Arrive>
@@ -38,11 +39,12 @@ class Crowd {
     const Node* root = forest.nodes + forest.node_starts[tree];
     const uint8* codes = view.codes + first_sample_ * view.sample_stride;
     const uint64 first_cell = uint64(first_sample_) * evaluation_.pooling.n_cells;
-    groups_.assign(1, {0, 0, uint32(rows_.size()), 0});
+    parted_ = rows_;  // in the order of their codes again, for the cache
+    Row* rows = parted_.data();
+    groups_.assign(1, {0, 0, uint32(rows_.size())});
     while (!groups_.empty()) {
       const Group group = groups_.back();
       groups_.pop_back();
-      const Row* rows = group.depth ? buffers_[group.depth % 2].data() : rows_.data();
       const Node node = root[group.node];
       if (node.is_leaf() || group.end - group.begin < SMALLEST_GROUP) {
         for (uint32 row = group.begin; row < group.end; ++row) {
@@ -55,15 +57,16 @@ class Crowd {
       const Projection pair = test.projection(forest.feature_bits);
       const uint8* first = codes + view.feature_offsets[pair.first];
       const uint8* second = codes + view.feature_offsets[pair.second];
-      Row* moved = buffers_[(group.depth + 1) % 2].data();
-      size_t left = group.begin;
+      // Only the rows that go right are moved. On sparse features they are few.
+      uint32 middle = group.end;
       auto part = [&](auto value_of) {
-        for (size_t row = group.begin, right = group.end - 1; row < group.end; ++row) {
-          const Row own = rows[row];
-          const size_t is_right = test.sends_right(value_of(own.offset));
-          moved[left] = moved[right] = own;
-          left += 1 - is_right, right -= is_right;
+        uint32* rights = rights_.data();
+        size_t n_right = 0;
+        for (uint32 row = group.begin; row < group.end; ++row) {
+          rights[n_right] = row;
+          n_right += test.sends_right(value_of(rows[row].offset));
         }
+        while (n_right) std::swap(rows[rights[--n_right]], rows[--middle]);
       };
       if (shape == AXIS || (first == second && !pair.subtract && !pair.conic)) {
         part([&](uint32 at) { return first[at]; });
@@ -74,8 +77,8 @@ class Crowd {
       } else {
         part([&](uint32 at) { return project_line(first[at], second[at], false); });
       }
-      groups_.push_back({node.link + 1, uint32(left), group.end, group.depth + 1});
-      groups_.push_back({node.link, group.begin, uint32(left), group.depth + 1});
+      groups_.push_back({node.link + 1, middle, group.end});
+      groups_.push_back({node.link, group.begin, middle});
     }
   }
 
@@ -87,11 +90,12 @@ class Crowd {
     uint32 offset, cell;  // from the first sample's
   };
   struct Group {
-    uint32 node, begin, end, depth;
+    uint32 node, begin, end;
   };
 
   const Evaluation& evaluation_;
   const uint32 first_sample_;
-  std::vector<Row> rows_, buffers_[2];
+  std::vector<Row> rows_, parted_;
+  std::vector<uint32> rights_;
   std::vector<Group> groups_;
 };
