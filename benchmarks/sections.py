@@ -69,7 +69,7 @@ def scans(trials: Trials) -> str:
 def forests(trials: Trials) -> str:
     rows, names, peers = [], [], ("scikit-learn", "intelex")
     for name, kind in [*product(("letter", "adult", "mnist:20000"), KINDS), ("housing", "random")]:
-        ours, usual, intel = trials.compare(name, [(own, kind) for own in ("ours", *peers)], 3)
+        ours, usual, intel = trials.compare(name, [(own, kind) for own in ("ours", *peers)], 7)
         ratios = [usual["fit"] / ours["fit"], intel["fit"] / ours["fit"]]
         ratios += [usual[key] / ours[key] for key in ("predict", "one_row", "memory", "size")]
         scores = (score(own["score"]) for own in (ours, usual, intel))
