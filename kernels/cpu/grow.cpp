@@ -98,7 +98,7 @@ class Grower {
     int64* rows = &rows_[task.begin];
     if (spec_.may_split(task.n_rows, task.depth) && is_mixed(task)) {
       if (task.by_feature && int64(task.n_rows) * spec_.n_features <= sizes_.cached_bytes) {
-        for (uint32 row = 0; row < task.n_rows; ++row) rows[row] *= view_.sample_stride;
+        switch_to_rows(rows, task.n_rows);
         task.by_feature = false;
       }
       finder_.constants.undo_to(task.n_constants);
@@ -108,6 +108,17 @@ class Grower {
     }
     tree_.nodes[task.node] = make_leaf(runs, task);
     runs_.resize(runs_.size() - task.n_runs);
+  }
+
+  // Small nodes read too few codes for their cache misses to overlap, so whole rows are fetched
+  // now.
+  void switch_to_rows(int64* rows, uint32 n_rows) {
+    for (int64* row = rows; row < rows + n_rows; ++row) {
+      *row *= view_.sample_stride;
+      for (uint32 line = 0; line < spec_.n_features; line += CACHE_LINE) {
+        __builtin_prefetch(view_.codes + *row + view_.feature_offsets[line], 0, 2);
+      }
+    }
   }
 
   bool is_mixed(const Task& task) {
