@@ -110,8 +110,7 @@ class Grower {
     runs_.resize(runs_.size() - task.n_runs);
   }
 
-  // Small nodes read too few codes for their cache misses to overlap, so whole rows are fetched
-  // now.
+  // Small nodes read too few codes for their cache misses to overlap, so rows are fetched whole.
   void switch_to_rows(int64* rows, uint32 n_rows) {
     for (int64* row = rows; row < rows + n_rows; ++row) {
       *row *= view_.sample_stride;
