@@ -1,17 +1,14 @@
 """What can be counted of the CUDA path without a GPU, with the tests' emulator and NVRTC."""
 
-import math
 import re
 import sys
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from data import load
 from report import table
 
 from deepforest_gpu import DeepForestClassifier, ForestClassifier, ForestRegressor
-from deepforest_gpu.engines.cuda import driver
 from deepforest_gpu.trees.records import GINI, SQUARED_ERROR
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -32,29 +29,20 @@ RESOURCES = re.compile(
 
 
 def count_fits(folder: Path) -> str:
-    from emulator import fake_cupy
-    from emulator.fake_array import meter
-    from emulator.fake_driver import FakeDriver
+    import emulator
+    from emulator.machine import meter
 
+    emulator.attach_cards()
     rows = []
-    driver._start_driver.cache_clear()
-    with (
-        mock.patch.object(driver, "load_library", FakeDriver),
-        mock.patch.dict(sys.modules, cupy=fake_cupy),
-    ):
-        for name, label, model in FITS:
-            data = load(name, folder)
-            meter.reset()
-            before = meter.live_bytes
-            model.set_params(device="cuda", engine="native", random_state=0)
-            model.fit(data.X_train, data.y_train)
-            moved = (
-                sum(math.prod(shape) * dtype.itemsize for shape, dtype in own)
-                for own in (meter.uploads, meter.downloads)
-            )
-            sizes = (own / 1e6 for own in (*moved, meter.bytes_read, meter.peak_bytes - before))
-            rows.append((name, label, len(meter.launches), len(meter.downloads), *sizes))
-    driver._start_driver.cache_clear()
+    for name, label, model in FITS:
+        data = load(name, folder)
+        meter.reset()
+        before = meter.live_bytes
+        model.set_params(device="cuda", engine="native", random_state=0)
+        model.fit(data.X_train, data.y_train)
+        moved = sum(meter.uploads), sum(meter.downloads), meter.bytes_read
+        sizes = (own / 1e6 for own in (*moved, meter.peak_bytes - before))
+        rows.append((name, label, len(meter.launches), meter.waits, *sizes))
     header = "data", "model", "launches", "waits", "up, MB", "down, MB", "read, MB", "peak, MB"
     return table(header, rows)
 

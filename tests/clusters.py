@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import sys
 from contextlib import contextmanager
 
 import numpy as np
@@ -28,25 +27,25 @@ def import_package():
     import deepforest_gpu  # noqa: F401
 
 
+_uploads = []
+
+
 def emulate_a_gpu():
-    """For `client.run`."""
-    from emulator import fake_cupy
-    from emulator.fake_driver import FakeDriver
+    """For `client.run`. It also notes the shape and type of each array that is uploaded."""
+    import emulator
 
-    from deepforest_gpu.engines.cuda import driver
-    from deepforest_gpu.engines.cuml import library
+    from deepforest_gpu.engines.cuda.engine import CudaEngine
 
-    driver.load_library, library.is_installed = FakeDriver, lambda: False
-    driver._start_driver.cache_clear()
-    sys.modules["cupy"] = fake_cupy
+    def noting_upload(engine, array):
+        _uploads.append((array.shape, array.dtype))
+        return upload(engine, array)
+
+    emulator.attach_cards()
+    upload, CudaEngine.upload = CudaEngine.upload, noting_upload
 
 
-def take_uploads():
-    from emulator.fake_array import meter
-
-    uploads = meter.uploads
-    meter.reset()
-    return uploads
+def list_uploads():
+    return _uploads
 
 
 def die_at_growth(number):

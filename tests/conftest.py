@@ -1,12 +1,13 @@
+import gc
 import importlib
 import importlib.util
 import re
 import signal
-import sys
 from functools import cache
 
+import emulator
 import pytest
-from emulator import fake_array, fake_cupy
+from emulator import machine as emulated
 from emulator.fake_driver import FakeDriver
 
 from deepforest_gpu.engines import selection
@@ -15,28 +16,36 @@ from deepforest_gpu.engines.cuml import library
 
 
 @cache
-def real_cupy():
-    """CuPy if there is a GPU for it."""
+def count_real_cards():
+    """Asks without importing CuPy itself, which would be too late for the emulator."""
     if importlib.util.find_spec("cupy") is None:
-        return None
-    cupy = importlib.import_module("cupy")
-    return cupy if cupy.is_available() else None
+        return 0
+    from cupy_backends.cuda.api import runtime
+
+    try:
+        return runtime.getDeviceCount()
+    except runtime.CUDARuntimeError:
+        return 0
 
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail rather than emulate")
     parser.addoption("--emulate", action="store_true", help="emulate even if there is a GPU")
+    parser.addoption("--cards", type=int, choices=(1, 2), default=1, help="how many to emulate")
 
 
 def has_gpu(config):
-    return not config.getoption("--emulate") and real_cupy() is not None
+    return not config.getoption("--emulate") and count_real_cards() > 0
 
 
 def pytest_configure(config):
     # A shell starts a background job with Ctrl-C ignored, and some tests end only by it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if not has_gpu(config) and config.getoption("--require-gpu"):
+    if has_gpu(config):
+        return
+    if config.getoption("--require-gpu"):
         raise pytest.UsageError("--require-gpu: CuPy finds no GPU")
+    emulator.install()
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -68,23 +77,41 @@ def forget_the_machine():
 
 
 @pytest.fixture
-def fake_driver(monkeypatch):
-    """Makes device="cuda" the emulator on any machine, with no cuML."""
+def machine(pytestconfig, monkeypatch):
+    """The emulated cards. What a test sets on them is undone after it."""
+    if has_gpu(pytestconfig):
+        pytest.skip("needs --emulate")
+    for name in ("capacity", "peer_access"):
+        monkeypatch.setattr(emulated.machine, name, getattr(emulated.machine, name))
+    monkeypatch.setattr(emulated.machine, "n_cards", pytestconfig.getoption("--cards"))
+    return emulated.machine
+
+
+@pytest.fixture
+def fake_driver(machine, monkeypatch):
+    """Makes device="cuda" the emulator, with no cuML."""
     fake = FakeDriver()
     monkeypatch.setattr(driver, "load_library", lambda: fake)
     monkeypatch.setattr(library, "is_installed", lambda: False)
-    monkeypatch.setitem(sys.modules, "cupy", fake_cupy)
     forget_the_machine()
     yield fake
     forget_the_machine()
 
 
 @pytest.fixture
-def meter(fake_driver):
-    """Counts what the emulator is asked to do."""
-    fake_array.meter.reset()
-    yield fake_array.meter
-    fake_array.meter.reset()
+def meter(fake_driver, monkeypatch):
+    """Counts what the emulator is asked to do. The test gets an empty memory pool."""
+    cupy = importlib.import_module("cupy")
+    gc.collect()
+    usual_pool, pool = cupy.get_default_memory_pool(), cupy.cuda.MemoryPool()
+    usual_pool.free_all_blocks()
+    monkeypatch.setattr(cupy, "get_default_memory_pool", lambda: pool)
+    cupy.cuda.set_allocator(pool.malloc)
+    startup._open_card.cache_clear()
+    emulated.meter.reset()
+    yield emulated.meter
+    cupy.cuda.set_allocator(usual_pool.malloc)
+    startup._open_card.cache_clear()
 
 
 @pytest.fixture
@@ -93,7 +120,15 @@ def cupy(request, monkeypatch):
     if not has_gpu(request.config):
         request.getfixturevalue("fake_driver")
     monkeypatch.setattr(library, "is_installed", lambda: False)
-    return sys.modules["cupy"]
+    return importlib.import_module("cupy")
+
+
+@pytest.fixture
+def two_cards(request, cupy):
+    if not has_gpu(request.config):
+        request.getfixturevalue("machine").n_cards = 2
+    elif count_real_cards() < 2:
+        pytest.skip("needs two GPUs")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from emulator.library import CACHE
+from emulator.compiler import CACHE
 
 KERNELS = Path(__file__).parents[1] / "kernels"
 

@@ -106,7 +106,7 @@ def check_on_emulated_gpus(client):
         np.testing.assert_array_equal(
             remote.class_vectors(arguments[0]), local.class_vectors(arguments[0])
         )
-    for uploads in client.run(clusters.take_uploads).values():
+    for uploads in client.run(clusters.list_uploads).values():
         tables = [shape for shape, dtype in uploads if dtype == np.uint8 and shape[0] == 400]
         assert tables == [(400, 6 + 2), (400, 2)]  # the regressor's input, and one new tail
 

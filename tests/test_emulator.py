@@ -2,19 +2,21 @@
 
 from pathlib import Path
 
+import cupy
 import numpy as np
 import pytest
-from emulator import fake_cupy
 from emulator.library import KernelError
 from sanitizers import run_sanitized
 
 FAULTS = Path(__file__).parent / "emulator" / "faults.cu"
 
+pytestmark = pytest.mark.usefixtures("machine")
 
-def run(name, *arguments, grid=1, threads=64):
-    out = fake_cupy.zeros(64, np.uint32)
-    kernel = fake_cupy.RawModule(code=FAULTS.read_text()).get_function(name)
-    kernel((grid,), (threads,), (out, *arguments))
+
+def run(name, *arguments, grid=1, threads=64, shared_mem=0):
+    out = cupy.zeros(64, np.uint32)
+    kernel = cupy.RawModule(code=FAULTS.read_text()).get_function(name)
+    kernel((grid,), (threads,), (out, *arguments), shared_mem=shared_mem)
     return out.get()
 
 
@@ -23,8 +25,10 @@ def run(name, *arguments, grid=1, threads=64):
     [
         ("skips_a_barrier", {}, "divergent barrier"),
         ("splits_a_ballot", {}, "divergent warp"),
-        ("reads_fresh_shared", {"grid": 0}, "invalid grid"),
+        ("reads_fresh_shared", {"grid": 2**31}, "invalid grid"),
         ("reads_fresh_shared", {"threads": 128}, "launch bound"),
+        ("fills_dynamic_shared", {"shared_mem": 512}, "past its dynamic shared memory"),
+        ("fills_dynamic_shared", {"shared_mem": 2**16}, "too much shared memory"),
         ("reverses", {}, "number of arguments"),
     ],
 )
@@ -47,7 +51,7 @@ def test_a_missing_barrier_gives_a_wrong_result():
 
 def test_fresh_memory_is_poisoned_for_every_block():
     assert (run("reads_fresh_shared", grid=3) == 0xA5A5A5A5).all()
-    assert (fake_cupy.empty(4, np.uint8).get() == 0xA5).all()
+    assert (cupy.empty(4, np.uint8).get() == 0xA5).all()
 
 
 def test_blocks_run_in_shuffled_order():
@@ -55,15 +59,34 @@ def test_blocks_run_in_shuffled_order():
     assert order != sorted(order) == list(range(63))
 
 
-def test_the_stand_in_refuses_host_arrays():
-    array = fake_cupy.zeros(3, np.uint8)
-    for mix in (np.asarray, lambda a: np.ones(3) + a, lambda a: a.__setitem__(..., np.ones(3))):
-        with pytest.raises(TypeError):
-            mix(array)
+def test_memory_of_another_card_is_refused(two_cards):
+    with cupy.cuda.Device(1):
+        elsewhere = cupy.zeros(64, np.uint32)
+    kernel = cupy.RawModule(code=FAULTS.read_text()).get_function("lists_blocks")
+    with pytest.raises(KernelError, match="another card"):
+        kernel((1,), (32,), (elsewhere,))
+
+
+def test_the_meter_counts_copies_and_waits(meter):
+    array = cupy.asarray(np.arange(100.0)) * 2
+    assert (meter.uploads, len(meter.cupy_launches), meter.waits) == ([800], 1, 0)
+    assert array[:10].get().sum() == 90
+    cupy.cuda.get_current_stream().synchronize()  # with nothing left to wait for
+    assert (meter.downloads, meter.waits, meter.peak_bytes) == ([80], 1, 2048)
+
+
+def test_a_full_card_gives_cupys_own_error(meter, machine):
+    machine.leave_free(1000)
+    with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
+        cupy.empty(1001, np.uint8)
+
+
+# Without CuPy's pool, an overrun cannot hide in a neighbouring array.
+WITHOUT_A_POOL = "import emulator; emulator.install(); import cupy; cupy.cuda.set_allocator(None); "
 
 
 def test_the_sanitizer_catches_an_overrun():
-    result = run_sanitized("import test_emulator; test_emulator.run('overruns')")
+    result = run_sanitized(WITHOUT_A_POOL + "import test_emulator; test_emulator.run('overruns')")
     assert "heap-buffer-overflow" in result.stderr
 
 
@@ -71,5 +94,7 @@ def test_the_kernels_are_clean_under_the_sanitizers():
     chosen = "missing-random-oblique or images-extra-quadratic or shallow-random or every_kernel"
     chosen += " or every_feature-extra or weighted_windows-random or joint_entropy-extra"
     arguments = ["-q", "-x", "--emulate", "-m", "cuda", "-k", chosen, "test_engines.py"]
-    result = run_sanitized(f"import pytest; raise SystemExit(pytest.main({arguments}))")
+    result = run_sanitized(
+        f"{WITHOUT_A_POOL}import pytest; raise SystemExit(pytest.main({arguments}))"
+    )
     assert result.returncode == 0, result.stdout + result.stderr

@@ -6,7 +6,6 @@ from functools import cache
 import brute_force
 import numpy as np
 import pytest
-from emulator import fake_cupy
 from problems import SEED, all_sums, exercise_every_kernel, make_problem, nested
 
 from deepforest_gpu.engines.cpu import CpuEngine
@@ -245,19 +244,16 @@ def test_offsets_pass_32_bits(cupy):
     problem, spec = make_problem((5, 8), 3), ForestSpec("extra", 3)
     for engine in (CpuEngine(1), CudaEngine(open_card(0), 1)):
         view, training = problem.on(engine)
-        memory = np.empty((5, 2**30 + 64), np.uint8)  # only the pages that are touched exist
-        if engine.device != "cpu":
-            memory = (
-                fake_cupy.ndarray(memory)
-                if cupy is fake_cupy
-                else cupy.empty(memory.shape, np.uint8)
-            )
+        # Only the pages that are touched exist.
+        memory = engine.arrays.empty((5, 2**30 + 64), np.uint8)
         memory[:, :8] = view.windows[:, 0, 0]
         far = View.of_table(memory[:, :8], engine.upload)
         with engine.active():
             trees = engine.grow(far, training, spec, SEED)
         actual = nested(trees), *[all_sums(engine, trees, far)] * 2
         assert_same(actual, problem.solve(CpuEngine(1), spec))
+    del memory, far
+    cupy.get_default_memory_pool().free_all_blocks()
 
 
 def test_feature_orders_are_uniform_permutations():

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from emulator import fake_cudf, fake_cupy
+from emulator import fake_cudf
 from problems import SEED
 
 from deepforest_gpu import DeepForestClassifier, ForestClassifier, MultiGrainedScanner
@@ -53,11 +53,7 @@ class Buffer:
 
     def __init__(self, array):
         self._array = array
-        self.__cuda_array_interface__ = (
-            array._memory.__array_interface__
-            if hasattr(array, "_memory")
-            else array.__cuda_array_interface__
-        )
+        self.__cuda_array_interface__ = array.__cuda_array_interface__
 
 
 @pytest.mark.parametrize("wrap", [lambda array: array, Tensor, Buffer])
@@ -144,17 +140,17 @@ def test_images_on_the_gpu_give_the_hosts_deep_forest(cupy):
     )
 
 
-def test_only_the_sample_for_bin_edges_comes_to_the_host(meter):
+def test_only_the_sample_for_bin_edges_comes_to_the_host(meter, cupy):
     n_samples = 17_001
-    there = fake_cupy.asarray(RNG.normal(size=(n_samples, 2)))
-    labels = fake_cupy.asarray(np.where(np.arange(n_samples) % 999, 5, 8))
+    there = cupy.asarray(RNG.normal(size=(n_samples, 2)))
+    labels = cupy.asarray(np.where(np.arange(n_samples) % 999, 5, 8))
     meter.reset()
     model = DeepForestClassifier(forests=["extra"], n_trees=2, cv=2, max_levels=1).fit(
         there, labels
     )
     model.predict(there)
     # The rest are counters, the columns' summaries and the trees.
-    assert [shape for shape, _ in meter.downloads if np.prod(shape) > 2000] == [(2**14, 2)]
+    assert [size for size in meter.downloads if size > 16_000] == [2**14 * 2 * 8]
 
 
 @pytest.mark.parametrize(

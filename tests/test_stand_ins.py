@@ -5,7 +5,7 @@ import re
 from types import SimpleNamespace
 
 import pytest
-from emulator import fake_array, fake_cudf, fake_cupy
+from emulator import fake_cudf
 from emulator.fake_driver import FakeDriver
 
 from deepforest_gpu.engines.cuda import driver
@@ -65,14 +65,6 @@ def compare(fake, real):
             assert positional == theirs[: len(positional)], name
             assert set(parameters(member)) <= set(theirs), name
     return checked
-
-
-def test_the_stand_in_for_cupy(real):
-    assert compare(fake_cupy, real.cupy) > 50
-    assert compare(fake_array.MemoryPool, real.cupy.cuda.MemoryPool) == 3
-    assert {"code", "options"} <= set(parameters(real.cupy.RawModule))
-    assert hasattr(real.cupy.cuda.Stream, "synchronize") and hasattr(real.cupy.cuda.Device, "id")
-    assert hasattr(real.cupy.cuda.MemoryPointer, "ptr")
 
 
 def test_the_stand_in_for_cudf(real):

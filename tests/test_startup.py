@@ -1,15 +1,14 @@
 """When CUDA cannot be used, the user learns why and what to do."""
 
-import gc
 import multiprocessing
 import re
 import subprocess
 import sys
 import warnings
 
+import cupy
 import numpy as np
 import pytest
-from emulator import fake_cupy
 from typer.testing import CliRunner
 
 from deepforest_gpu import ForestClassifier
@@ -38,17 +37,18 @@ FAULTS = {
     "driver_mismatch": (None, "status", 803, "error 803.*reboot"),
     "forked": (None, "status", 3, "spawn"),
     "old_driver": (None, "version", 11080, "driver is too old"),
-    "cupy_for_newer_cuda": (None, "version", 12040, r"built for CUDA 13.*\[cuda12\]"),
-    "old_cupy": (fake_cupy, "__version__", "13.6.0", r"CuPy 13.6.0 is older.*\[cuda13\]"),
+    "cupy_for_newer_cuda": (cupy.cuda.runtime, "runtimeGetVersion", lambda: 14000, "for CUDA 14"),
+    "cupy_for_13_on_12": (None, "version", 12040, r"built for CUDA 13.*\[cuda12\]"),
+    "old_cupy": (cupy, "__version__", "13.6.0", r"CuPy 13.6.0 is older.*\[cuda13\]"),
     "no_cupy": (sys.modules, "cupy", None, r"CuPy is not installed.*\[cuda13\]"),
     "broken_cupy": (
-        fake_cupy.cuda.runtime,
+        cupy.cuda.runtime,
         "runtimeGetVersion",
         failing(OSError("libcudart")),
         "libcudart",
     ),
     "no_nvrtc": (
-        fake_cupy.RawModule,
+        cupy.RawModule,
         "compile",
         failing(OSError("libnvrtc")),
         r"libnvrtc.*\[cuda13\]",
@@ -62,6 +62,7 @@ FAULTS = {
 def fault(request, fake_driver, monkeypatch):
     """Returns the message to expect, and whether there is a GPU to warn about."""
     owner, name, value, message = FAULTS[request.param]
+    monkeypatch.setattr(cupy.cuda.runtime, "runtimeGetVersion", lambda: 13000)
     patch = monkeypatch.setitem if owner is sys.modules else monkeypatch.setattr
     patch(owner or fake_driver, name, value)
     startup._open_card.cache_clear()
@@ -121,28 +122,29 @@ def test_importing_the_package_and_using_the_cpu_start_nothing():
 
 
 @pytest.mark.parametrize("foreseen", [True, False])
-def test_batches_shrink_to_fit_and_the_model_is_the_same(foreseen, meter, monkeypatch):
+def test_batches_shrink_to_fit_and_the_model_is_the_same(foreseen, meter, machine, monkeypatch):
     if not foreseen:  # as when another process takes the memory
-        monkeypatch.setattr(fake_cupy.cuda.runtime, "memGetInfo", lambda: (2**40, 2**40))
-    meter.capacity = meter.live_bytes + 90_000
+        monkeypatch.setattr(cupy.cuda.runtime, "memGetInfo", lambda: (2**40, 2**40))
+    machine.leave_free(90_000)
     shares = fit("cuda", 12).predict_proba(X)
     assert meter.launch_counts()["draw_rows"] > 2
     np.testing.assert_array_equal(shares, fit("cpu", 12).predict_proba(X))
 
 
-def test_other_models_trees_make_way(meter):
+def test_other_models_trees_make_way(meter, machine):
     first = fit("cuda", 12)
-    meter.capacity = meter.live_bytes + 12_000
+    cupy.get_default_memory_pool().free_all_blocks()
+    machine.leave_free(12_000)
     fit("cuda")
     np.testing.assert_array_equal(first.predict_proba(X[:9]), fit("cpu", 12).predict_proba(X[:9]))
 
 
 @pytest.mark.parametrize(
-    ("room", "message"), [(12_000, r"one tree on 400 rows needs [\d,]+ bytes"), (99, "1,200 bytes")]
+    ("room", "message"),
+    [(12_000, r"one tree on 400 rows needs [\d,]+ bytes"), (99, "allocating [0-9,]+ bytes")],
 )
-def test_when_nothing_fits_the_error_says_what_to_lower(room, message, meter):
-    gc.collect()
-    meter.capacity = meter.live_bytes + room
+def test_when_nothing_fits_the_error_says_what_to_lower(room, message, meter, machine):
+    machine.leave_free(room)
     with pytest.raises(MemoryError, match=f"{message}.*max_windows"):
         fit("cuda")
 

@@ -58,9 +58,13 @@ class Canvas:
         return self._codes[:, parts[0], parts[1]]
 
     def view(self, grain: Grain) -> View:
-        slide = self._engine.arrays.lib.stride_tricks.sliding_window_view
-        windows = slide(self._region(grain.padding), grain.window, axis=(1, 2))
-        strided = windows[:, :: grain.stride[0], :: grain.stride[1]]
+        # CuPy's sliding_window_view would wait for the GPU four times to check its arguments.
+        region = self._region(grain.padding)
+        sample_step, row_step, column_step, plane_step = region.strides
+        shape = len(region), *grain.positions(self._size), region.shape[3], *grain.window
+        window_steps = row_step * grain.stride[0], column_step * grain.stride[1]
+        strides = sample_step, *window_steps, plane_step, row_step, column_step
+        strided = self._engine.arrays.lib.stride_tricks.as_strided(region, shape, strides)
         features = grain.features(self._size, self._n_channels)
         chosen = grain.chosen(self._size)
         return View.of_windows(self._codes, strided, features, chosen, self._engine.upload)

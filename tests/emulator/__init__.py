@@ -1,1 +1,39 @@
-"""Runs the real CUDA engine without a GPU: kernels on fibers, under a strict stand-in for CuPy."""
+"""Runs the real CuPy and our real kernels without a GPU.
+
+CuPy's calls into CUDA are answered from host memory, and g++ compiles every kernel, CuPy's own too,
+to run on fibers. It proves results and counts work. It says nothing of a GPU's speed.
+"""
+
+import os
+import sys
+from functools import cache
+
+
+@cache
+def install():
+    """Must come before CuPy is imported. It lasts as long as the process."""
+    if "cupy" in sys.modules:
+        raise RuntimeError("CuPy is already imported, and has bound the real CUDA runtime.")
+    os.environ["CUPY_ACCELERATORS"] = ""  # CUB is compiled into the wheel, for real cards only
+    from . import capsules, cuda_api
+
+    capsules.redirect(cuda_api.functions())
+
+    from . import cupy_hooks
+
+    cupy_hooks.install()
+
+
+def attach_cards(n_cards=1):
+    """Makes device="cuda" the emulator, for a process that runs no fixtures."""
+    from deepforest_gpu.engines.cuda import driver
+    from deepforest_gpu.engines.cuml import library
+
+    from .fake_driver import FakeDriver
+    from .machine import machine
+
+    install()
+    machine.n_cards = n_cards
+    driver.load_library = FakeDriver
+    driver._start_driver.cache_clear()
+    library.is_installed = lambda: False  # the real cuML needs a real card

@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <cstring>
-#include <tuple>
 #include <utility>
 
 #include "scheduler.h"
@@ -21,6 +20,7 @@
 #else
 #define __shared__ static thread_local
 #endif
+#define DYNAMIC_SHARED(name) uint4* const name = static_cast<uint4*>(dynamic_shared_memory)
 
 struct alignas(8) uint2 {
   unsigned x, y;
@@ -131,17 +131,26 @@ T __shfl_xor_sync(unsigned mask, T value, unsigned bits, HERE) {
   return __shfl_sync(mask, value, threadIdx.x ^ bits, site);
 }
 
+// An argument's bytes need not be aligned, and its type need have no default constructor.
+template <class T>
+T read_argument(const void* bytes) {
+  alignas(T) char value[sizeof(T)];
+  std::memcpy(value, bytes, sizeof(T));
+  return *reinterpret_cast<T*>(value);
+}
+
 // Unpacks a launch's arguments by the kernel's own signature, once their sizes agree with it.
 template <class... Parameters, size_t... index>
 const char* launch_kernel(void (*kernel)(Parameters...), const Launch& launch,
                           std::index_sequence<index...>) {
-  if (launch.n_arguments != sizeof...(index)) return "wrong number of arguments";
-  if (((launch.sizes[index] != sizeof(Parameters)) || ...)) return "an argument has the wrong size";
-  std::tuple<Parameters...> values;
-  (std::memcpy(static_cast<void*>(&std::get<index>(values)), launch.arguments[index],
-               sizeof(Parameters)),
-   ...);
-  return run_grid(launch, [&] { std::apply(kernel, values); });
+  if (launch.sizes) {
+    if (launch.n_arguments != sizeof...(index)) return "wrong number of arguments";
+    if (((launch.sizes[index] != sizeof(Parameters)) || ...)) {
+      return "an argument has the wrong size";
+    }
+  }
+  auto run = [&] { kernel(read_argument<Parameters>(launch.arguments[index])...); };
+  return run_grid(launch, {&run, [](void* own) { (*static_cast<decltype(run)*>(own))(); }});
 }
 
 template <class... Parameters>
@@ -149,7 +158,8 @@ const char* launch_kernel(void (*kernel)(Parameters...), const Launch& launch) {
   return launch_kernel(kernel, launch, std::index_sequence_for<Parameters...>());
 }
 
-#define EXPORT_KERNEL(name)                                    \
-  extern "C" const char* launch_##name(const Launch* launch) { \
-    return launch_kernel(name, *launch);                       \
+#define EXPORT_KERNEL(name, max_threads)                                              \
+  extern "C" const char* launch_##name(const Launch* launch) {                        \
+    if (launch->block.x > (max_threads)) return "more threads than its launch bound"; \
+    return launch_kernel(name, *launch);                                              \
   }

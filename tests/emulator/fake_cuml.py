@@ -64,7 +64,7 @@ def _as_tuples(tree, node, X, y, n_columns):
 def _read(array):
     if not isinstance(array, sys.modules["cupy"].ndarray):
         raise TypeError("Host data would be uploaded on every fit.")
-    values = array._memory if hasattr(array, "_memory") else array.get()
+    values = array.get()
     if not np.isfinite(values).all():
         raise ValueError("Input contains NaN or infinity.")
     return values

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from .machine import machine
+
 
 @dataclass
 class FakeDriver:
     status: int = 0
     version: int = 13000
-    capability: tuple = (9, 0)
+    capability: tuple = (7, 5)
 
     def cuInit(self, flags):
         return self.status
@@ -16,7 +18,7 @@ class FakeDriver:
         result[0] = self.version
 
     def cuDeviceGetCount(self, result):
-        result[0] = 1
+        result[0] = machine.n_cards
 
     def cuDeviceGet(self, result, index):
         result[0] = index
@@ -28,4 +30,4 @@ class FakeDriver:
         result[0] = self.capability[attribute - 75]
 
     def cuDeviceTotalMem_v2(self, result, card):
-        result[0] = 2**33
+        result[0] = machine.capacity

@@ -28,3 +28,8 @@ extern "C" __global__ void lists_blocks(unsigned* out) {
 extern "C" __global__ void overruns(unsigned* out) {
   out[threadIdx.x + 1] = 1;
 }
+
+extern "C" __global__ void fills_dynamic_shared(unsigned*) {
+  DYNAMIC_SHARED(words);
+  words[threadIdx.x] = make_uint4(0, 0, 0, 0);
+}

@@ -1,22 +1,17 @@
-"""Compiles CUDA source with g++ against the emulator, and launches its kernels."""
+"""Builds CUDA source for the emulator, and runs its kernels."""
 
 import ctypes
-import hashlib
 import itertools
-import os
 import re
-import subprocess
-import tempfile
 import threading
 from functools import cache
 from pathlib import Path
 
-HERE = Path(__file__).parent
-CACHE = HERE.parents[1] / "build" / "emulator"
-FLAGS = ["-std=c++17", "-O2", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing"]
-FLAGS += ["-fcf-protection=none", "-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas"]
-SANITIZERS = ["-Og", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-KERNEL = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\((.*?)\)\s*)?(\w+)\(", re.DOTALL)
+from .compiler import HERE, compile_file, compile_library, precompiled, sanitized
+
+STRICT = ("-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas")
+SANITIZERS = ("-Og", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+KERNEL = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\((.*?)\)\s*)?(\w+)\s*\(", re.DOTALL)
 
 
 class KernelError(RuntimeError):
@@ -24,75 +19,75 @@ class KernelError(RuntimeError):
 
 
 class Launch(ctypes.Structure):
+    """As in scheduler.h."""
+
     _fields_ = [
         ("grid", ctypes.c_uint * 3),
         ("block", ctypes.c_uint * 3),
+        ("shared_bytes", ctypes.c_size_t),
         ("n_arguments", ctypes.c_size_t),
-        ("arguments", ctypes.POINTER(ctypes.c_char_p)),
+        ("arguments", ctypes.c_void_p),
         ("sizes", ctypes.POINTER(ctypes.c_size_t)),
         ("seed", ctypes.c_uint64),
     ]
-
-
-def sanitized():
-    return "libasan" in os.environ.get("LD_PRELOAD", "")
 
 
 def find_kernels(code, options):
     """Maps each kernel to its launch bound, a C++ expression."""
     folders = [Path(option[2:]) for option in options if option.startswith("-I")]
     names = re.findall(r'#include "(\w+\.cu)"', code)
-    included = [(folder / name).read_text() for folder in folders for name in names]
-    found = KERNEL.findall("\n".join([code, *included]))
+    paths = [folder / name for folder in folders for name in names]
+    found = KERNEL.findall(
+        "\n".join([code, *(path.read_text() for path in paths if path.exists())])
+    )
     return {name: bounds.split(",")[0] or "1024" for bounds, name in found}
+
+
+def _exports(code, options):
+    kernels = find_kernels(code, options).items()
+    return "".join(f"EXPORT_KERNEL({name}, {bound})\n" for name, bound in kernels)
+
+
+@cache
+def _scheduler():
+    return str(compile_file((HERE / "scheduler.cpp").read_text(), ["-O2", *STRICT, "-c"], ".o"))
 
 
 @cache
 def build(code, options):
-    exports = "".join(
-        f'EXPORT_KERNEL({name})\nextern "C" const unsigned most_threads_{name} = {bound};\n'
-        for name, bound in find_kernels(code, options).items()
-    )
-    unit = f'#include "cuda_runtime.h"\n{code}\n{exports}'
-    flags = [*FLAGS, f"-I{HERE}", *(option for option in options if option[:2] in ("-I", "-D"))]
-    extra = SANITIZERS if sanitized() else []
-    own_sources = [file.read_text() for file in sorted(HERE.glob("*.[ch]*"))]
-    target = (
-        CACHE / f"{hashlib.sha256(repr((unit, flags, extra, own_sources)).encode()).hexdigest()}.so"
-    )
-    if not target.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-            compile_ = ["env", "-u", "LD_PRELOAD", "g++", *flags]
-            subprocess.run([*compile_, "-c", HERE / "scheduler.cpp"], cwd=folder, check=True)
-            link = [*compile_, *extra, "-shared", "-Wl,-Bsymbolic", "scheduler.o", "-xc++", "-"]
-            subprocess.run(link, input=unit, text=True, cwd=folder, check=True)
-            (Path(folder) / "a.out").replace(target)
-    return ctypes.CDLL(str(target))
+    """Our own kernels, unchanged, with warnings as errors."""
+    flags = precompiled("cuda_runtime.h", *STRICT, *(SANITIZERS if sanitized() else ["-O1"]))
+    wanted = [option for option in options if option[:2] in ("-I", "-D")]
+    return compile_library(f"{code}\n{_exports(code, options)}", [*flags, *wanted, _scheduler()])
+
+
+@cache
+def build_for_cupy(code, include_folder, version):
+    """A kernel that CuPy has generated. cupy_prelude.h takes the place of its includes."""
+    code = re.sub(r"#include [<\"](cupy|cuda)/.*", "", code)
+    code = re.sub(r"__shared__ (__align__\(\w+\) )?char", "alignas(16) __shared__ char", code)
+    flags = "-w", "-fpermissive", f"-I{include_folder}", f"-DCUPY_{version.replace('.', '_')}"
+    flags = precompiled("cupy_prelude.h", *flags)
+    return compile_library(f"{code}\n{_exports(code, ())}", [*flags, _scheduler()])
 
 
 _one_at_a_time = threading.Lock()
 _seeds = itertools.count()
 
 
-def launch(library, name, grid, block, arguments):
-    """Each argument is the bytes of its value. Returns the bytes that __ldg read."""
-    if block[0] > ctypes.c_uint.in_dll(library, f"most_threads_{name}").value:
-        raise KernelError(f"{name}: more threads than its launch bound")
-    settings = Launch(
-        (*grid, 1, 1)[:3],
-        (*block, 1, 1)[:3],
-        len(arguments),
-        (ctypes.c_char_p * len(arguments))(*arguments),
-        (ctypes.c_size_t * len(arguments))(*map(len, arguments)),
-        next(_seeds),
-    )
+def launch(library, name, grid, block, shared_bytes, arguments, sizes):
+    """Returns the bytes that __ldg read.
+
+    `arguments` is the address of a list of pointers, as CUDA takes it. `sizes`, if known, are the
+    bytes behind each, and are held to the kernel's signature.
+    """
+    listed = None if sizes is None else (ctypes.c_size_t * len(sizes))(*sizes)
+    settings = Launch(grid, block, shared_bytes, len(sizes or ()), arguments, listed, next(_seeds))
     function = getattr(library, f"launch_{name}")
     function.restype = ctypes.c_char_p
     bytes_read = ctypes.c_uint64.in_dll(library, "bytes_read")
     with _one_at_a_time:
         bytes_read.value = 0
-        failure = function(ctypes.byref(settings))
-        if failure:
+        if failure := function(ctypes.byref(settings)):
             raise KernelError(f"{name}: {failure.decode()}")
         return bytes_read.value

@@ -14,11 +14,13 @@
 #include <vector>
 
 Dimensions threadIdx, blockIdx, blockDim, gridDim;
+void* dynamic_shared_memory;
 
 namespace {
 
 constexpr unsigned WARP = 32, MOST_THREADS = 1024;
-constexpr size_t STACK_BYTES = 1 << 17;
+constexpr size_t STACK_BYTES = 1 << 17, MAX_SHARED_BYTES = 48 << 10;
+constexpr char POISON = char(0xa5);
 
 enum class State { READY, AT_WARP, AT_BLOCK, DONE };
 
@@ -34,7 +36,7 @@ Fiber fibers[MOST_THREADS];
 unsigned n_fibers = 0;
 void* scheduler_context[5];
 Word met_words[WARP];  // of the warp that is running
-const std::function<void()>* current_kernel;
+Kernel current_kernel;
 std::string failure;
 std::mt19937_64 random_bits;
 
@@ -57,7 +59,7 @@ void pause_as(State state) {
 void fiber_main() {
   while (true) {
     pause_as(State::DONE);
-    (*current_kernel)();
+    current_kernel.call(current_kernel.closure);
   }
 }
 
@@ -115,19 +117,21 @@ bool together(const Fiber& first, const Fiber& second, const char* who) {
 // Runs a warp to the block's next barrier or the end.
 bool run_warp(unsigned warp) {
   Fiber* lanes = fibers + warp * WARP;
+  const unsigned n_lanes = std::min(WARP, blockDim.x - warp * WARP);
   while (true) {
     const unsigned order = unsigned(random_bits());
     for (unsigned turn = 0; turn < WARP; ++turn) {
       const unsigned lane = (turn * (order | 1) + (order >> 8)) % WARP;
+      if (lane >= n_lanes) continue;
       threadIdx.x = warp * WARP + lane;
       switch_context(scheduler_context, lanes[lane].context);
     }
-    for (unsigned lane = 0; lane < WARP; ++lane) {
+    for (unsigned lane = 0; lane < n_lanes; ++lane) {
       if (!together(lanes[0], lanes[lane], "warp")) return false;
       met_words[lane] = lanes[lane].word;
     }
     if (lanes[0].state != State::AT_WARP) return true;
-    if (lanes[0].mask != ~0u) {
+    if (lanes[0].mask != ~0u || n_lanes < WARP) {
       failure = "only whole warps can meet: " + describe(lanes[0]);
       return false;
     }
@@ -135,7 +139,7 @@ bool run_warp(unsigned warp) {
 }
 
 bool run_block() {
-  std::vector<unsigned> warps(blockDim.x / WARP);
+  std::vector<unsigned> warps((blockDim.x + WARP - 1) / WARP);
   std::iota(warps.begin(), warps.end(), 0);
   do {
     std::shuffle(warps.begin(), warps.end(), random_bits);
@@ -162,26 +166,33 @@ const Word* meet_warp(Site site, unsigned mask, Word word) {
   return met_words;
 }
 
-const char* run_grid(const Launch& launch, const std::function<void()>& kernel) {
+const char* run_grid(const Launch& launch, Kernel kernel) {
   const Dimensions grid = launch.grid, block = launch.block;
   if (!grid.x || grid.x >> 31 || !grid.y || grid.y > 65535 || grid.z != 1) return "invalid grid";
-  if (!block.x || block.x > MOST_THREADS || block.x % WARP || block.y * block.z != 1) {
-    return "invalid block";
-  }
-  gridDim = grid, blockDim = block, current_kernel = &kernel;
+  if (!block.x || block.x > MOST_THREADS || block.y * block.z != 1) return "invalid block";
+  if (launch.shared_bytes > MAX_SHARED_BYTES) return "too much shared memory";
+  gridDim = grid, blockDim = block, current_kernel = kernel;
   random_bits.seed(launch.seed);
   for (; n_fibers < block.x; ++n_fibers) start_fiber(n_fibers);
 
   const auto [shared_memory, shared_bytes] = find_shared_memory();
+  // As much again lies behind the dynamic part, to show a kernel that writes past its end.
+  std::vector<char> dynamic(2 * launch.shared_bytes);
+  dynamic_shared_memory = dynamic.data();
   std::vector<size_t> blocks(size_t(grid.x) * grid.y);
   std::iota(blocks.begin(), blocks.end(), 0);
   std::shuffle(blocks.begin(), blocks.end(), random_bits);
   for (size_t index : blocks) {
     blockIdx = {unsigned(index % grid.x), unsigned(index / grid.x), 0};
-    std::memset(shared_memory, 0xa5, shared_bytes);
+    std::memset(shared_memory, POISON, shared_bytes);
+    std::fill(dynamic.begin(), dynamic.end(), POISON);
     if (!run_block()) {
       n_fibers = 0;  // they are stuck in the kernel
       return failure.c_str();
+    }
+    const auto behind = dynamic.begin() + launch.shared_bytes;
+    if (std::count(behind, dynamic.end(), POISON) != dynamic.end() - behind) {
+      return "wrote past its dynamic shared memory";
     }
   }
   return nullptr;

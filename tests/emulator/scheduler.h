@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 
 using Word = unsigned long long;
 
@@ -10,13 +9,14 @@ struct Dimensions {
   unsigned x, y, z;
 };
 extern Dimensions threadIdx, blockIdx, blockDim, gridDim;
+extern void* dynamic_shared_memory;
 
 struct Launch {
   Dimensions grid, block;
-  size_t n_arguments;
+  size_t shared_bytes, n_arguments;
   const void* const* arguments;
-  const size_t* sizes;
-  Word seed;  // of the order of blocks, warps and lanes
+  const size_t* sizes;  // null if unknown
+  Word seed;            // of the order of blocks, warps and lanes
 };
 
 struct Site {
@@ -24,8 +24,14 @@ struct Site {
   int line;
 };
 
+// A kernel with its arguments. std::function would double the time to compile a small one.
+struct Kernel {
+  void* closure;
+  void (*call)(void* closure);
+};
+
 // Returns null, or what went wrong.
-const char* run_grid(const Launch& launch, const std::function<void()>& kernel);
+const char* run_grid(const Launch& launch, Kernel kernel);
 
 void meet_block(Site site);
 
