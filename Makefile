@@ -9,7 +9,7 @@ NEW_PIP := "pip>=26"
 PYTHONS ?= python3.11 python3.13
 
 .PHONY: demo test lint format gpu-check bench notebooks reference
-.PHONY: dist package-check oldest-check newest-check lock image-check
+.PHONY: dist package-check oldest-check newest-check colab-check extras-check lock image-check
 
 demo:
 	test -d .venv-demo || $(PYTHON) -m venv .venv-demo
@@ -68,6 +68,12 @@ oldest-check:
 
 newest-check:
 	PYTHON=$(lastword $(PYTHONS)) scripts/versions_check.sh newest
+
+colab-check:
+	scripts/colab_check.sh
+
+extras-check: build/tools/ready
+	scripts/extras_check.sh
 
 lock: build/tools/ready
 	build/tools/bin/uv pip compile --quiet --upgrade --no-annotate --custom-compile-command "make lock" \

@@ -5,26 +5,27 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from data import load
 from report import table
+from sklearn.base import clone
 
 from deepforest_gpu import DeepForestClassifier, ForestClassifier, ForestRegressor
-from deepforest_gpu.trees.records import GINI, SQUARED_ERROR
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-# Few trees, since the emulator is slow. A batch of them takes the same steps as one tree.
+# Mostly few trees, since the emulator is slow. A batch of them takes the same steps as one tree.
 FITS: list[tuple[str, str, Any]] = [
-    ("letter", "random forest, 2 trees", ForestClassifier(n_estimators=2)),
     ("letter", "random forest, 10 trees", ForestClassifier(n_estimators=10)),
-    ("letter", "extra forest, 10 trees", ForestClassifier(kind="extra", n_estimators=10)),
     ("table:100000", "random forest, 2 trees", ForestClassifier(n_estimators=2)),
     ("housing", "random forest, 2 trees", ForestRegressor(n_estimators=2)),
     ("letter", "2 levels, 5 trees a forest", DeepForestClassifier(n_trees=5, max_levels=2)),
+    ("mnist:200", "defaults", DeepForestClassifier()),
+    ("letter", "defaults", DeepForestClassifier()),
 ]
+N_COMPARED = 200  # test samples
 RESOURCES = re.compile(
-    r"Function properties for (\w+)\n.*?(\d+) bytes spill stores.*\n"
-    r".*?Used (\d+) registers(?:.*?(\d+) bytes smem)?"
+    r"Function properties for (\w+)\n.*?(\d+) bytes spill stores.*\n.*?Used (\d+) registers"
 )
 
 
@@ -38,28 +39,33 @@ def count_fits(folder: Path) -> str:
         data = load(name, folder)
         meter.reset()
         before = meter.live_bytes
-        model.set_params(device="cuda", engine="native", random_state=0)
+        model = clone(model).set_params(device="cuda", engine="native", random_state=0)
         model.fit(data.X_train, data.y_train)
+        counts = len(meter.launches), len(meter.cupy_launches), meter.waits
         moved = sum(meter.uploads), sum(meter.downloads), meter.bytes_read
-        sizes = (own / 1e6 for own in (*moved, meter.peak_bytes - before))
-        rows.append((name, label, len(meter.launches), meter.waits, *sizes))
-    header = "data", "model", "launches", "waits", "up, MB", "down, MB", "read, MB", "peak, MB"
-    return table(header, rows)
+        sizes = [own / 1e6 for own in (*moved, meter.peak_bytes - before)]
+        on_cpu = clone(model).set_params(device="cpu").fit(data.X_train, data.y_train)
+        method = "predict" if data.is_regression else "predict_proba"
+        outputs = (getattr(own, method)(data.X_test[:N_COMPARED]) for own in (model, on_cpu))
+        rows.append((name, label, *counts, *sizes, "yes" if np.array_equal(*outputs) else "NO"))
+        print(*rows[-1], file=sys.stderr, flush=True)
+    header = "data", "model", "launches", "CuPy's own", "waits", "up, MB", "down, MB", "read, MB"
+    return table((*header, "peak, MB", "equals the CPU"), rows)
 
 
 def count_resources() -> str:
-    from nvrtc import compile_kernels
+    from nvrtc import MODULES, compile_kernels, gather_spills
 
-    def by_kernel(criteria: int) -> dict[str, tuple[str, ...]]:
-        found = RESOURCES.findall(compile_kernels("sm_90", criteria)[0])
+    def by_kernel(module: str) -> dict[str, str]:
+        report, _, cubin = compile_kernels("sm_90", MODULES[module])
+        in_gathers = gather_spills(cubin)
         return {
-            name: (registers, spilled, f"{int(shared or 0):,}")
-            for name, spilled, registers, shared in found
+            name: f"{registers} / {spilled} / {in_gathers[name]}"
+            for name, spilled, registers in RESOURCES.findall(report)
+            if name in in_gathers
         }
 
-    shared = by_kernel(0)
-    gini, squared = (shared | by_kernel(own) for own in (GINI, SQUARED_ERROR))
-    columns = "registers", "spilled, bytes", "shared, bytes"
-    header = "kernel", f"Gini: {columns[0]}", *columns[1:], f"squared error: {columns[0]}"
-    rows = [(f"`{name}`", *gini[name], *squared[name]) for name in sorted(gini)]
-    return table((*header, *columns[1:]), rows)
+    modules = "random", "oblique_extra", "oblique_extra_missing", "regression"
+    columns = [by_kernel(module) for module in modules]
+    rows = [(f"`{name}`", *(own[name] for own in columns)) for name in sorted(columns[0])]
+    return table(("kernel", *(module.replace("_", " ") for module in modules)), rows)

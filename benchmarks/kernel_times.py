@@ -16,13 +16,13 @@ from deepforest_gpu.engines.cuda.kernels import Kernels
 
 
 def kernel_times(model: Any, data: Data) -> dict[str, list[float]]:
-    """The milliseconds of each launch of one fit."""
+    """The milliseconds of each launch of one fit. On an idle card, with the host's few µs."""
     events, launch = [], Kernels.launch
 
-    def timed_launch(kernels: Kernels, name: str, *arguments: Any) -> None:
+    def timed_launch(kernels: Kernels, name: str, *arguments: Any, **options: Any) -> None:
         start, end = cupy.cuda.Event(), cupy.cuda.Event()
         start.record()
-        launch(kernels, name, *arguments)
+        launch(kernels, name, *arguments, **options)
         end.record()
         events.append((name, start, end))
 

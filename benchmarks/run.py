@@ -11,7 +11,9 @@ from trials import Trials
 
 from deepforest_gpu.engines.cuda.driver import NoGpuError, find_driver
 
-ON_CPU = ("tables", "scans", "forests", "level", "scanning", "growth", "counts", "kernels")
+ON_CPU = ("tables", "scans", "forests", "level", "scanning", "growth")
+# Last, since the emulator takes the place of any GPU for the rest of the process.
+EMULATED = ("kernels", "host", "counts")
 SCALING = ("workers", "limits", "repeats")
 
 
@@ -24,7 +26,7 @@ def gpu_name() -> str | None:
 
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
-    known = *ON_CPU, *SCALING, "gpu", "quick"
+    known = *ON_CPU, *SCALING, *EMULATED, "gpu", "quick"
     arguments.add_argument("sections", nargs="*", help=f"of {', '.join(known)}; by default all")
     arguments.add_argument("--data", type=Path, default=Path(), help="the folder of .npz files")
     arguments.add_argument(
@@ -37,7 +39,7 @@ def main() -> None:
     if unknown := set(options.sections) - set(known):
         arguments.error(f"unknown sections: {', '.join(unknown)}")
     trials, card = Trials(options.data, options.row_seconds), gpu_name()
-    for name in options.sections or (*["gpu"] * bool(card), *ON_CPU, *SCALING):
+    for name in options.sections or (*["gpu"] * bool(card), *ON_CPU, *SCALING, *EMULATED):
         text = getattr(scaling, name)() if name in SCALING else getattr(sections, name)(trials)
         text = f"On one {card}:\n\n{text}" if name in ("gpu", "quick") else text
         print(text, end="\n\n", flush=True)

@@ -126,6 +126,12 @@ def counts(trials: Trials) -> str:
     return count_fits(trials.folder)
 
 
+def host(trials: Trials) -> str:
+    from host_times import time_the_host
+
+    return time_the_host()
+
+
 def kernels(trials: Trials) -> str:
     from counting import count_resources
 
@@ -144,7 +150,7 @@ def _on_gpu(trials: Trials, contests: dict[str, list[tuple[str, str]]], n_seeds:
 
 
 def gpu(trials: Trials) -> str:
-    forest = [(library, "random") for library in ("ours", "scikit-learn", "cuML")]
+    forest = [(library, "random") for library in ("ours", "ours with cuML", "scikit-learn", "cuML")]
     contests = {
         "mnist": [CASCADE],
         "letter": [CASCADE],
@@ -155,7 +161,5 @@ def gpu(trials: Trials) -> str:
 
 def quick(trials: Trials) -> str:
     """For a GPU with no data sets at hand."""
-    peer = "scikit-learn", "random"
-    return _on_gpu(
-        trials, {"table:100000": [("ours", "random"), peer], "images:20000": [CASCADE, peer]}, 1
-    )
+    forests = [(library, "random") for library in ("ours", "ours with cuML", "scikit-learn")]
+    return _on_gpu(trials, {"table:100000": forests, "images:20000": [CASCADE, forests[-1]]}, 1)

@@ -3,6 +3,7 @@
 import platform
 import re
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from functools import partial
@@ -13,13 +14,14 @@ import joblib
 import numpy as np
 from numpy.typing import NDArray
 
-from . import DeepForestClassifier, MultiGrainedScanner
+from . import DeepForestClassifier, ForestClassifier, MultiGrainedScanner
 from .engines.cuda.driver import CudaUnusableError, NoGpuError, find_driver
 from .engines.cuml import library
 
 PACKAGES = re.compile(
     r"deepforest-gpu|numpy|scikit-learn|treelite|(cupy|cuml|cudf|rmm|nvidia-cuda-nvrtc)(-cu\w+)?"
 )
+TIMED_ROWS, TIMED_FEATURES, TIMED_TREES = 200_000, 50, 50
 
 
 def examine() -> bool:
@@ -44,8 +46,10 @@ def examine() -> bool:
             memory = card.memory_bytes / 2**30
             print(f"{device}: {card.name}, capability {capability}, {memory:.0f} GiB")
             checks[f"{device} native"] = partial(_check_against_cpu, device)
-            if library.is_installed():
-                checks[f"{device} cuml"] = partial(_check_learning, device, "cuml")
+            if library.is_usable():
+                checks[f"{device} cuml"] = partial(_check_cuml, device)
+        if library.installed_version() and not library.is_usable():
+            print(f"cuml: {library.installed_version()} is too old, not used. Nothing needs it.")
     return all([healthy, *(_run(name, check) for name, check in checks.items())])
 
 
@@ -89,3 +93,20 @@ def _check_against_cpu(device: str) -> str:
     if not np.array_equal(_tiny_fit(device, "native")[0], _tiny_fit("cpu", "native")[0]):
         raise RuntimeError("A tiny model differs from the CPU's.")
     return "a tiny model equals the CPU's bit for bit"
+
+
+def _check_cuml(device: str) -> str:
+    return f"{_check_learning(device, 'cuml')}; {_time_engines(device)}"
+
+
+def _time_engines(device: str) -> str:
+    X = np.random.default_rng(0).standard_normal((TIMED_ROWS, TIMED_FEATURES), np.float32)
+    y = X[:, :5].sum(axis=1) > 0
+    times = []
+    for engine in ("native", "cuml"):
+        forest = ForestClassifier(n_estimators=TIMED_TREES, device=device, engine=engine)
+        forest.fit(X[:500], y[:500])  # compiles or loads the kernels
+        start = time.perf_counter()
+        forest.fit(X, y)
+        times.append(f"{time.perf_counter() - start:.2f} s with engine={engine!r}")
+    return f"{TIMED_TREES} trees on {TIMED_ROWS:,} x {TIMED_FEATURES} take {' and '.join(times)}"

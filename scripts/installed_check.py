@@ -30,6 +30,6 @@ X, y = load_diabetes(return_X_y=True)
 explained = DeepForestRegressor(random_state=0).fit(X[:300], y[:300]).score(X[300:], y[300:])
 assert explained > 0.3, explained
 
-for criteria in MODULES.values():
-    compile_kernels("sm_90", criteria)
+for variant in MODULES.values():
+    compile_kernels("sm_90", variant)
 print(f"Accuracy {accuracy:.2%}, R² {explained:.3f}; {len(MODULES)} modules of kernels compile.")

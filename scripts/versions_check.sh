@@ -15,7 +15,8 @@ with open("pyproject.toml", "rb") as file:
 extras = settings["project"]["optional-dependencies"]
 wanted = settings["build-system"]["requires"] + settings["project"]["dependencies"]
 for line in wanted + extras["plots"] + extras["treelite"] + extras["dask"] + extras["cuda13"]:
-    line = line.replace("[ctk]", "")
+    if line.startswith("cuda-toolkit"):
+        continue
     print(re.sub(r">=([^,]+).*", r"==\1", line) if sys.argv[1] == "oldest" else line)
 print("cuda-toolkit[nvrtc,cudart]==" + ("13.0.*" if sys.argv[1] == "oldest" else "13.*"))
 PYTHON

@@ -92,7 +92,7 @@ def fake_driver(machine, monkeypatch):
     """Makes device="cuda" the emulator, with no cuML."""
     fake = FakeDriver()
     monkeypatch.setattr(driver, "load_library", lambda: fake)
-    monkeypatch.setattr(library, "is_installed", lambda: False)
+    monkeypatch.setattr(library, "installed_version", lambda: None)
     forget_the_machine()
     yield fake
     forget_the_machine()
@@ -119,7 +119,7 @@ def cupy(request, monkeypatch):
     """Makes device="cuda" work, with no cuML: on a GPU if there is one, else on the emulator."""
     if not has_gpu(request.config):
         request.getfixturevalue("fake_driver")
-    monkeypatch.setattr(library, "is_installed", lambda: False)
+    monkeypatch.setattr(library, "installed_version", lambda: None)
     return importlib.import_module("cupy")
 
 

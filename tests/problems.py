@@ -128,5 +128,6 @@ def exercise_every_kernel():
     ForestRegressor(n_estimators=1, max_depth=1, device="cuda").fit(X, y)
     forest = ForestClassifier(n_estimators=40, combine="product", oob_score=True, device="cuda")
     forest.fit(X[:20], y[:20]).apply(X[:20])
+    forest.predict(X[:20]), forest.predict_proba(X[:20])
     model = DeepForestClassifier(forests=["random", "extra"], n_trees=2, cv=2, max_levels=1)
     return model.set_params(device="cuda").fit(X[:600], y[:600])

@@ -7,30 +7,35 @@ import numpy as np
 import pytest
 from emulator.library import HERE as EMULATOR
 from emulator.library import find_kernels
-from nvrtc import MODULES, compile_kernels
+from nvrtc import MODULES, compile_kernels, gather_spills
 from problems import exercise_every_kernel
 
 from deepforest_gpu.engines.cuda import kernels
 from deepforest_gpu.engines.cuda import records as cuda_records
 from deepforest_gpu.trees import records
 
-# Each takes ten seconds. The criteria share all code that depends on the architecture.
-TARGETS = {(own, module) for own in (75, 80, 90, 120) for module in ("shared", "gini")}
+# Each takes seconds. The variants share all code that depends on the architecture.
+TARGETS = {(own, module) for own in (75, 80, 90, 120) for module in ("shared", "random")}
 TARGETS |= {(80, module) for module in MODULES}
-TARGETS |= {(75, "squared_error"), (90, "entropy"), (120, "joint_gini")}
+TARGETS |= {(75, "oblique_extra_missing"), (90, "oblique_extra"), (120, "regression")}
 
 
 @pytest.mark.parametrize(("architecture", "module"), sorted(TARGETS))
-def test_every_kernel_compiles(architecture, module):
-    report, _ = compile_kernels(f"sm_{architecture}", MODULES[module])
-    wanted = find_kernels(kernels.source(MODULES[module]), kernels.options())
+def test_every_kernel_compiles_with_no_spill_in_a_gather_loop(architecture, module):
+    variant = MODULES[module]
+    report, ptx, cubin = compile_kernels(f"sm_{architecture}", variant)
+    wanted = find_kernels(kernels.source(variant), kernels.options())
     assert set(re.findall(r"Compiling entry function '(\w+)'", report)) == set(wanted)
     assert "warning" not in report
+    assert not re.findall(r"fma\.|\.approx|div\.full", ptx)
+    spills = gather_spills(cubin)
+    assert ("split_in_blocks" if variant else "sum_classes") in spills
+    assert not any(spills.values())
 
 
 @pytest.fixture(scope="module")
 def ptx():
-    return "".join(compile_kernels("sm_80", criteria)[1] for criteria in MODULES.values())
+    return "".join(compile_kernels("sm_80", MODULES[name]).ptx for name in ("shared", "random"))
 
 
 def test_every_launch_matches_its_compiled_signature(ptx, meter):
@@ -48,10 +53,6 @@ def test_every_launch_matches_its_compiled_signature(ptx, meter):
     assert set(meter.launches) == signatures
 
 
-def test_no_float_arithmetic_is_fused_or_approximate(ptx):
-    assert not re.findall(r"fma\.|\.approx|div\.full", ptx)
-
-
 def test_records_and_constants_match_the_kernels():
     claims = []
     for name, value in (vars(records) | vars(cuda_records)).items():
@@ -65,10 +66,11 @@ def test_records_and_constants_match_the_kernels():
             claims.append(f"{name} == {value}")
     assert len(claims) > 100
     checks = "".join(f"static_assert({claim});\n" for claim in claims)
+    growth = kernels.source(MODULES["random"])
     folders = [f"-I{folder}" for folder in (kernels.SOURCES / "cuda", EMULATOR)]
     subprocess.run(
         ["g++", "-std=c++17", "-fsyntax-only", *folders, "-xc++", "-"],
-        input=f'#include "cuda_runtime.h"\n#include "module.cu"\n{kernels.source(1)}{checks}',
+        input=f'#include "cuda_runtime.h"\n#include "module.cu"\n{growth}{checks}',
         text=True,
         check=True,
     )

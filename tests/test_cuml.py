@@ -1,6 +1,8 @@
 """cuML's trees become ours exactly, and cuML trains inside forests, scans and cascades."""
 
+import importlib
 import logging
+import re
 import sys
 from functools import partial
 from types import SimpleNamespace
@@ -9,6 +11,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_digits
+from typer.testing import CliRunner
 
 from deepforest_gpu import (
     DeepForestClassifier,
@@ -16,11 +19,14 @@ from deepforest_gpu import (
     ForestClassifier,
     ForestRegressor,
     MultiGrainedScanner,
+    doctor,
 )
+from deepforest_gpu.cli import app
 from deepforest_gpu.engines.cpu import CpuEngine
 from deepforest_gpu.engines.cuml import engine, library
 from deepforest_gpu.engines.cuml.conversion import class_leaves, convert
 from deepforest_gpu.trees.arrays import Form, Trees
+from deepforest_gpu.trees.size import TreeSize
 from deepforest_gpu.trees.spec import ForestSpec
 from deepforest_gpu.trees.view import View
 
@@ -34,7 +40,8 @@ X, Y = DIGITS.data[:400], DIGITS.target[:400]
 @pytest.fixture
 def stand_in(cupy, monkeypatch):
     monkeypatch.setitem(sys.modules, "cuml", fake_cuml)
-    monkeypatch.setattr(library, "is_installed", lambda: True)
+    monkeypatch.setattr(library, "installed_version", lambda: "26.10.0")
+    monkeypatch.setitem(sys.modules, "rmm", importlib.import_module("emulator.fake_rmm"))
     monkeypatch.setattr(fake_cuml, "_fitted", [])
     return fake_cuml._fitted
 
@@ -46,7 +53,14 @@ def cuml(request, cupy, monkeypatch):
         return
     request.getfixturevalue("gpu")
     pytest.importorskip("cuml")
-    monkeypatch.setattr(library, "is_installed", lambda: True)
+    monkeypatch.setattr(library, "installed_version", lambda: "26.10.0")
+
+
+@pytest.fixture
+def free_of_cost(monkeypatch):
+    """Makes engine="auto" hand cuML even the smallest forests."""
+    monkeypatch.setattr(library, "IMPORT_SECONDS", 0)
+    monkeypatch.setattr(library, "CONVERSION_SECONDS", 0)
 
 
 def forest(**settings):
@@ -176,7 +190,7 @@ def deep_forest(**settings):
     return DeepForestClassifier(**defaults | {"device": "cuda"} | settings)
 
 
-def test_cuml_trains_what_it_can_in_a_scan_and_a_cascade(cuml, caplog):
+def test_cuml_trains_what_it_can_in_a_scan_and_a_cascade(cuml, free_of_cost, caplog):
     scanner = MultiGrainedScanner(windows=[6], forests=["random", "extra"], n_trees=3)
     with caplog.at_level(logging.INFO, "deepforest_gpu"):
         model = deep_forest(scanner=scanner, max_levels=2).fit(DIGITS.images[:400], Y)
@@ -208,7 +222,7 @@ def test_held_out_vectors_are_at_chance_on_random_labels(cuml):
     assert abs(model.fit(rng.normal(size=(900, 5)), y).level_scores_[0] - 1 / 3) < 0.05
 
 
-def test_cuml_gets_a_bounded_sample_of_real_windows(stand_in, monkeypatch):
+def test_cuml_gets_a_bounded_sample_of_real_windows(stand_in, free_of_cost, monkeypatch):
     monkeypatch.setattr(engine, "SAMPLE_BYTES", 100 * 4 * 4)
     signals = np.arange(6 * 40).reshape(6, 40)
     scanner = MultiGrainedScanner(windows=[4], forests=["random"], n_trees=3, device="cuda")
@@ -241,10 +255,11 @@ def answer_evenly(self, rows):
     [
         (FakeForest, "fit", crash, "out of luck"),
         (FakeForest, "predict_proba", answer_evenly, "predictions differ"),
-        (fake_cuml, "__version__", "26.06.00", "26.08 or later"),
     ],
 )
-def test_a_failing_cuml_warns_once_or_raises(owner, name, value, cause, stand_in, monkeypatch):
+def test_a_failing_cuml_warns_once_or_raises(
+    owner, name, value, cause, stand_in, free_of_cost, monkeypatch
+):
     monkeypatch.setattr(owner, name, value)
     settings = {"forests": ["random", "random"], "n_trees": 3, "max_levels": 1}
     with pytest.warns(RuntimeWarning, match=cause) as caught:
@@ -254,6 +269,53 @@ def test_a_failing_cuml_warns_once_or_raises(owner, name, value, cause, stand_in
     np.testing.assert_array_equal(model.predict_proba(X), expected)
     with pytest.raises(RuntimeError, match=cause):
         deep_forest(**settings, engine="cuml").fit(X, Y)
+
+
+@pytest.mark.parametrize("version", ["25.12.00", "26.2.0", "26.6.0a41"])
+def test_an_old_cuml_is_passed_over_in_silence(version, stand_in, free_of_cost, monkeypatch):
+    monkeypatch.setattr(library, "installed_version", lambda: version)
+    monkeypatch.setitem(sys.modules, "cuml", None)  # it is not even imported
+    assert forest(engine="auto").fit(X, Y).engines_ == ["native"]
+    with pytest.raises(RuntimeError, match=r"26\.08 or later.*upgrade"):
+        forest().fit(X, Y)
+    result = CliRunner().invoke(app, ["doctor"])
+    assert result.exit_code == 0 and f"{version} is too old, not used" in result.output
+
+
+def test_a_small_forest_does_not_even_import_cuml(stand_in, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cuml", None)
+    assert forest(engine="auto").fit(X, Y).engines_ == ["native"]
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_trees", "repays"),
+    [(16_000, 100, False), (10**6, 100, False), (10**5, 10**5, False), (2 * 10**7, 100, True)],
+)
+def test_only_big_trees_repay_cumls_cost(n_rows, n_trees, repays):
+    size = TreeSize(ForestSpec("random", n_trees), n_rows, 100, 2, 0)
+    assert library.repays_its_cost(size) == repays
+
+
+def test_cuml_has_one_stream_on_any_card_but_the_first(stand_in, two_cards):
+    for device in ("cuda:0", "cuda:1"):
+        assert forest(device=device, n_estimators=2).fit(X, Y).engines_ == ["cuml"]
+    assert [fit.settings.n_streams for fit in stand_in] == [4, 1]
+
+
+def test_cuml_is_not_started_without_the_memory_for_it(stand_in, free_of_cost, meter, machine):
+    machine.leave_free(10**8)
+    assert forest(engine="auto").fit(X, Y).engines_ == ["native"]
+    with pytest.raises(MemoryError, match=r"too little free memory for cuML.*engine='native'"):
+        forest().fit(X, Y)
+    assert not stand_in
+
+
+def test_doctor_times_both_engines(stand_in, monkeypatch):
+    monkeypatch.setattr(doctor, "TIMED_ROWS", 600)
+    monkeypatch.setattr(doctor, "TIMED_TREES", 2)
+    result = CliRunner().invoke(app, ["doctor"])
+    assert result.exit_code == 0, result.output
+    assert re.search(r"s with engine='native' and [\d.]+ s with engine='cuml'", result.output)
 
 
 def test_a_required_cuml_that_is_absent_is_named(cupy, monkeypatch):
@@ -273,9 +335,7 @@ def rmm_cupy_allocator(size):
 
 def test_importing_cuml_leaves_the_allocator_alone(fake_driver, monkeypatch, tmp_path):
     cupy = sys.modules["cupy"]
-    (tmp_path / "cuml.py").write_text(
-        "import cupy\ncupy.cuda.set_allocator(len)\n__version__ = '26.10'"
-    )
+    (tmp_path / "cuml.py").write_text("import cupy\ncupy.cuda.set_allocator(len)")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(sys.modules, "cuml", None)
     del sys.modules["cuml"]

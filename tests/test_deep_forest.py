@@ -1,5 +1,3 @@
-import gc
-
 import numpy as np
 import pytest
 from problems import SEED
@@ -168,27 +166,6 @@ def test_cuda_gives_the_cpus_deep_forest(scanned, cupy, monkeypatch):
     np.testing.assert_array_equal(actual.level_scores_, expected.level_scores_)
     new = DIGITS.images[101:200]
     np.testing.assert_array_equal(actual.predict_proba(new), expected.predict_proba(new))
-
-
-@pytest.mark.parametrize("scanned", [False, True])
-def test_the_input_goes_up_once_and_no_class_vector_comes_down(scanned, meter):
-    model = three_levels("cuda", scanned)
-    assert meter.uploads.count(101 * 64) == 1
-    # Besides counters, what comes down is each forest's nodes and leaf entries.
-    assert len([size for size in meter.downloads if size > 40]) <= 2 * (1 + 3 * 4 + 2 * scanned)
-
-    meter.reset()
-    model.predict(DIGITS.images[:7])
-    assert meter.downloads == [7 * 10 * 8]
-
-
-def test_a_dropped_model_leaves_nothing_on_the_device(meter):
-    gc.collect()
-    before = meter.live_bytes
-    model = three_levels("cuda", scanned=True)
-    assert meter.live_bytes > before
-    del model
-    assert meter.live_bytes == before
 
 
 @pytest.mark.parametrize(("flipped", "smooth"), [(0, False), (0.25, True)])

@@ -26,10 +26,10 @@ CPU_METHODS = {
 # Each of the first four gives its method nearly every node that it can take.
 CUDA_METHODS = {
     "subtrees": Tuning(),
-    "warps": Tuning(subtree_rows=1),
+    "warps": Tuning(subtree_rows=1, resident_warps=0),
     "blocks": Tuning(subtree_rows=4, warp_rows=4),
     "chunks": Tuning(subtree_rows=8, warp_rows=8, block_rows=8, chunk_rows=64),
-    "all_in_pieces": Tuning(8, 20, 50, 32, 1, batch_rows=300, launch_walks=100),
+    "all_in_pieces": Tuning(8, 20, 50, 32, 1, 0, batch_rows=300, launch_walks=100),
 }
 TASKS = {  # classes, targets, entropy
     "gini": (6, 0, False),
@@ -226,7 +226,7 @@ def test_cuda_equals_cpu_where_tallies_outgrow_32_bits(task, kind, n_rows, cupy)
     ("method", "kernel"),
     [
         ("subtrees", "finish_subtrees"),
-        ("warps", "split_in_warps_best"),
+        ("warps", "split_in_warps"),
         ("blocks", "split_in_blocks"),
         ("chunks", "count_chunks"),
     ],

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -85,6 +86,8 @@ def test_the_stand_in_for_cuml(real):
 
 @pytest.mark.parametrize(("name", "n_classes"), [("Classifier", 3), ("Regressor", 0)])
 def test_we_pass_exactly_cumls_arguments(name, n_classes, real):
+    if not library.is_usable():
+        pytest.skip("this cuML is too old to be used")
     forest = getattr(real.cuml.ensemble, f"RandomForest{name}")
     arguments = library.forest_arguments(
         ForestSpec("random", 5, max_depth=3), 5, (99, 9), n_classes, 2**63
@@ -97,6 +100,8 @@ def test_we_pass_exactly_cumls_arguments(name, n_classes, real):
 def test_rmm_is_as_the_card_expects(real):
     assert real.replacement.__name__ == "rmm_cupy_allocator"
     assert isinstance(real.rmm.mr.CudaMemoryResource, type)
+    stub = Path(real.rmm.__file__).parent / "pylibrmm" / "device_buffer.pyi"
+    assert re.search(r"class DeviceBuffer.*?def __c?init__\([^)]*size", stub.read_text(), re.S)
     assert parameters(real.rmm.mr.get_per_device_resource) == ["device"]
 
 

@@ -141,7 +141,7 @@ def test_other_models_trees_make_way(meter, machine):
 
 @pytest.mark.parametrize(
     ("room", "message"),
-    [(12_000, r"one tree on 400 rows needs [\d,]+ bytes"), (99, "allocating [0-9,]+ bytes")],
+    [(18_000, r"one tree on 400 rows needs [\d,]+ bytes"), (99, "allocating [0-9,]+ bytes")],
 )
 def test_when_nothing_fits_the_error_says_what_to_lower(room, message, meter, machine):
     machine.leave_free(room)
@@ -158,7 +158,7 @@ def test_doctor_reports_the_card_and_checks_it_against_the_cpu(cupy):
 
 def test_doctor_catches_a_wrong_kernel_and_a_broken_cuml(fake_driver, monkeypatch):
     monkeypatch.setattr(engine.CudaEngine, "encode", lambda self, sums, codes: codes.fill(0))
-    monkeypatch.setattr(library, "is_installed", lambda: True)
+    monkeypatch.setattr(library, "installed_version", lambda: "26.10.0")
     monkeypatch.setitem(sys.modules, "cuml", None)
     result = CliRunner().invoke(app, ["doctor"])
     assert result.exit_code == 1

@@ -36,17 +36,19 @@ class Stopping:
 class Judge:
     """Scores each level: on its own rows if it has any, else on the held-out vectors."""
 
-    # Takes a vote. None is the task's own score, which is found on the device.
+    # Takes a vote's vectors. None is the task's own score, which is found on the device.
     scorer: Callable[[NDArray[np.float64]], float] | None = None
     own_data: tuple[LevelInput, Marker] | None = None
 
-    def score(self, level: Level, vote: Array, usual_score: float) -> float:
+    def score(self, rows: LevelInput, level: Level, vote: Array, usual_score: float) -> float:
         if self.own_data is not None:
             rows, mark = self.own_data
             vectors = level.vectors(rows)
             vote, (usual_score, _) = vectors.vote, mark([vectors.vote])
             rows.advance(vectors.passed_on, vectors.vote)
-        return usual_score if self.scorer is None else self.scorer(to_host(vote))
+        if self.scorer is None:
+            return usual_score
+        return self.scorer(to_host(rows.task.vectors(rows.engine, vote))[:, 0])
 
     @property
     def best_possible(self) -> float:
@@ -80,7 +82,7 @@ class Cascade:
             # Vectors are held out: in-sample ones would hand the labels to the next level.
             vectors = level.vectors(rows, training.folds)
             usual_score, squares = mark([vectors.vote, *vectors.members])
-            score = judge.score(level, vectors.vote, usual_score)
+            score = judge.score(rows, level, vectors.vote, usual_score)
             logger.info("Level %d: score %.4f, by %s", number + 1, score, ", ".join(level.engines))
             levels.append(level)
             scores.append(score)

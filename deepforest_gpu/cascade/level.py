@@ -44,10 +44,13 @@ class Level:
         engine, vote = rows.engine, rows.vote
         remaining = training if vote is None else rows.task.what_remains(training, vote)
         members, stage = list(ready), f"Growing level {rows.level + 1}"
-        for member in engine.progress.steps(stage, recipe.members[len(ready) :]):
-            own_seed = seed.child(len(members))
+        wanted = [(own, seed.child(number)) for number, own in enumerate(recipe.members)]
+        wanted = wanted[len(ready) :]
+        specs = [(own, own_seed) for own, own_seed in wanted if isinstance(own, ForestSpec)]
+        forests = grow(rows.view, remaining, specs)
+        for member, own_seed in engine.progress.steps(stage, wanted):
             members.append(
-                grow(rows.view, remaining, member, own_seed)
+                next(forests)
                 if isinstance(member, ForestSpec)
                 else Learners.fit(member, rows.level_values(), training, own_seed)
             )

@@ -56,7 +56,7 @@ class LevelInput:
     def level_values(self, outputs: Sequence[Array] = ()) -> NDArray[Any]:
         """What the current level reads, unbinned, and then any vectors that it has made."""
         assert self.values is not None
-        vectors = [self.task.vectors(to_host(own))[:, 0] for own in outputs]
+        vectors = [to_host(self.task.vectors(self.engine, own))[:, 0] for own in outputs]
         return np.hstack([self.values[:, self._columns], *vectors], dtype=self.values.dtype)
 
     def write_table(self, table: Array, bins: Bins) -> None:
@@ -69,7 +69,8 @@ class LevelInput:
     def write_vectors(self, place: tuple[slice, slice], output: Array) -> None:
         self.task.encode(self.engine, output, self.codes[place])
         if self.values is not None:
-            self.values[place] = self.task.vectors(to_host(output)).reshape(len(output), -1)
+            vectors = to_host(self.task.vectors(self.engine, output))
+            self.values[place] = vectors.reshape(len(output), -1)
 
     def advance(self, outputs: Sequence[Array], vote: Array) -> None:
         """Takes in the current level's vectors, and becomes the next level's input."""

@@ -1,8 +1,11 @@
 """What the scanner and the cascade ask of an engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..trees.arrays import Trees
 from ..trees.binning import Binner
@@ -15,8 +18,10 @@ from ..trees.training import TrainingSet
 from ..trees.view import View
 from .progress import Progress
 
-# An engine's `grow`, or a checkpoint's in front of it.
-Grower: TypeAlias = Callable[[View, TrainingSet, ForestSpec, Seed], Trees]
+# An engine's `grow_forests`, or a checkpoint's in front of it.
+Grower: TypeAlias = Callable[
+    [View, TrainingSet, Sequence[tuple[ForestSpec, Seed]]], Iterator[Trees]
+]
 
 
 class Engine(Binner, Protocol):
@@ -44,6 +49,11 @@ class Engine(Binner, Protocol):
     ) -> Trees:
         """A forest, or a share of its trees."""
 
+    def grow_forests(
+        self, view: View, training: TrainingSet, forests: Sequence[tuple[ForestSpec, Seed]]
+    ) -> Iterator[Trees]:
+        """Yields what `grow` would give for each, as it is finished. A GPU grows them together."""
+
     def in_bag(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Array:
         """The samples that `grow` draws: a bit for each tree, in uint32 (n_samples, n_words)."""
 
@@ -63,13 +73,19 @@ class Engine(Binner, Protocol):
     def find_leaves(self, trees: Trees, view: View) -> Array:
         """The index of each row of a table in each tree, uint32 (n_samples, 1, n_trees)."""
 
+    def probabilities(self, sums: Array) -> Array:
+        """Class sums divided by their total over the last axis, as float64."""
+
+    def top_classes(self, sums: Array) -> Array:
+        """The index of the first largest sum along the last axis."""
+
     def encode(self, sums: Array, codes: Array) -> None:
         """Writes class vectors into `codes`, some columns of a level's input."""
 
-    def vote(self, sums: Array, votes: Array) -> None:
-        """Adds one forest's class vectors to `votes`, uint64 (n_samples, n_classes)."""
+    def vote(self, members: Sequence[Array]) -> Array:
+        """Adds up the members' sums, each (n_samples, 1, n_classes), so that all count alike."""
 
     def tally_errors(
-        self, sums: Array, labels: Array, weights: Array | None, tallies: Array
-    ) -> None:
-        """Adds each sample's weighted_error (kernels/common/vectors.h) to a counter."""
+        self, members: Sequence[Array], labels: Array, weights: Array | None
+    ) -> NDArray[np.uint64]:
+        """Each member's total weighted_error (kernels/common/vectors.h), on the host."""

@@ -1,6 +1,7 @@
 """The CPU engine: threaded C++ on the same rules as the CUDA kernels."""
 
 import math
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from types import ModuleType
@@ -39,6 +40,9 @@ class CpuEngine:
 
     def upload(self, array: Array) -> Array:
         return to_host(array)
+
+    def stage(self, values: Array) -> Array:
+        return values
 
     def summarize(self, values: Array) -> NDArray[np.uint64]:
         return summarize(to_host(values), self.n_threads)
@@ -81,6 +85,11 @@ class CpuEngine:
         arrays = TreeArrays(nodes.reshape(-1, 2), entries, starts[0], starts[1], order.fold_starts)
         return Trees(arrays, order.form)
 
+    def grow_forests(
+        self, view: View, training: TrainingSet, forests: Sequence[tuple[ForestSpec, Seed]]
+    ) -> Iterator[Trees]:
+        return (self.grow(view, training, spec, seed) for spec, seed in forests)
+
     def in_bag(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Array:
         order = Order(view, training, spec, seed, self.upload)
         bits = np.zeros((len(view), -(-spec.n_trees // 32)), np.uint32)
@@ -109,16 +118,28 @@ class CpuEngine:
         _native.find_leaves(evaluation.tobytes(), leaves, self.n_threads, self.progress.report)
         return leaves
 
+    def probabilities(self, sums: Array) -> Array:
+        return sums / sums.sum(axis=-1, keepdims=True)
+
+    def top_classes(self, sums: Array) -> Array:
+        return sums.argmax(axis=-1)
+
     def encode(self, sums: Array, codes: Array) -> None:
         _native.encode(sums, codes)
 
-    def vote(self, sums: Array, votes: Array) -> None:
-        _native.vote(sums, votes)
+    def vote(self, members: Sequence[Array]) -> Array:
+        votes = np.zeros(members[0].shape, np.uint64)
+        for sums in members:
+            _native.vote(sums, votes[:, 0])
+        return votes
 
     def tally_errors(
-        self, sums: Array, labels: Array, weights: Array | None, tallies: Array
-    ) -> None:
-        _native.tally_errors(sums, labels, weights, tallies)
+        self, members: Sequence[Array], labels: Array, weights: Array | None
+    ) -> NDArray[np.uint64]:
+        tallies = np.zeros(len(members), np.uint64)
+        for number, sums in enumerate(members):
+            _native.tally_errors(sums, labels, weights, tallies[number:])
+        return tallies
 
 
 def _as_bytes(order: Order) -> tuple[bytes, ...]:

@@ -49,8 +49,7 @@ def select_engine(
         if not isinstance(error, NoGpuError):
             _warn_once(str(error))
         return CpuEngine(n_threads)
-    # cuML takes seconds to import, so it is left alone unless it has work.
     has_work = any(map(library.can_express, specs))
-    if engine == "cuml" or (engine == "auto" and has_work and library.is_installed()):
+    if engine == "cuml" or (engine == "auto" and has_work and library.is_usable()):
         return CumlEngine(card, n_threads, required=engine == "cuml")
     return CudaEngine(card, n_threads)

@@ -7,11 +7,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
 from ..engines.base import Engine
-from ..tasks.classification import Classification
 from ..trees.placement import beside
 from ..trees.records import Array
 from .base import Estimator
-from .gpu_inputs import host_labels, like_input, vectors_like_input
+from .gpu_inputs import host_labels, like_input
 from .reading import Results
 
 
@@ -30,18 +29,19 @@ class ClassPredictor(Estimator):
         return self._read(X, ClassPredictor._read_shares)[0]
 
     def _read_shares(self, engine: Engine, X: Array) -> Results:
-        return (self._shares(self._class_output(engine, X), X),)
+        return (self._shares(engine, self._class_output(engine, X), X),)
 
     def _read_labels(self, engine: Engine, X: Array) -> Results:
-        return (self._labels(*self._read_shares(engine, X)),)
+        return (self._labels(engine, self._class_output(engine, X), X),)
 
-    def _shares(self, output: Array, X: Array) -> Array:
-        return vectors_like_input(Classification(len(self.classes_)), output, X)[:, 0]
+    def _shares(self, engine: Engine, output: Array, X: Array) -> Array:
+        return like_input(engine.probabilities(output[:, 0]), X)
 
-    def _labels(self, shares: Array) -> Array:
-        classes = like_input(self.classes_, shares)
-        with beside(shares):
-            return classes[like_input(shares.argmax(axis=1), classes)]
+    def _labels(self, engine: Engine, output: Array, X: Array) -> Array:
+        classes = like_input(self.classes_, X)
+        indices = like_input(engine.top_classes(output[:, 0]), classes)
+        with beside(classes):
+            return classes.take(indices)
 
 
 class Classifier(ClassifierMixin, ClassPredictor):

@@ -144,10 +144,7 @@ class DeepForestClassifier(DeepForest, Classifier):
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """Yields the labels of each level kept, and then a `final_estimator`'s."""
-        return self._staged(X, DeepForestClassifier._voted_labels)
-
-    def _voted_labels(self, vote: Array, X: Array) -> Array:
-        return self._labels(self._shares(vote, X))
+        return self._staged(X, Classifier._labels)
 
     def _class_output(self, engine: Engine, X: Array) -> Array:
         return self._last_stage(engine, X).vote

@@ -36,7 +36,7 @@ from . import memory
 from .answers import check_validation_answers
 from .base import Estimator
 from .folds import FoldPlan, check_groups, plan_folds
-from .gpu_inputs import vectors_like_input
+from .gpu_inputs import like_input
 from .identity import identify_fit
 from .inputs import check_like_training_data
 from .members import check_learner, check_members
@@ -54,7 +54,7 @@ from .settings import (
     root_seed,
 )
 
-Decode: TypeAlias = Callable[[Any, Array, Array], Array]  # takes the model, a vote and X
+Decode: TypeAlias = Callable[[Any, Engine, Array, Array], Array]  # (model, engine, vote, X)
 
 
 class DeepForest(Estimator):
@@ -90,7 +90,7 @@ class DeepForest(Estimator):
 
     def _read_vectors(self, engine: Engine, X: Array) -> Results:
         outputs = engine.arrays.concatenate(self._last_stage(engine, X).passed_on, axis=1)
-        return (vectors_like_input(self._task, outputs, X),)
+        return (like_input(self._task.vectors(engine, outputs), X),)
 
     def _sample_bytes(self) -> int:
         kept, making = (self._task.width * own for own in self._task.entry_bytes)
@@ -164,10 +164,10 @@ class DeepForest(Estimator):
             n_judged = 0 if X_judged is None else len(X_judged)
             needs = self._needs(engine, X, given, recipe, (folds, scan_folds), n_judged)
             memory.allot(engine, self.memory_limit, needs)
-            grow: Grower = engine.grow
+            grow: Grower = engine.grow_forests
             if self.checkpoint is not None:
                 fit = identify_fit(self, whole, validation, (folds, scan_folds))
-                grow = Checkpoint(self.checkpoint).resuming(fit, seed, engine.grow)
+                grow = Checkpoint(self.checkpoint).resuming(fit, seed, grow)
             rows, judge = self._fit_input(engine, grow, X, answers, scan_folds, seed), Judge(scorer)
             if X_judged is not None:
                 own_data = self._new_input(engine, X_judged), task.marker(engine, judged)
@@ -199,7 +199,7 @@ class DeepForest(Estimator):
 
     def _read_stages(self, engine: Engine, X: Array, decode: Decode) -> Results:
         votes = map(attrgetter("vote"), self._cascade.stages(self._new_input(engine, X)))
-        return tuple(decode(self, vote, X) for vote in votes)
+        return tuple(decode(self, engine, vote, X) for vote in votes)
 
     def _last_stage(self, engine: Engine, X: Array) -> Vectors:
         return self._cascade.last_stage(self._new_input(engine, X))
@@ -277,6 +277,7 @@ class DeepForest(Estimator):
     ) -> LevelInput:
         scanner = self.scanner_
         if scanner is None or scan_folds is None:
+            X = X if self._value_type else engine.stage(X)  # learners read it on the host
             self._bins = Bins.of_table(engine, X, seed.child("bins"))
             return self._new_input(engine, X)
         own_state = scanner.random_state

@@ -93,8 +93,10 @@ class Forest(Estimator):
         with self._running(X, [spec]) as engine:
             needs = _needs(engine, rows, given, spec)
             memory.allot(engine, self.memory_limit, needs)
-            self._bins = Bins.of_table(engine, rows, seed.child("bins"))
-            view = self._view(engine, rows)
+            staged = engine.stage(rows)
+            self._bins = Bins.of_table(engine, staged, seed.child("bins"))
+            view = self._view(engine, staged)
+            del staged  # the trees need the room
             training = TrainingSet.build(answers, None, engine.upload)
             order = view, training, spec, seed.child("trees")
             (self._trees,) = [

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import accuracy_score
 
+from ..engines.cpu import CpuEngine
 from ..inspection.export import to_treelite
 from .answers import check_labels, with_weights
 from .base import public
@@ -56,7 +57,7 @@ class ForestClassifier(Forest, Classifier):
         "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
     engine : {"auto", "native", "cuml"}, default="auto"
         What trains "random" forests with axis splits on a GPU; all others are native. "auto" takes
-        cuML if it is installed, and warns and goes native if it fails. "cuml" raises instead.
+        cuML only for very large forests, and warns and goes native if it fails. "cuml" raises.
     n_jobs : int or None, default=-1
         CPU threads; -1 is all.
     memory_limit : int, str or None, default=None
@@ -135,11 +136,11 @@ class ForestClassifier(Forest, Classifier):
             _, out_of_bag = self._grow(X, answers, root_seed(self.random_state))
             if out_of_bag is not None:
                 sums, rows = out_of_bag
-                shares = self._shares(sums, sums)
+                host = CpuEngine(1)
                 self.oob_decision_function_ = np.full((len(X), answers.n_classes), np.nan)
-                self.oob_decision_function_[rows] = shares
+                self.oob_decision_function_[rows] = self._shares(host, sums, sums)
                 metric = self.oob_score if callable(self.oob_score) else accuracy_score
-                self.oob_score_ = metric(answers.y[rows], self._labels(shares))
+                self.oob_score_ = metric(answers.y[rows], self._labels(host, sums, sums))
         return self
 
     def as_treelite(self) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import r2_score
 
+from ..engines.cpu import CpuEngine
 from ..inspection.export import to_treelite
 from ..tasks.regression import normals_of_moments
 from .answers import check_targets, with_weights
@@ -90,7 +91,8 @@ class ForestRegressor(Forest, Regressor):
             if out_of_bag is not None:
                 moments, rows = out_of_bag
                 self.oob_prediction_ = np.full((len(X), *self._target_shape), np.nan)
-                self.oob_prediction_[rows] = self._targets(normals_of_moments(moments), moments)
+                output = normals_of_moments(moments)
+                self.oob_prediction_[rows] = self._targets(CpuEngine(1), output, moments)
                 metric = self.oob_score if callable(self.oob_score) else r2_score
                 self.oob_score_ = metric(answers.y[rows], self.oob_prediction_[rows])
         return self

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..engines.cuda.driver import find_driver
 from ..engines.cuda.startup import load_cupy
-from ..tasks.base import Task
 from ..trees.placement import beside, module_of, on_host, to_host
 from ..trees.records import Array
 
@@ -97,8 +96,8 @@ def like_input(result: Array, X: Array) -> Array:
     if on_host(X) or not is_numeric(result.dtype):
         return to_host(result)
     with beside(X):
-        return module_of(X).asarray(result)
-
-
-def vectors_like_input(task: Task, output: Array, X: Array) -> Array:
-    return like_input(task.vectors(to_host(output) if on_host(X) else output), X)
+        if on_host(result) or result.device.id == X.device.id:
+            return module_of(X).asarray(result)
+        with beside(result):  # CuPy moves only contiguous arrays between cards
+            contiguous = module_of(X).ascontiguousarray(result)
+        return module_of(X).asarray(contiguous)

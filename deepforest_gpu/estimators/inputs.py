@@ -2,11 +2,13 @@
 
 import math
 import os
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import sklearn
 from scipy import sparse
 from sklearn.utils import check_array
+from sklearn.utils.fixes import parse_version
 from sklearn.utils.validation import validate_data
 
 from ..trees.binning import VALUE_TYPES, value_type
@@ -115,8 +117,28 @@ def _check_size(shape: tuple[int, ...]) -> None:
 
 
 def _read_table(estimator: Any, frame: Any, reset: bool) -> Array:
-    validate_data(estimator, frame.to_native(), reset=reset, skip_check_array=True)
+    validate_data(estimator, _with_readable_names(frame), reset=reset, skip_check_array=True)
     if reset:
         estimator._columns, numbers = Columns.fit(frame)
         return numbers
     return (estimator._columns or Columns.of_numbers(frame.shape[1])).numbers(frame)
+
+
+class _InterchangeNames:
+    """A table's shape and column names, by the DataFrame interchange protocol."""
+
+    def __init__(self, frame: Any) -> None:
+        self.shape, self._names = frame.shape, frame.columns
+
+    def __dataframe__(self) -> Self:
+        return self
+
+    def column_names(self) -> list[str]:
+        return list(self._names)
+
+
+def _with_readable_names(frame: Any) -> Any:
+    """Before 1.9, scikit-learn reads names by that protocol alone, which Polars 2 has dropped."""
+    if frame.implementation.is_pandas() or parse_version(sklearn.__version__).release >= (1, 9):
+        return frame.to_native()
+    return _InterchangeNames(frame)

@@ -17,7 +17,7 @@ from ..trees.placement import to_host
 from ..trees.records import Array
 from ..trees.seeds import Seed
 from .base import Estimator
-from .gpu_inputs import host_labels, like_input, vectors_like_input
+from .gpu_inputs import host_labels, like_input
 from .reading import Results
 
 
@@ -63,11 +63,12 @@ class TargetPredictor(Estimator):
         return (like_input(values.swapaxes(1, 2).reshape(len(X), *self._target_shape, -1), X),)
 
     def _read_targets(self, engine: Engine, X: Array, return_std: bool) -> Results:
-        targets = self._targets(self._target_output(engine, X), X, return_std)
+        targets = self._targets(engine, self._target_output(engine, X), X, return_std)
         return tuple(targets) if return_std else (targets,)
 
-    def _targets(self, output: Array, X: Array, return_std: bool = False) -> Any:
-        means = vectors_like_input(self._regression, output, X).reshape(len(X), *self._target_shape)
+    def _targets(self, engine: Engine, output: Array, X: Array, return_std: bool = False) -> Any:
+        vectors = self._regression.vectors(engine, output)
+        means = like_input(vectors.reshape(len(X), *self._target_shape), X)
         if not return_std:
             return means
         variances = to_host(output)[:, 0, :, 1].T

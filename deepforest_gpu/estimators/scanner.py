@@ -248,7 +248,9 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
                     self._needs(engine, own, answers.weighted, plan, n_others),
                 )
                 memory.allot(engine, self.memory_limit, needs)
-                canvas, folds = self._grow(engine, engine.grow, own, answers.weighted, plan, seed)
+                canvas, folds = self._grow(
+                    engine, engine.grow_forests, own, answers.weighted, plan, seed
+                )
                 if not transform:
                     return None
                 if not isinstance(rows, slice):  # no tree saw the others, so any fold will do
@@ -331,8 +333,10 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         self, engine: Engine, grow: Grower, X: Array, answers: Answers, folds: FoldPlan, seed: Seed
     ) -> tuple[Canvas, Array]:
         """Returns what held-out vectors are made from: the binned input, and its folds."""
-        self._bins = Bins.fit(engine, self._by_position(X), seed.child("bins"))
-        canvas = self._canvas(engine, X, self._grains)
+        staged = engine.stage(X)
+        self._bins = Bins.fit(engine, self._by_position(staged), seed.child("bins"))
+        canvas = self._canvas(engine, staged, self._grains)
+        del staged  # the trees need the room
         training = folds.training_set(engine, answers, seed.child("folds"))
         self._scan = Scan.grow(
             engine, grow, canvas, self._grains, training, self._specs, seed.child("trees")
@@ -356,8 +360,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         dtype = np.float64 if isinstance(self._task, Regression) else np.float32
         vectors = arrays.empty((len(X), self.n_features_out_), dtype)
         for place, output in self._scan.outputs(engine, self._task, canvas, folds):
-            own = self._task.vectors(to_host(output) if on_host(X) else output)
-            vectors[place] = own.reshape(len(output), -1)
+            own = self._task.vectors(engine, output).reshape(len(output), -1)
+            vectors[place] = to_host(own.astype(dtype, copy=False)) if on_host(X) else own
         return like_input(vectors, X)
 
     @property

@@ -35,7 +35,7 @@ class _Predictions(RegressorMixin, BaseEstimator):
 
 
 def make_scorer(scoring: Any, task: Task, answers: Answers) -> Callable[[NDArray[Any]], float]:
-    """The result takes a vote, in the task's form."""
+    """The result takes probabilities or predictions, of shape (n_samples, task.width)."""
     scorer, y, estimator = get_scorer(scoring), answers.y, _Predictions()
     if answers.classes is not None:
         estimator = _Probabilities()
@@ -44,8 +44,8 @@ def make_scorer(scoring: Any, task: Task, answers: Answers) -> Callable[[NDArray
     weighs = answers.weights is not None and "sample_weight" in inspect.signature(metric).parameters
     weighing = {"sample_weight": answers.weights} if weighs else {}
 
-    def score(vote: NDArray[Any]) -> float:
-        value = float(scorer(estimator, task.vectors(vote)[:, 0], y, **weighing))
+    def score(vectors: NDArray[Any]) -> float:
+        value = float(scorer(estimator, vectors, y, **weighing))
         if math.isnan(value):
             raise ValueError(f"scoring={scoring!r} gave NaN, so levels cannot be compared.")
         return value

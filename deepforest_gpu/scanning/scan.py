@@ -44,12 +44,9 @@ class Scan:
         forests = []
         for number, grain in enumerate(grains):
             view, stage = canvas.view(grain), f"Learning grain {number + 1} of {len(grains)}"
-            forests.append(
-                [
-                    grow(view, training, spec, seed.child(number, member))
-                    for member, spec in enumerate(engine.progress.steps(stage, specs))
-                ]
-            )
+            wanted = [(spec, seed.child(number, member)) for member, spec in enumerate(specs)]
+            grown = grow(view, training, wanted)
+            forests.append([next(grown) for _ in engine.progress.steps(stage, specs)])
         return cls(grains, forests)
 
     def outputs(

@@ -7,6 +7,7 @@ import dataclasses
 import json
 import logging
 import warnings
+from collections.abc import Iterator, Sequence
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -44,16 +45,21 @@ class Checkpoint:
         self._claim(fit, seed)
         numbers, has_grown = count(1), False
 
-        def read_or_grow(view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Trees:
+        def read_or_grow(
+            view: View, training: TrainingSet, forests: Sequence[tuple[ForestSpec, Seed]]
+        ) -> Iterator[Trees]:
             nonlocal has_grown  # later forests learned from those before them
-            path = self._folder / f"forest-{next(numbers):04}.safetensors"
-            order = {"seed": [seed.root, *seed.path], "spec": dataclasses.asdict(spec)}
-            if not has_grown and (trees := _read(path, order, view, training)) is not None:
-                logger.info("Read %s", path)
-                return trees
-            trees, codec, has_grown = grow(view, training, spec, seed), Codec({}), True
-            file.write(path, {"order": order, "trees": codec.encode(trees)}, codec.tensors)
-            return trees
+            grown = None
+            for index, (spec, seed) in enumerate(forests):
+                path = self._folder / f"forest-{next(numbers):04}.safetensors"
+                order = {"seed": [seed.root, *seed.path], "spec": dataclasses.asdict(spec)}
+                if not has_grown and (trees := _read(path, order, view, training)) is not None:
+                    logger.info("Read %s", path)
+                else:
+                    grown = grown or grow(view, training, forests[index:])
+                    trees, codec, has_grown = next(grown), Codec({}), True
+                    file.write(path, {"order": order, "trees": codec.encode(trees)}, codec.tensors)
+                yield trees
 
         return read_or_grow
 

@@ -38,7 +38,7 @@ class Task(Protocol):
     def building_on(self, vote: Array, output: Array) -> Array:
         """The output of a forest that learned what remained after that vote."""
 
-    def vectors(self, output: Array) -> Array:
+    def vectors(self, engine: Engine, output: Array) -> Array:
         """Probabilities or predictions, float64 (n_samples, n_cells, width)."""
 
     def encode(self, engine: Engine, output: Array, codes: Array) -> None:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ..engines.base import Engine
 from ..trees.answers import Answers
 from ..trees.arrays import Trees
-from ..trees.placement import to_host
 from ..trees.records import MEAN_WEIGHT, Array
 from ..trees.training import TrainingSet
 from ..trees.view import View
@@ -33,17 +32,14 @@ class Classification:
     def building_on(self, vote: Array, output: Array) -> Array:
         return output
 
-    def vectors(self, output: Array) -> Array:
-        return output / output.sum(axis=-1, keepdims=True)
+    def vectors(self, engine: Engine, output: Array) -> Array:
+        return engine.probabilities(output)
 
     def encode(self, engine: Engine, output: Array, codes: Array) -> None:
         engine.encode(output, codes)
 
     def vote(self, engine: Engine, outputs: Sequence[Array]) -> Array:
-        votes = engine.arrays.zeros(outputs[0].shape, np.uint64)
-        for sums in outputs:
-            engine.vote(sums, votes[:, 0])
-        return votes
+        return engine.vote(outputs)
 
     def marker(self, engine: Engine, answers: Answers) -> Marker:
         """Scores by the Brier score, from 0 to 1."""
@@ -52,10 +48,7 @@ class Classification:
         total = MEAN_WEIGHT * len(answers) if fixed is None else int(fixed.sum())
 
         def mark(outputs: Sequence[Array]) -> tuple[float, NDArray[np.float64]]:
-            tallies = engine.arrays.zeros((len(outputs), 1), np.uint64)
-            for row, sums in enumerate(outputs):
-                engine.tally_errors(sums, labels, weights, tallies[row])
-            errors = to_host(tallies)[:, 0] / total * ERROR_UNIT
+            errors = engine.tally_errors(outputs, labels, weights) / total * ERROR_UNIT
             return float(1 - errors[0] / 2), errors
 
         return mark

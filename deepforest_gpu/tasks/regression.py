@@ -69,7 +69,7 @@ class Regression:
         within = arrays.minimum(means.clip(0, TOP_UNIT), arrays.asarray(self.scale.tops))
         return normals(within, output[..., 1] * 4)
 
-    def vectors(self, output: Array) -> Array:
+    def vectors(self, engine: Engine, output: Array) -> Array:
         return self.scale.to_targets(output[..., 0])
 
     def encode(self, engine: Engine, output: Array, codes: Array) -> None:

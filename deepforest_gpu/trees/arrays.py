@@ -1,11 +1,11 @@
 """What was grown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .placement import on_host, to_host
 from .records import EVALUATION, FOREST, HOLDOUT, Array, Record, address, record
 from .spec import SPLITS, feature_bits
 from .view import View
@@ -38,13 +38,33 @@ class Form(NamedTuple):
     target_weight: float = 0.0  # the impurity of a squared unit
 
 
-@dataclass(frozen=True, eq=False)
 class Trees:
-    """A grown forest. Its arrays are on the host, so that it pickles and runs anywhere."""
+    """A grown forest. `engine` names what trained it.
 
-    arrays: TreeArrays
-    form: Form
-    engine: str = "native"  # what trained it
+    The nodes and entries in `stored` may still be on the GPU that grew them. They come to the host
+    when `arrays` is first read, so a forest that is discarded never travels.
+    """
+
+    def __init__(self, arrays: TreeArrays, form: Form, engine: str = "native") -> None:
+        self.stored, self.form, self.engine = arrays, form, engine
+
+    @property
+    def arrays(self) -> TreeArrays:
+        """On the host."""
+        self.move_to_host()
+        return self.stored
+
+    def move_to_host(self) -> None:
+        stored = self.stored
+        if not on_host(stored.nodes):
+            self.stored = TreeArrays(*map(to_host, stored))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle opens on a machine with no GPU."""
+        return {"arrays": self.arrays, "form": self.form, "engine": self.engine}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.stored, self.form, self.engine = state["arrays"], state["form"], state["engine"]
 
     @classmethod
     def of_parts(
@@ -72,7 +92,7 @@ class Trees:
         return cls(arrays, shares[0].form, min(own.engine for own in shares))
 
     def __len__(self) -> int:
-        return len(self.arrays.node_starts) - 1
+        return len(self.stored.node_starts) - 1
 
     def record(self, resident: TreeArrays) -> Record:
         """The kernels' struct, pointing at the copy of the arrays that they can read."""

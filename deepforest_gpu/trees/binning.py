@@ -31,6 +31,9 @@ class Binner(Protocol):
     def upload(self, array: Array) -> Array:
         """The array on the engine's device, wherever it was."""
 
+    def stage(self, values: Array) -> Array:
+        """Samples where two passes over them cost least: on the device, if it has room to spare."""
+
     def summarize(self, values: Array) -> NDArray[np.uint64]:
         """A ColumnSummary (kernels/common/binning.h) for each column, on the host."""
 

@@ -17,9 +17,10 @@ struct Projection {
 };
 
 // The mean of two codes, the second mirrored for a difference.
+template <bool has_missing = true>
 PORTABLE uint32 project_line(uint32 first, uint32 second, bool subtract) {
   uint32 value = (first + (subtract ? TOP_CODE - second : second) + 1) >> 1;
-  return larger(first, second) == MISSING ? MISSING : value;
+  return has_missing && larger(first, second) == MISSING ? MISSING : value;
 }
 
 // From the low bit: a centre (8 and 8), a weight (3), and a bit that is always set.

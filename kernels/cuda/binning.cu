@@ -1,4 +1,4 @@
-// Summarises and bins input that is already on the device, in any memory order.
+// Summarises and bins input on the device, in any memory order.
 // Owns:   a thread owns one column in a share of the rows. Neighbouring threads take neighbouring
 //         columns or neighbouring rows, whichever lie closer in memory.
 #include "../common/binning.h"
@@ -62,4 +62,19 @@ extern "C" __global__ void bin_values(const DeviceValues values, const double* e
   share.for_each(values, [&](int64 row, double value) {
     codes[row * values.n_columns + share.column] = find_code(edges + share.column * N_EDGES, value);
   });
+}
+
+// Sets *found if any code is MISSING. The codes begin on a multiple of 16 bytes.
+extern "C" __global__ void find_missing(const uint8* codes, uint64 n_codes, uint32* found) {
+  const uint64 first = uint64(blockIdx.x) * blockDim.x + threadIdx.x;
+  const uint64 step = uint64(gridDim.x) * blockDim.x, n_vectors = n_codes / sizeof(uint4);
+  // A byte's top bit is set if that byte is 255.
+  auto full_bytes = [](uint32 word) { return ((word & 0x7f7f7f7fu) + 0x01010101u) & word; };
+  uint32 flags = 0;
+  for (uint64 index = first; index < n_vectors; index += step) {
+    const uint4 words = reinterpret_cast<const uint4*>(codes)[index];
+    flags |= full_bytes(words.x) | full_bytes(words.y) | full_bytes(words.z) | full_bytes(words.w);
+  }
+  if (first < n_codes % sizeof(uint4)) flags |= full_bytes(codes[n_codes - 1 - first]);
+  if (flags & 0x80808080u) atomicOr(found, 1u);
 }

@@ -7,27 +7,31 @@
 #include "leaves.cuh"
 #include "partition.cuh"
 
+// With the most warps, this leaves a thread 64, 80 or 128 registers: enough for its sweep.
+constexpr bool WIDE_SWEEP = HAS_CLASSES && (HAS_TARGETS || (HAS_MISSING && CRITERIA & ENTROPY));
+constexpr uint32 RESIDENT_BLOCKS = WIDE_BLOCKS || WIDE_SWEEP ? 2 : 3;
+
 PORTABLE uint32 block_widest_range(const TreeSpec& spec, const Row* rows, uint32 n_rows) {
-  __shared__ Extremes by_warp[MOST_BLOCK_WARPS];
   uint32 widest = 0;
   for (uint32 target = 0; target < spec.n_targets; ++target) {
-    const Extremes own = Extremes::of(spec, target, rows, n_rows, warp_index() * WARP, blockDim.x);
-    if (lane_index() == 0) by_warp[warp_index()] = own;
-    __syncthreads();
-    const Extremes all = by_warp[lane_index() % (blockDim.x / WARP)].across_warp();
-    widest = larger(widest, all.high - all.low);
-    __syncthreads();
+    const Extremes extremes = team_extremes<BlockTeam>(spec, target, rows, n_rows);
+    widest = larger(widest, extremes.high - extremes.low);
   }
   return widest;
 }
 
-extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, HAS_CLASSES ? 2 : 3)
-    split_in_blocks(const Growth growth, const Queues next, const Task* tasks) {
-  __shared__ BlockCounts counts;
+// The first n_tasks blocks take `tasks`. If those leave the card part idle, further blocks take the
+// `small_tasks` of split_in_warps, which then needs no launch.
+extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, RESIDENT_BLOCKS)
+    split_in_blocks(const Growth batch, const Task* tasks, uint32 n_tasks,
+                    const Task* small_tasks) {
   __shared__ Split splits[MOST_BLOCK_WARPS];
-  __shared__ uint32 marks[NARROW_ROWS / WARP + 1], left_counts[MOST_BLOCK_WARPS];
+  __shared__ uint32 left_counts[MOST_BLOCK_WARPS];
+  const BlockCounts counts;
   const uint32 lane = lane_index(), warp = warp_index(), n_warps = blockDim.x / WARP;
-  const Task task = tasks[blockIdx.x];
+  // Read anew where it is used: a copy would take registers from the gathers.
+  const Task& task = blockIdx.x < n_tasks ? tasks[blockIdx.x] : small_tasks[blockIdx.x - n_tasks];
+  const Growth growth = batch.for_tree(task.tree);
   const TreeSpec& spec = growth.spec;
   const Row* rows = growth.rows + task.begin;
   const uint32 widest = HAS_TARGETS ? block_widest_range(spec, rows, task.n_rows) : 0;
@@ -43,7 +47,7 @@ extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, HAS_CLASSES
       count_rows(growth, counts, rows, task.n_rows, candidates, n_tried, size,
                  {spec, pass, step_shift(widest), rows},
                  [&](uint32, Histogram& histogram) { sweep.add_class(histogram.take()); });
-      if (HAS_TARGETS && warp < size) sweep.add_target(counts.sums[warp].take());
+      if (HAS_TARGETS && warp < size) sweep.add_target(counts.own_sums().take());
     }
     if (warp < size) {
       const Split own = sweep.best(candidates, n_tried + warp);
@@ -52,14 +56,13 @@ extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, HAS_CLASSES
     __syncthreads();
     best.keep_better(warp_best(lane < size ? splits[lane] : Split::none()));
   }
-  if (!best.worthwhile()) {
-    if (warp == 0) write_leaf(growth, task);
-    return;
-  }
+  if (!best.worthwhile()) return write_leaf<BlockTeam>(growth, task);
 
   const Test test = winning_test(spec, task.key, best);
   const Stretch stretch(task.n_rows);
-  uint32* own_marks = marks + stretch.begin / WARP;
+  // The histograms are done with, and those of the fewest warps hold a bit for every row.
+  static_assert(MIN_BLOCK_WARPS * N_CODES * WARP > NARROW_ROWS);
+  uint32* own_marks = reinterpret_cast<uint32*>(counts.histograms) + stretch.begin / WARP;
   const uint32 own_left = mark_left(growth, test, rows + stretch.begin, stretch.n_rows, own_marks);
   if (lane == 0) left_counts[warp] = own_left;
   __syncthreads();
@@ -68,5 +71,5 @@ extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, HAS_CLASSES
   Row* moved = growth.rows + growth.other_half(task.begin);
   move_rows(rows + stretch.begin, stretch.n_rows, own_marks, moved + before,
             moved + n_left + (stretch.begin - before));
-  if (warp == 0) write_split(growth, next, task, test, n_left);
+  if (warp == 0) write_split(growth, task, test, n_left);
 }

@@ -16,7 +16,7 @@ PORTABLE Range join_ranges(Range range, Seat seat) {
     const uint32 own = range.low | range.high << 8 | uint32(range.has_missing) << 16;
     const uint32 other = __shfl_xor_sync(ALL_LANES, own, step);
     range = {smaller(range.low, other & 255), larger(range.high, other >> 8 & 255),
-             bool((own | other) >> 16)};
+             HAS_MISSING && (own | other) >> 16};
   }
   return range;
 }
@@ -122,6 +122,7 @@ struct DirectSearch {
 
   PORTABLE Split try_threshold(uint32 candidate, uint32 threshold, bool has_missing,
                                bool any_missing) {
+    if (!HAS_MISSING) return scorer.judged(try_side(candidate, threshold, 0, false));
     Split best = Split::none();
 #pragma unroll 1
     for (uint32 side = 0; side <= any_missing; ++side) {

@@ -3,6 +3,16 @@
 
 #include "growth.cuh"
 
+// Keeps a pointer whole in registers. The compiler would else add up its parts anew at each load.
+template <class T>
+PORTABLE const T* summed_once(const T* global_pointer) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(global_pointer));
+  __builtin_assume(__isGlobal(global_pointer));
+#endif
+  return global_pointer;
+}
+
 // Reads one projection's value from any row.
 struct Reader {
   const uint8 *first, *second;
@@ -10,8 +20,8 @@ struct Reader {
   uint32 conic;
 
   PORTABLE Reader(const View& view, Projection projection)
-      : first(view.codes + __ldg(view.feature_offsets + projection.first)),
-        second(view.codes + __ldg(view.feature_offsets + projection.second)),
+      : first(summed_once(view.codes + __ldg(view.feature_offsets + projection.first))),
+        second(summed_once(view.codes + __ldg(view.feature_offsets + projection.second))),
         subtract(projection.subtract),
         conic(projection.conic) {}
 
@@ -23,7 +33,9 @@ struct Reader {
   }
   template <bool paired>
   PORTABLE uint32 value(uint32 loaded) const {
-    return paired ? project(loaded & 255, loaded >> 8, subtract, conic) : loaded;
+    if (!paired) return loaded;
+    if (SHAPE == QUADRATIC && conic) return project_conic(loaded & 255, loaded >> 8, conic);
+    return project_line<HAS_MISSING>(loaded & 255, loaded >> 8, subtract);
   }
 
   // Calls use(index, value) for rows begin, begin + step, ... below end. Loads go out in groups,
@@ -59,8 +71,9 @@ union StagedValues {
 };
 
 // Copies this thread's share of a candidate's values to shared memory, and returns their range.
+// A `spare` is an axis, whatever the forest's shape.
 template <uint32 at_once>
-PORTABLE Range stage(const Reader& reader, bool paired, const Row* rows, uint32 n_rows, Seat seat,
+PORTABLE Range stage(const Reader& reader, bool spare, const Row* rows, uint32 n_rows, Seat seat,
                      uint8* staged) {
   uint32 low = MISSING, above_high = 0, top = 0;
   auto keep = [&](uint32 index, uint32 value) {
@@ -69,10 +82,11 @@ PORTABLE Range stage(const Reader& reader, bool paired, const Row* rows, uint32 
     above_high = larger(above_high, (value + 1) & 255);  // missing wraps to zero
     top = larger(top, value);
   };
-  if (paired) {
+  if (SHAPE != AXIS && !spare) {
     reader.read_each<at_once, true>(rows, seat.first_row, n_rows, seat.row_step, keep);
   } else {
     reader.read_each<at_once, false>(rows, seat.first_row, n_rows, seat.row_step, keep);
   }
+  if (!HAS_MISSING) return {low, top, false};
   return {low, larger(above_high, 1u) - 1, top == MISSING};
 }

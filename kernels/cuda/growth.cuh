@@ -16,18 +16,36 @@ enum Method : uint32 { CHUNKS, BLOCK, ONE_WARP, SUBTREE, N_METHODS };
 struct Queues {
   Task* tasks[N_METHODS];
   uint32* first_chunks;  // of each large node, ascending
-  uint64* counts;        // by method; the high half of the first counts chunks
+  uint64* counts;        // by method, but for subtrees; the high half of the first counts chunks
+  uint64* n_subtrees;    // apart from those, since it is not cleared at every step
+};
+
+// The fields of TreeSpec in which the trees of a batch may differ.
+struct alignas(8) TreeSettings {
+  uint32 n_candidates, min_rows_split;
 };
 
 struct Growth {
   View view;
   TreeSpec spec;
+  Queues next;                   // those that this launch fills
+  const TreeSettings* settings;  // by tree
   Row* rows;  // two halves: a partition moves a node's rows to the same place in the other
   Node* nodes;
   uint32* entries;
   uint64* tree_sizes;  // nodes in the low half, entries in the high half
   uint32 half_rows, rows_per_tree, nodes_per_tree, entries_per_tree;
   uint32 subtree_rows, warp_rows, block_rows, chunk_rows;  // the most that each method takes
+
+  // A copy whose spec is one tree's, and in which the compiler knows this module's constants.
+  PORTABLE Growth for_tree(uint32 tree) const {
+    const uint2 own = __ldg(reinterpret_cast<const uint2*>(settings + tree));
+    Growth copy = *this;
+    copy.spec.n_candidates = own.x;
+    copy.spec.min_rows_split = own.y;
+    copy.spec.shape = SHAPE;
+    return copy;
+  }
 
   PORTABLE uint32 other_half(uint32 begin) const {
     return begin < half_rows ? begin + half_rows : begin - half_rows;
@@ -54,7 +72,8 @@ struct Growth {
   }
 };
 
-PORTABLE void enqueue(const Growth& growth, const Queues& queues, const Task& task) {
+PORTABLE void enqueue(const Growth& growth, const Task& task) {
+  const Queues& queues = growth.next;
   if (task.n_rows > growth.block_rows) {
     // One addition takes both the place and the chunks, so that they come in the same order.
     const uint64 before =
@@ -66,7 +85,7 @@ PORTABLE void enqueue(const Growth& growth, const Queues& queues, const Task& ta
   } else if (task.n_rows > growth.subtree_rows) {
     queues.tasks[ONE_WARP][atomicAdd(&queues.counts[ONE_WARP], 1ull)] = task;
   } else {
-    queues.tasks[SUBTREE][atomicAdd(&queues.counts[SUBTREE], 1ull)] = task;
+    queues.tasks[SUBTREE][atomicAdd(queues.n_subtrees, 1ull)] = task;
   }
 }
 
@@ -76,19 +95,18 @@ PORTABLE Test winning_test(const TreeSpec& spec, uint64 key, Split split) {
 }
 
 // Writes a split node and queues its children. A whole warp calls it.
-PORTABLE void write_split(const Growth& growth, const Queues& next, const Task& task, Test test,
-                          uint32 n_left) {
+PORTABLE void write_split(const Growth& growth, const Task& task, Test test, uint32 n_left) {
   const uint32 side = lane_index();
   uint32 child = 0;
   if (side == 0) {
-    child = growth.reserve(task.tree, slots_per_split(growth.spec.shape), 0).first_node;
+    child = growth.reserve(task.tree, slots_per_split(SHAPE), 0).first_node;
     Node* nodes = growth.tree_nodes(task.tree);
     nodes[task.node] = Node::split(child, test);
-    if (growth.spec.shape == QUADRATIC) nodes[child + 2] = Node::conic(test);
+    if (SHAPE == QUADRATIC) nodes[child + 2] = Node::conic(test);
   }
   child = from_lane(child, 0);
   if (side < 2) {
-    enqueue(growth, next,
+    enqueue(growth,
             {child_key(task.key, side), growth.other_half(task.begin) + side * n_left,
              side ? task.n_rows - n_left : n_left, task.tree, child + side, task.depth + 1, 0});
   }

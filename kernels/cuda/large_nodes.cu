@@ -1,9 +1,9 @@
 // Splits the largest nodes, with many blocks each, in four or five launches:
-//   measure_chunks a block finds the extremes of its chunk's targets, if there are any
+//   measure_chunks a block finds the extremes and sums of its chunk's targets, if there are any
 //   count_chunks   a block counts one chunk of rows, and adds its histograms to the node's
 //   score_large    a warp sweeps one candidate's histograms, and clears them
-//   mark_chunks    a block marks the rows of its chunk that go left
-//   move_chunks    a block moves them; a node's first block also writes the node
+//   mark_chunks    a block marks the rows of its chunk that go left, or sums their squares for a
+//   leaf move_chunks    a block moves them; a node's first block also writes the node
 // A step tries one round of candidates. A node that none of them can split is queued again.
 // Counting and scoring run on as many nodes at a time as there are histograms for.
 #include "block_count.cuh"
@@ -12,11 +12,20 @@
 
 constexpr uint32 SCORE_WARPS = 4, CHUNK_WARPS = 8;
 
+// One target over a node's rows. All zeros is no rows.
+struct TargetTotals {
+  uint32 inverted_low, high;
+  uint64 sum, squares;  // the squares are of a LeafSpread, and are summed only for a leaf
+
+  PORTABLE uint32 range() const { return high - ~inverted_low; }
+  PORTABLE LeafSpread spread(uint32 n_rows) const { return {sum, n_rows, range()}; }
+};
+
 struct LargeNodes {
   const Task* tasks;
   const uint32* first_chunks;
   Histogram* histograms;  // (nodes at a time, round_size) Totals; clear between launches
-  Extremes* extremes;     // (n_tasks, n_targets), with `low` inverted, so that zero is no rows
+  TargetTotals* targets;  // (n_tasks, n_targets)
   uint64* best;           // by node: the inverse of a Split's bits, so that zero is no split
   uint32* marks;          // (n_chunks, chunk_rows / 32)
   uint32* left_counts;    // (n_chunks, CHUNK_WARPS)
@@ -57,21 +66,29 @@ struct Totals {
 PORTABLE uint32 large_range(const TreeSpec& spec, const LargeNodes& large, uint32 node) {
   uint32 widest = 0;
   for (uint32 target = 0; HAS_TARGETS && target < spec.n_targets; ++target) {
-    const Extremes extremes = large.extremes[uint64(node) * spec.n_targets + target];
-    widest = larger(widest, extremes.high - ~extremes.low);
+    widest = larger(widest, large.targets[uint64(node) * spec.n_targets + target].range());
   }
   return widest;
 }
 
 extern "C" __global__ void __launch_bounds__(CHUNK_WARPS* WARP)
     measure_chunks(const Growth growth, const LargeNodes large) {
+  const TreeSpec& spec = growth.spec;
   const Chunk chunk(growth, large, blockIdx.x);
   const Row* rows = growth.rows + chunk.task.begin + chunk.begin;
-  for (uint32 target = 0; target < growth.spec.n_targets; ++target) {
-    const Extremes own =
-        Extremes::of(growth.spec, target, rows, chunk.n_rows, warp_index() * WARP, blockDim.x);
-    Extremes& all = large.extremes[uint64(chunk.node) * growth.spec.n_targets + target];
-    if (lane_index() == 0) atomicMax(&all.low, ~own.low), atomicMax(&all.high, own.high);
+  for (uint32 target = 0; HAS_TARGETS && target < spec.n_targets; ++target) {
+    Extremes own = {~0u, 0};
+    const uint64 sum =
+        warp_target_sum<BlockTeam>(spec, target, rows, chunk.n_rows, [&](uint32 value) {
+          own = {smaller(own.low, value), larger(own.high, value)};
+          return value;
+        });
+    own = own.across_warp();
+    if (lane_index() != 0) continue;
+    TargetTotals& all = large.targets[uint64(chunk.node) * spec.n_targets + target];
+    atomicMax(&all.inverted_low, ~own.low);
+    atomicMax(&all.high, own.high);
+    atomicAdd(&all.sum, sum);
   }
 }
 
@@ -85,12 +102,13 @@ PORTABLE void merge(Histogram& own, Word* totals) {
 }
 
 // Blocks that lie side by side take the same chunk, so that they share its rows in cache.
-extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, HAS_TARGETS ? 4 : 2)
-    count_chunks(const Growth growth, const LargeNodes large, uint32 first_node) {
-  __shared__ BlockCounts counts;
-  const TreeSpec& spec = growth.spec;
+extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, WIDE_BLOCKS ? 2 : 4)
+    count_chunks(const Growth batch, const LargeNodes large, uint32 first_node) {
+  const BlockCounts counts;
   const uint32 n_warps = blockDim.x / WARP, n_groups = large.round_size / n_warps;
-  const Chunk chunk(growth, large, large.first_chunks[first_node] + blockIdx.x / n_groups);
+  const Chunk chunk(batch, large, large.first_chunks[first_node] + blockIdx.x / n_groups);
+  const Growth growth = batch.for_tree(chunk.task.tree);
+  const TreeSpec& spec = growth.spec;
   const uint32 first_place = blockIdx.x % n_groups * n_warps, warp = warp_index();
   const uint32 size = spec.round_size(chunk.task.n_tried, large.round_size);
   const uint32 widest = large_range(spec, large, chunk.node);
@@ -104,18 +122,19 @@ extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, HAS_TARGETS
                Candidates(spec, chunk.task.key), chunk.task.n_tried + first_place, n_candidates,
                {spec, pass, step_shift(widest), node_rows},
                [&](uint32 label, Histogram& own) { merge(own, totals.classes[label].counts); });
-    if (HAS_TARGETS && warp < n_candidates) merge(counts.sums[warp], totals.targets[pass].sums);
+    if (HAS_TARGETS && warp < n_candidates) merge(counts.own_sums(), totals.targets[pass].sums);
     __syncwarp();
   }
 }
 
 extern "C" __global__ void __launch_bounds__(SCORE_WARPS* WARP)
-    score_large(const Growth growth, const LargeNodes large, uint32 first_node, uint32 end_node) {
-  const TreeSpec& spec = growth.spec;
+    score_large(const Growth batch, const LargeNodes large, uint32 first_node, uint32 end_node) {
   const uint32 index = blockIdx.x * SCORE_WARPS + warp_index();
   const uint32 node = first_node + index / large.round_size, place = index % large.round_size;
   if (node >= end_node) return;
   const Task task = large.tasks[node];
+  const Growth growth = batch.for_tree(task.tree);
+  const TreeSpec& spec = growth.spec;
   const uint32 widest = large_range(spec, large, node);
   if (place >= spec.round_size(task.n_tried, large.round_size) || !growth.may_split(task, widest))
     return;
@@ -138,11 +157,49 @@ PORTABLE uint32* stretch_marks(const Growth& growth, const LargeNodes& large, St
   return large.marks + uint64(blockIdx.x) * (growth.chunk_rows / WARP) + stretch.begin / WARP;
 }
 
+// For a node that this step does not split: whether it is a leaf, or tries further candidates.
+PORTABLE bool ends_as_leaf(const Growth& growth, const LargeNodes& large, const Chunk& chunk,
+                           Split best) {
+  const TreeSpec& spec = growth.spec;
+  const uint32 n_tried = chunk.task.n_tried + spec.round_size(chunk.task.n_tried, large.round_size);
+  return best.found() || n_tried >= spec.n_tries() ||
+         !growth.may_split(chunk.task, large_range(spec, large, chunk.node));
+}
+
+PORTABLE void add_leaf_squares(const Growth& growth, const LargeNodes& large, const Chunk& chunk) {
+  const TreeSpec& spec = growth.spec;
+  const Row* rows = growth.rows + chunk.task.begin + chunk.begin;
+  for (uint32 target = 0; target < spec.n_targets; ++target) {
+    TargetTotals& all = large.targets[uint64(chunk.node) * spec.n_targets + target];
+    const LeafSpread spread = all.spread(chunk.task.n_rows);
+    const uint64 squares = warp_target_sum<BlockTeam>(
+        spec, target, rows, chunk.n_rows, [&](uint32 value) { return spread.square(value); });
+    if (lane_index() == 0) atomicAdd(&all.squares, squares);
+  }
+}
+
+// One warp calls it. All passes over the rows are done.
+PORTABLE void write_large_leaf(const Growth& growth, const LargeNodes& large, const Chunk& chunk) {
+  const Task& task = chunk.task;
+  const TargetTotals* totals = large.targets + uint64(chunk.node) * growth.spec.n_targets;
+  const Node leaf =
+      make_leaf(growth, task.tree, growth.rows + task.begin, task.n_rows, true, [&](uint32 target) {
+        return totals[target].spread(task.n_rows).gaussian(totals[target].squares, task.n_rows);
+      });
+  if (lane_index() == 0) growth.tree_nodes(task.tree)[task.node] = leaf;
+}
+
 extern "C" __global__ void __launch_bounds__(CHUNK_WARPS* WARP)
-    mark_chunks(const Growth growth, const LargeNodes large) {
-  const Chunk chunk(growth, large, blockIdx.x);
+    mark_chunks(const Growth batch, const LargeNodes large) {
+  const Chunk chunk(batch, large, blockIdx.x);
+  const Growth growth = batch.for_tree(chunk.task.tree);
   const Split best = {~large.best[chunk.node]};
-  if (!best.worthwhile()) return;
+  if (!best.worthwhile()) {
+    if (HAS_TARGETS && ends_as_leaf(growth, large, chunk, best)) {
+      add_leaf_squares(growth, large, chunk);
+    }
+    return;
+  }
   const Stretch stretch(chunk.n_rows);
   const uint32 n_left = mark_left(growth, winning_test(growth.spec, chunk.task.key, best),
                                   growth.rows + chunk.task.begin + chunk.begin + stretch.begin,
@@ -151,22 +208,19 @@ extern "C" __global__ void __launch_bounds__(CHUNK_WARPS* WARP)
 }
 
 extern "C" __global__ void __launch_bounds__(CHUNK_WARPS* WARP)
-    move_chunks(const Growth growth, const LargeNodes large, const Queues next) {
+    move_chunks(const Growth batch, const LargeNodes large) {
   __shared__ uint32 earlier_sums[CHUNK_WARPS], total_sums[CHUNK_WARPS];
-  const Chunk chunk(growth, large, blockIdx.x);
+  const Chunk chunk(batch, large, blockIdx.x);
+  const Growth growth = batch.for_tree(chunk.task.tree);
   const uint32 lane = lane_index(), warp = warp_index();
   const bool leads = chunk.place == 0 && warp == 0;
   Task task = chunk.task;
   const Split best = {~large.best[chunk.node]};
   if (!best.worthwhile()) {
     if (!leads) return;
+    if (ends_as_leaf(growth, large, chunk, best)) return write_large_leaf(growth, large, chunk);
     task.n_tried += growth.spec.round_size(task.n_tried, large.round_size);
-    if (best.found() || task.n_tried >= growth.spec.n_tries() ||
-        !growth.may_split(task, large_range(growth.spec, large, chunk.node))) {
-      write_leaf(growth, task);
-    } else if (lane == 0) {
-      enqueue(growth, next, task);
-    }
+    if (lane == 0) enqueue(growth, task);
     return;
   }
 
@@ -191,5 +245,5 @@ extern "C" __global__ void __launch_bounds__(CHUNK_WARPS* WARP)
   Row* moved = growth.rows + growth.other_half(task.begin);
   move_rows(growth.rows + task.begin + begin, stretch.n_rows, stretch_marks(growth, large, stretch),
             moved + before, moved + n_left + (begin - before));
-  if (leads) write_split(growth, next, task, winning_test(growth.spec, task.key, best), n_left);
+  if (leads) write_split(growth, task, winning_test(growth.spec, task.key, best), n_left);
 }

@@ -9,7 +9,7 @@ PORTABLE uint32 mark_left(const Growth& growth, Test test, const Row* rows, uint
                           uint32* marks) {
   constexpr uint32 AT_ONCE = 4;
   const Reader reader(growth.view, test.projection(growth.spec.feature_bits));
-  const bool paired = reader.first != reader.second;
+  const bool paired = SHAPE != AXIS && reader.first != reader.second;
   uint32 n_left = 0;
   for (uint32 base = 0; base < n_rows; base += AT_ONCE * WARP) {
     uint32 values[AT_ONCE];

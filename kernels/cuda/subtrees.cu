@@ -45,19 +45,18 @@ PORTABLE SubtreeSplit split_tiny_node(const Growth& growth, Subtree& subtree, ui
     __syncwarp();
     if (seat.candidate < size) {
       projection = candidates[candidate];
-      range = stage<4>(Reader(growth.view, projection), spec.shape != AXIS && !spare, rows, n_rows,
-                       seat, staged.bytes);
+      range = stage<4>(Reader(growth.view, projection), spare, rows, n_rows, seat, staged.bytes);
     }
     range = join_ranges(range, seat);
     __syncwarp();
 
     Split own = Split::none();
-    const bool varies = range.varies(), any_missing = ballot(range.has_missing);
+    const bool varies = range.varies(), any_missing = HAS_MISSING && ballot(range.has_missing);
     DirectSearch<WARP> search = {spec, {spec, n_rows, shift}, steps, staged.words, &run_ends};
-    const uint32 n_thresholds = !ballot(varies) ? 0 : spec.random_thresholds ? 1 : n_rows;
+    const uint32 n_thresholds = !ballot(varies) ? 0 : RANDOM_THRESHOLDS ? 1 : n_rows;
     for (uint32 first = 0; first < n_thresholds; first += seat.row_step) {
       const uint32 row = smaller(first + seat.first_row, n_rows - 1);
-      const uint32 threshold = spec.random_thresholds
+      const uint32 threshold = RANDOM_THRESHOLDS
                                    ? candidates.random_threshold(candidate, range) & 255
                                    : smaller<uint32>(staged.bytes[row], range.high);
       const Split split =
@@ -71,13 +70,13 @@ PORTABLE SubtreeSplit split_tiny_node(const Growth& growth, Subtree& subtree, ui
       const uint32 winner = best.candidate() - n_tried;
       if (lane < n_rows) value = subtree.staged[winner].bytes[lane];
       test = {from_lane(Test::of(projection, 0, 0, spec.feature_bits).bits, winner),
-              spec.shape == QUADRATIC ? from_lane(projection.conic, winner) : 0};
+              SHAPE == QUADRATIC ? from_lane(projection.conic, winner) : 0};
     }
   }
   if (!best.worthwhile()) return {test, 0};
 
   uint32 threshold = best.threshold();
-  if (!spec.random_thresholds) {
+  if (!RANDOM_THRESHOLDS) {
     threshold =
         midway(threshold, warp_minimum(lane < n_rows && value > threshold ? value : MISSING));
   }
@@ -122,12 +121,13 @@ PORTABLE void store_subtree(const Growth& growth, const Task& task, const Subtre
 }
 
 extern "C" __global__ void __launch_bounds__(SUBTREE_WARPS* WARP)
-    finish_subtrees(const Growth growth, const Task* tasks, uint32 n_tasks) {
+    finish_subtrees(const Growth batch, const Task* tasks, uint32 n_tasks) {
   __shared__ Subtree subtrees[SUBTREE_WARPS];
   const uint32 index = blockIdx.x * SUBTREE_WARPS + warp_index(), lane = lane_index();
   if (index >= n_tasks) return;
   Subtree& subtree = subtrees[warp_index()];
   const Task task = tasks[index];
+  const Growth growth = batch.for_tree(task.tree);
   if (lane < task.n_rows) subtree.rows[lane] = growth.rows[task.begin + lane];
   if (lane == 0) subtree.keys[0] = task.key, subtree.spans[0] = task.n_rows << 8;
 
@@ -153,7 +153,7 @@ extern "C" __global__ void __launch_bounds__(SUBTREE_WARPS* WARP)
     }
     if (!split.left) {
       if (HAS_TARGETS) {
-        const Node leaf = make_leaf(growth, task.tree, rows, n_rows);
+        const Node leaf = make_leaf<WarpTeam>(growth, task.tree, rows, n_rows);
         if (lane == 0) subtree.nodes[node] = leaf;
       } else {
         write_tiny_leaf(subtree, node, rows, n_rows, run_ends, n_entries);
@@ -169,10 +169,10 @@ extern "C" __global__ void __launch_bounds__(SUBTREE_WARPS* WARP)
           (begin + lane * n_left) | (lane ? n_rows - n_left : n_left) << 8 | (depth + 1) << 16;
     }
     if (lane == 0) subtree.nodes[node] = Node::split(n_nodes, split.test);
-    if (lane == 2 && growth.spec.shape == QUADRATIC) {
+    if (lane == 2 && SHAPE == QUADRATIC) {
       subtree.nodes[n_nodes + 2] = Node::conic(split.test), subtree.spans[n_nodes + 2] = 0;
     }
-    n_nodes += slots_per_split(growth.spec.shape);
+    n_nodes += slots_per_split(SHAPE);
   }
   __syncwarp();
   store_subtree(growth, task, subtree, n_nodes, n_entries);

@@ -13,8 +13,8 @@ struct Running {
 
   // From each lane's own bins, in `left`.
   PORTABLE void add_up() {
-    missing = from_lane(left[CODES_PER_LANE - 1], WARP - 1);
-    if (lane_index() == WARP - 1) left[CODES_PER_LANE - 1] = 0;
+    missing = HAS_MISSING ? from_lane(left[CODES_PER_LANE - 1], WARP - 1) : 0;
+    if (HAS_MISSING && lane_index() == WARP - 1) left[CODES_PER_LANE - 1] = 0;
 #pragma unroll
     for (uint32 code = 1; code < CODES_PER_LANE; ++code) left[code] += left[code - 1];
     const Word running = warp_running_sum(left[CODES_PER_LANE - 1]);
@@ -150,7 +150,7 @@ class Sweep {
     if (!range.varies()) return Split::none();
 
     uint32 tried = occupied;
-    if (candidates.spec.random_thresholds) {
+    if (RANDOM_THRESHOLDS) {
       const uint32 own = candidates.random_threshold(candidate, range) - first_code;
       tried = own < CODES_PER_LANE ? 1u << own : 0;
     }
@@ -172,7 +172,7 @@ class Sweep {
       }
     }
     best = scorer_.judged(warp_best(best));
-    if (!best.found() || candidates.spec.random_thresholds) return best.ranked(candidates.spec);
+    if (!best.found() || RANDOM_THRESHOLDS) return best.ranked(candidates.spec);
 
     const uint32 passed = smaller(uint32(larger(int32(best.threshold() + 1 - first_code), 0)), 8u);
     const uint32 later = occupied >> passed << passed;

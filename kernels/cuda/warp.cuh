@@ -3,6 +3,11 @@
 
 #include "../common/criteria.h"
 
+// Declares the shared memory whose size a launch sets.
+#ifndef DYNAMIC_SHARED
+#define DYNAMIC_SHARED(name) extern __shared__ uint4 name[]
+#endif
+
 constexpr uint32 WARP = 32, ALL_LANES = 0xffffffffu;
 
 PORTABLE uint32 lane_index() {

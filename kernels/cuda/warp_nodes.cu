@@ -63,24 +63,24 @@ PORTABLE Split sweep_staged(WarpNode& node, const uint8* values, const NodeScore
   return sweep.best(candidates, candidate);
 }
 
-template <bool random_thresholds>
-PORTABLE void split_warp_node(const Growth& growth, const Queues& next, const Task* tasks,
-                              uint32 n_tasks) {
+extern "C" __global__ void __launch_bounds__(NODE_WARPS* WARP)
+    split_in_warps(const Growth batch, const Task* tasks, uint32 n_tasks) {
   __shared__ WarpNode nodes[NODE_WARPS];
   const uint32 index = blockIdx.x * NODE_WARPS + warp_index();
   if (index >= n_tasks) return;
   const Task task = tasks[index];
+  const Growth growth = batch.for_tree(task.tree);
   const TreeSpec& spec = growth.spec;
   const Row* rows = growth.rows + task.begin;
   const uint32 widest = widest_range(spec, rows, task.n_rows);
-  if (!growth.may_split(task, widest)) return write_leaf(growth, task);
+  if (!growth.may_split(task, widest)) return write_leaf<WarpTeam>(growth, task);
 
   WarpNode& node = nodes[warp_index()];
   const NodeScorer<int32> scorer(spec, task.n_rows, step_shift(widest));
   NodeSteps<WARP_NODE_ROWS> steps(node.steps, rows, task.n_rows, step_shift(widest));
   const Candidates candidates(spec, task.key);
   find_runs(node, rows, task.n_rows);
-  if (!random_thresholds) node.histogram.clear();
+  if (!RANDOM_THRESHOLDS) node.histogram.clear();
 
   Split best = Split::none();
   for (uint32 n_tried = 0, size; n_tried < spec.n_tries(); n_tried += size) {
@@ -92,19 +92,19 @@ PORTABLE void split_warp_node(const Growth& growth, const Queues& next, const Ta
     Range range = {MISSING, 0, false};
     __syncwarp();
     if (seat.candidate < size) {
-      range = stage<8>(Reader(growth.view, candidates[candidate]), spec.shape != AXIS && !spare,
-                       rows, task.n_rows, seat, node.staged[seat.candidate].bytes);
+      range = stage<8>(Reader(growth.view, candidates[candidate]), spare, rows, task.n_rows, seat,
+                       node.staged[seat.candidate].bytes);
     }
     range = join_ranges(range, seat);
     __syncwarp();
 
     const bool leads = seat.first_row == 0 && range.varies();
-    if (random_thresholds) {
+    if (RANDOM_THRESHOLDS) {
       DirectSearch<WARP_NODE_ROWS> search = {spec, scorer, steps, node.staged[seat.candidate].words,
                                              node.run_ends};
       const Split own =
           search.try_threshold(candidate, candidates.random_threshold(candidate, range) & 255,
-                               range.has_missing, ballot(range.has_missing));
+                               range.has_missing, HAS_MISSING && ballot(range.has_missing));
       best.keep_better(warp_best(leads ? own.ranked(spec) : Split::none()));
     } else {
       for (uint32 rest = ballot(leads); rest && !(spare && best.found()); rest &= rest - 1) {
@@ -114,24 +114,12 @@ PORTABLE void split_warp_node(const Growth& growth, const Queues& next, const Ta
       }
     }
   }
-  if (!best.worthwhile()) return write_leaf(growth, task);
+  if (!best.worthwhile()) return write_leaf<WarpTeam>(growth, task);
 
   const Test test = winning_test(spec, task.key, best);
   const uint32 n_left = mark_left(growth, test, rows, task.n_rows, node.marks);
   __syncwarp();
   Row* moved = growth.rows + growth.other_half(task.begin);
   move_rows(rows, task.n_rows, node.marks, moved, moved + n_left);
-  write_split(growth, next, task, test, n_left);
-}
-
-// Two kernels, because the sweep's registers would cost the other a third of its warps.
-extern "C" __global__ void __launch_bounds__(NODE_WARPS* WARP)
-    split_in_warps_best(const Growth growth, const Queues next, const Task* tasks, uint32 n_tasks) {
-  split_warp_node<false>(growth, next, tasks, n_tasks);
-}
-
-extern "C" __global__ void __launch_bounds__(NODE_WARPS* WARP)
-    split_in_warps_random(const Growth growth, const Queues next, const Task* tasks,
-                          uint32 n_tasks) {
-  split_warp_node<true>(growth, next, tasks, n_tasks);
+  write_split(growth, task, test, n_left);
 }

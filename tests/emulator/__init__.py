@@ -36,4 +36,4 @@ def attach_cards(n_cards=1):
     machine.n_cards = n_cards
     driver.load_library = FakeDriver
     driver._start_driver.cache_clear()
-    library.is_installed = lambda: False  # the real cuML needs a real card
+    library.installed_version = lambda: None  # the real cuML needs a real card

@@ -94,6 +94,8 @@ def _get_function(module, name):
 
 
 def _launch(kernel, *settings):
+    if machine.skips_kernels:
+        return
     grid, block, (shared_bytes, _stream, arguments, _) = settings[:3], settings[3:6], settings[6:]
     (name, compiled, card), sizes = _kernels[kernel], machine.thread.argument_sizes
     with meter.on_device():

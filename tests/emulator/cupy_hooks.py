@@ -40,6 +40,8 @@ def _argument_size(argument):
     if argument is None or isinstance(argument, cupy.ndarray):
         return 8
     if isinstance(argument, np.generic | np.ndarray) and argument.size == 1:
+        if argument.dtype.names:
+            raise TypeError("A struct with named fields is slow to pass. Use as_argument.")
         return argument.nbytes
     raise TypeError(f"A kernel cannot safely take {type(argument)}.")
 
@@ -55,7 +57,7 @@ class PoolWatcher(cupy.cuda.MemoryHook):
             meter.peak_bytes = max(meter.peak_bytes, meter.live_bytes)
 
 
-def _compile_module(source, options=(), **_):
+def _compile_module(source, options=(), *_, **__):
     with meter.on_device():
         if source in _our_sources:
             compiled = library.build(source, options)

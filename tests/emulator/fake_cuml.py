@@ -11,7 +11,6 @@ import treelite
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc
 
-__version__ = "26.10.00"
 _fitted = []
 
 
@@ -32,10 +31,11 @@ def _treelite_model(trees, n_features, n_columns):
         postprocessor=PostProcessorFunc("identity_multiclass" if n_columns else "identity"),
         base_scores=[0.0] * width,
     )
+    counts = []
     for tree in trees:
         builder.start_tree()
         queue = [tree]  # breadth first, with children side by side
-        for number, (count, *rest) in enumerate(queue):
+        for number, (_, *rest) in enumerate(queue):
             builder.start_node(number)
             if len(rest) == 1:
                 builder.leaf(np.asarray(rest[0], float).tolist())
@@ -43,10 +43,14 @@ def _treelite_model(trees, n_features, n_columns):
                 children = {"left_child_key": len(queue), "right_child_key": len(queue) + 1}
                 builder.numerical_test(*rest[:2], default_left=True, opname="<=", **children)
                 queue += rest[2:]
-            builder.data_count(count)
             builder.end_node()
         builder.end_tree()
-    return builder.commit()
+        counts.append(np.array([node[0] for node in queue], np.uint64))
+    model = builder.commit()
+    for number, own in enumerate(counts):  # Treelite 4.6's builder loses them
+        model.get_tree_accessor(number).set_field("data_count", own)
+        model.get_tree_accessor(number).set_field("data_count_present", np.ones(len(own), np.uint8))
+    return model
 
 
 def _as_tuples(tree, node, X, y, n_columns):
@@ -80,6 +84,8 @@ class _Forest:
             raise ValueError("cuML would copy, warn or refuse.")
         if type(own.max_depth) not in (int, type(None)) or not 0 <= own.random_state < 2**32:
             raise ValueError("max_depth or random_state is not valid.")
+        if own.n_streams > 1 and sys.modules["cupy"].cuda.runtime.getDevice():
+            raise SystemExit("cuML's threads would work on card 0, and abort the process.")
         least = [
             count if type(count) is int else int(np.ceil(count * len(X)))
             for count in (own.min_samples_leaf, own.min_samples_split)

@@ -58,6 +58,7 @@ class Machine:
         self.n_cards = 1
         self.capacity = 2**33  # of each card
         self.peer_access = False
+        self.skips_kernels = False  # to time the host alone
         self.thread = ThreadState()
         self.has_queued_work = False
         self.allocated = Counter()  # bytes, by card

@@ -1,172 +1,252 @@
-"""Grows a batch of trees together, one depth a step, from queues on the device."""
+"""Grows batches of trees side by side, one depth a step, from queues on the device."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...trees.order import Order
 from ...trees.records import Array, Record, address, record
 from .card import Card
-from .kernels import WARP, blocks_for
+from .kernels import WARP, GrowthVariant, as_argument, blocks_for
 from .records import (
     CHUNK_WARPS,
+    DESTINATION,
     GROWTH,
     LARGE_NODES,
     NODE_WARPS,
     QUEUES,
     SCORE_WARPS,
     SUBTREE_WARPS,
+    TREE_SETTINGS,
 )
 from .workspace import Workspace
 
 COPY_THREADS = 256
+N_OPEN_QUEUES = 3  # of large nodes, of those for a block, and of those for a warp
 
 
-class GrownBatch(NamedTuple):
+class Batch(NamedTuple):
+    """Trees of forests with the same `batch_key`, so that one launch serves them all."""
+
+    orders: list[Order]  # by forest
+    jobs: list[Record]  # those of each forest's trees that are in the batch
+    space: Workspace
+
+
+def batch_key(order: Order) -> tuple[object, ...]:
+    spec = order.records()[2]
+    # Each order has its own copy of the same entropy terms.
+    shared = set(spec.dtype.names or ()) - {"entropy_terms", *(TREE_SETTINGS.names or ())}
+    return order.most_rows, *(spec[name].item() for name in sorted(shared))
+
+
+class GrownTrees(NamedTuple):
+    """Consecutive trees of one forest: their arrays on the device, and each tree's length."""
+
     nodes: Array
     entries: Array
     node_counts: NDArray[np.int64]
     entry_counts: NDArray[np.int64]
 
 
-def grow_batch(
-    card: Card, view: Record, training: Record, spec: Record, jobs: Record, space: Workspace
-) -> GrownBatch:
-    return _Batch(card, view, spec, space).grow(training, jobs)
+def grow_batches(card: Card, batches: Sequence[Batch]) -> list[list[GrownTrees]]:
+    """Returns the trees by batch and forest. The host waits once a step, for a few counters."""
+    cupy, n_batches = card.cupy, len(batches)
+    counters = cupy.zeros((N_OPEN_QUEUES + 1) * n_batches, np.uint64)
+    open_counts = counters[n_batches:].reshape(n_batches, N_OPEN_QUEUES)
+    tree_starts = np.cumsum([0, *(batch.space.n_trees for batch in batches)]).tolist()
+    spans = [slice(*span) for span in pairwise(tree_starts)]
+    tree_sizes = cupy.empty((tree_starts[-1], 2), np.uint32)
+    growers = [
+        _Grower(card, batch, open_counts[index], counters[index : index + 1], tree_sizes[span])
+        for index, (batch, span) in enumerate(zip(batches, spans, strict=True))
+    ]
+    for grower in growers:
+        grower.draw_rows()
+    any_open = True
+    while any_open:
+        counts = counters.get()
+        open_counts.fill(0)
+        n_subtrees = counts[:n_batches].tolist()
+        n_open = counts[n_batches:].reshape(n_batches, N_OPEN_QUEUES).tolist()
+        for grower, own_open, own_subtrees in zip(growers, n_open, n_subtrees, strict=True):
+            grower.step(own_open, own_subtrees)
+        any_open = any(map(any, n_open))
+    sizes = tree_sizes.get().astype(np.int64)
+    return [grower.pack(sizes[span]) for grower, span in zip(growers, spans, strict=True)]
 
 
-class _Batch:
-    def __init__(self, card: Card, view: Record, spec: Record, space: Workspace) -> None:
-        cupy = self._cupy = card.cupy
-        self._launch, self._space = card.growth_kernels(int(spec["criteria"][0])).launch, space
+def _tree_settings(batch: Batch) -> Record:
+    names = list(TREE_SETTINGS.names or ())
+    by_forest = [order.records()[2][names].item() for order in batch.orders]
+    return np.array(by_forest, TREE_SETTINGS).repeat([len(jobs) for jobs in batch.jobs])
+
+
+class _Grower:
+    """The buffers and launches of one batch."""
+
+    def __init__(
+        self, card: Card, batch: Batch, open_counts: Array, n_subtrees: Array, tree_sizes: Array
+    ) -> None:
+        self._card, self._batch, self._n_subtrees = card, batch, n_subtrees
+        space = self._space = batch.space
+        view, _, spec = batch.orders[0].records()
+        settings = (int(spec[name][0]) for name in ("criteria", "shape", "random_thresholds"))
+        criteria, shape, random_thresholds = settings
+        variant = GrowthVariant(criteria, shape, bool(random_thresholds), space.has_missing)
+        self._launch = card.growth_kernels(variant).launch
+        self._block_threads = space.block_warps * WARP
+        self._shared_bytes = space.block_shared_bytes
+        self._subtree_capacity = space.subtree_capacity
+        self._resident_blocks = space.resident_blocks(card.n_multiprocessors)
         self._buffers = {
-            name: cupy.empty(size, np.uint8) for name, size in space.buffer_bytes().items()
+            name: card.cupy.empty(size, np.uint8) for name, size in space.buffer_bytes().items()
         }
-        self._counts = self._buffers["counts"].view(np.uint64)
-        tuning = space.tuning
-        self._growth = record(
-            GROWTH,
-            view[0],
-            spec[0],
-            *self._addresses("rows", "nodes", "entries", "tree_sizes"),
-            space.n_rows,
-            space.tree.n_rows,
-            space.tree.most_nodes,
-            space.tree.most_entries,
-            tuning.subtree_rows,
-            tuning.warp_rows,
-            tuning.block_rows,
-            tuning.chunk_rows,
-        )
-        self._queues = [
-            record(
-                QUEUES,
-                self._addresses(
-                    *(f"{size}_tasks_{turn}" for size in ("large", "block", "warp")),
-                    "subtree_tasks",
-                ),
-                *self._addresses(f"first_chunks_{turn}", "counts"),
-            )
+        self._buffers["settings"] = card.upload(_tree_settings(batch).view(np.uint8))
+        # By the set of queues that a launch fills. A step reads one set, and fills the other.
+        self._growths = [
+            self._growth_record(view, spec, self._queue_record(turn, open_counts), tree_sizes)
             for turn in (0, 1)
         ]
+        self._turn = 1  # the set that is being read
+        self._growth = self._growths[0]
 
     def _addresses(self, *names: str) -> list[int]:
         return [address(self._buffers[name]) for name in names]
 
-    def grow(self, training: Record, jobs: Record) -> GrownBatch:
-        self._counts.fill(0)
+    def _queue_record(self, turn: int, open_counts: Array) -> Record:
+        names = (f"{size}_tasks_{turn}" for size in ("large", "block", "warp"))
+        tasks = self._addresses(*names, "subtree_tasks")
+        arrays = self._buffers[f"first_chunks_{turn}"], open_counts, self._n_subtrees
+        return record(QUEUES, tasks, *map(address, arrays))
+
+    def _growth_record(
+        self, view: Record, spec: Record, queues: Record, tree_sizes: Array
+    ) -> Record:
+        space, tuning = self._space, self._space.tuning
+        growth = record(
+            GROWTH,
+            *(view[0], spec[0], queues[0]),
+            *self._addresses("settings", "rows", "nodes", "entries"),
+            address(tree_sizes),
+            *(space.n_rows, space.tree.n_rows, space.tree.most_nodes, space.tree.most_entries),
+            *(tuning.subtree_rows, tuning.warp_rows, tuning.block_rows, tuning.chunk_rows),
+        )
+        return as_argument(growth)
+
+    def draw_rows(self) -> None:
+        """Fills in each tree's rows, and queues its root."""
+        jobs = np.concatenate(self._batch.jobs)
         self._buffers["histograms"].fill(0)
         self._launch(
             "draw_rows",
             (blocks_for(self._space.tree.n_rows, COPY_THREADS), len(jobs)),
             COPY_THREADS,
             self._growth,
-            self._queues[0],
-            training,
-            self._cupy.asarray(jobs.view(np.uint8)),
+            as_argument(self._batch.orders[0].training.record()),
+            self._card.upload(jobs.view(np.uint8)),
         )
-        turn = 0
-        while self._step(turn):
-            turn = 1 - turn
-        return self._pack()
 
-    def _step(self, turn: int) -> bool:
-        """Splits every open node. The host reads a few counters, and nothing else."""
-        large, n_block, n_warp, n_subtrees = self._counts.get().tolist()
+    def step(self, open_counts: Sequence[int], n_subtrees: int) -> None:
+        """Splits every open node, given how many each queue holds."""
+        self._growth = self._growths[self._turn]
+        self._turn = 1 - self._turn
+        large, n_block, n_warp = open_counts
         n_chunks, n_large = divmod(large, 2**32)
         n_open = n_large + n_block + n_warp
         # Subtrees wait for one big launch, unless this step's could overflow their queue.
-        finishing = not n_open or n_subtrees + 2 * n_open > self._space.subtree_capacity
-        (self._counts if finishing else self._counts[:3]).fill(0)
-        growth, next_queues = self._growth, self._queues[1 - turn]
-        if finishing and n_subtrees:
-            self._launch(
-                "finish_subtrees",
-                blocks_for(n_subtrees, SUBTREE_WARPS),
-                SUBTREE_WARPS * WARP,
-                growth,
-                self._buffers["subtree_tasks"],
-                np.uint32(n_subtrees),
-            )
+        if n_subtrees and (not n_open or n_subtrees + 2 * n_open > self._subtree_capacity):
+            self._finish_subtrees(n_subtrees)
         if n_large:
-            self._split_large(turn, n_large, n_chunks)
-        if n_block:
-            tasks = self._buffers[f"block_tasks_{turn}"]
-            threads = self._space.block_warps * WARP
-            self._launch("split_in_blocks", n_block, threads, growth, next_queues, tasks)
-        if n_warp:
-            random = self._space.tree.spec.kind != "random"
-            self._launch(
-                "split_in_warps_random" if random else "split_in_warps_best",
-                blocks_for(n_warp, NODE_WARPS),
-                NODE_WARPS * WARP,
-                growth,
-                next_queues,
-                self._buffers[f"warp_tasks_{turn}"],
-                np.uint32(n_warp),
-            )
-        return bool(n_open)
+            self._split_large(n_large, n_chunks)
+        if n_block and n_block + n_warp <= self._resident_blocks:
+            self._split_in_blocks(n_block, n_warp)
+        else:
+            if n_block:
+                self._split_in_blocks(n_block, 0)
+            if n_warp:
+                self._split_in_warps(n_warp)
 
-    def _split_large(self, turn: int, n_large: int, n_chunks: int) -> None:
-        space, growth = self._space, self._growth
-        buffers = f"large_tasks_{turn}", f"first_chunks_{turn}", "histograms", "extremes", "best"
-        large = record(
-            LARGE_NODES,
-            *self._addresses(*buffers, "marks", "left_counts"),
-            n_large,
-            space.round_size,
+    def _finish_subtrees(self, n_subtrees: int) -> None:
+        self._n_subtrees.fill(0)
+        self._launch(
+            "finish_subtrees",
+            blocks_for(n_subtrees, SUBTREE_WARPS),
+            SUBTREE_WARPS * WARP,
+            self._growth,
+            self._buffers["subtree_tasks"],
+            np.uint32(n_subtrees),
         )
+
+    def _split_in_warps(self, n_nodes: int) -> None:
+        self._launch(
+            "split_in_warps",
+            blocks_for(n_nodes, NODE_WARPS),
+            NODE_WARPS * WARP,
+            self._growth,
+            self._buffers[f"warp_tasks_{self._turn}"],
+            np.uint32(n_nodes),
+        )
+
+    def _split_in_blocks(self, n_nodes: int, n_small_nodes: int) -> None:
+        self._launch(
+            "split_in_blocks",
+            n_nodes + n_small_nodes,
+            self._block_threads,
+            self._growth,
+            self._buffers[f"block_tasks_{self._turn}"],
+            np.uint32(n_nodes),
+            self._buffers[f"warp_tasks_{self._turn}"],
+            shared_bytes=self._shared_bytes,
+        )
+
+    def _split_large(self, n_large: int, n_chunks: int) -> None:
+        space, growth, turn = self._space, self._growth, self._turn
+        queue = self._addresses(f"large_tasks_{turn}", f"first_chunks_{turn}")
+        scratch = self._addresses("histograms", "targets", "best", "marks", "left_counts")
+        large = as_argument(record(LARGE_NODES, *queue, *scratch, n_large, space.round_size))
+        threads = CHUNK_WARPS * WARP
         self._buffers["best"].fill(0)
         if space.n_targets:
-            self._buffers["extremes"].fill(0)
-            self._launch("measure_chunks", n_chunks, CHUNK_WARPS * WARP, growth, large)
+            self._buffers["targets"].fill(0)
+            self._launch("measure_chunks", n_chunks, threads, growth, large)
         firsts, chunk_bounds = range(0, n_large, space.histogram_nodes), [0, n_chunks]
         if len(firsts) > 1:
-            first_chunks = self._buffers[f"first_chunks_{turn}"].view(np.uint32)
-            chunk_bounds = [*first_chunks[: n_large : firsts.step].get().tolist(), n_chunks]
+            first_chunks = self._buffers[f"first_chunks_{turn}"].view(np.uint32).get()
+            chunk_bounds = [*first_chunks[: n_large : firsts.step].tolist(), n_chunks]
         for first, (begin, end) in zip(firsts, pairwise(chunk_bounds), strict=True):
             n_nodes = min(firsts.step, n_large - first)
             nodes = np.uint32(first), np.uint32(first + n_nodes)
-            n_blocks = (end - begin) * space.round_size // space.block_warps
             self._launch(
-                "count_chunks", n_blocks, space.block_warps * WARP, growth, large, nodes[0]
+                "count_chunks",
+                (end - begin) * space.round_size // space.block_warps,
+                self._block_threads,
+                *(growth, large, nodes[0]),
+                shared_bytes=self._shared_bytes,
             )
             n_blocks = blocks_for(n_nodes * space.round_size, SCORE_WARPS)
             self._launch("score_large", n_blocks, SCORE_WARPS * WARP, growth, large, *nodes)
-        threads = CHUNK_WARPS * WARP
         self._launch("mark_chunks", n_chunks, threads, growth, large)
-        self._launch("move_chunks", n_chunks, threads, growth, large, self._queues[1 - turn])
+        self._launch("move_chunks", n_chunks, threads, growth, large)
 
-    def _pack(self) -> GrownBatch:
-        cupy = self._cupy
-        counts = self._buffers["tree_sizes"].get().view(np.uint32).reshape(-1, 2).T.astype(np.int64)
-        starts = cupy.asarray(np.ascontiguousarray(counts.cumsum(axis=1) - counts))
+    def pack(self, sizes: NDArray[np.int64]) -> list[GrownTrees]:
+        """Gives each forest arrays of its own. `sizes` is (n_trees, 2): nodes and entries."""
+        cupy, forests, destinations = self._card.cupy, [], []
         del self._buffers["rows"]  # makes room for the packed trees
-        nodes = cupy.empty((int(counts[0].sum()), 2), np.uint32)
-        entries = cupy.empty(int(counts[1].sum()), np.uint32)
-        grid = blocks_for(int(counts.max()), 8 * COPY_THREADS), self._space.n_trees
-        self._launch(
-            "pack_trees", grid, COPY_THREADS, self._growth, starts[0], starts[1], nodes, entries
-        )
-        return GrownBatch(nodes, entries, counts[0], counts[1])
+        bounds = np.cumsum([len(jobs) for jobs in self._batch.jobs])[:-1]
+        for own_sizes in np.split(sizes, bounds):
+            node_counts, entry_counts = own_sizes.T
+            nodes = cupy.empty((int(node_counts.sum()), 2), np.uint32)
+            entries = cupy.empty(int(entry_counts.sum()), np.uint32)
+            places = np.empty(len(own_sizes), DESTINATION)
+            places["nodes"] = address(nodes) + 8 * (node_counts.cumsum() - node_counts)
+            places["entries"] = address(entries) + 4 * (entry_counts.cumsum() - entry_counts)
+            forests.append(GrownTrees(nodes, entries, node_counts, entry_counts))
+            destinations.append(places)
+        grid = blocks_for(int(sizes.max()), 8 * COPY_THREADS), len(sizes)
+        on_card = self._card.upload(np.concatenate(destinations).view(np.uint8))
+        self._launch("pack_trees", grid, COPY_THREADS, self._growth, on_card)
+        return forests

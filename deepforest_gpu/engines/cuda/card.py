@@ -1,20 +1,29 @@
 """What a process keeps for each GPU: compiled kernels, memory, and the trees already there."""
 
+import math
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from types import ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
+
+import numpy as np
 
 from ...trees.arrays import TreeArrays, Trees
-from .kernels import Kernels
+from ...trees.placement import on_host
+from ...trees.records import Array
+from .kernels import GrowthVariant, Kernels
 
 MEMORY_ADVICE = (
     "Lower the number of samples, max_features, or a scanner's max_windows; free the card; or use"
     " device='cpu'."
 )
+# `cupy.asarray` copies through a pinned buffer, which spares the host a wait. But it rounds that
+# buffer up to a power of two, and keeps it.
+MAX_PINNED_BYTES = 2**20
 
 
 class GpuMemoryError(MemoryError):
@@ -25,15 +34,20 @@ class Card:
     def __init__(self, cupy: ModuleType, index: int) -> None:
         self.cupy, self.index = cupy, index
         self.kernels = Kernels(cupy)
-        self._growth_kernels: dict[int, Kernels] = {}
+        runtime = cupy.cuda.runtime
+        self.n_multiprocessors: int = runtime.deviceGetAttribute(
+            runtime.cudaDevAttrMultiProcessorCount, index
+        )
+        self._growth_kernels: dict[GrowthVariant, Kernels] = {}
         self._pool = cupy.get_default_memory_pool()
         # A copy lives as long as its model, so that a prediction uploads only its input.
         self._resident: WeakKeyDictionary[Trees, TreeArrays] = WeakKeyDictionary()
+        _CARDS.add(self)
 
-    def growth_kernels(self, criteria: int) -> Kernels:
-        if criteria not in self._growth_kernels:
-            self._growth_kernels[criteria] = Kernels(self.cupy, criteria)
-        return self._growth_kernels[criteria]
+    def growth_kernels(self, variant: GrowthVariant) -> Kernels:
+        if variant not in self._growth_kernels:
+            self._growth_kernels[variant] = Kernels(self.cupy, variant)
+        return self._growth_kernels[variant]
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -42,6 +56,8 @@ class Card:
         with cuda.Device(self.index), cuda.using_allocator(allocator):
             try:
                 yield
+                # What stays on the card may next be read from another stream.
+                cuda.get_current_stream().synchronize()
             except GpuMemoryError:
                 raise
             except MemoryError as error:
@@ -59,32 +75,67 @@ class Card:
         return current
 
     def _allocate(self, allocator: Any, n_bytes: int) -> Any:
-        """Makes room, if need be, by dropping the copies of trees: the host can replace them."""
+        """Makes room, if need be, by moving trees to the host."""
         try:
             return allocator(n_bytes)
         except MemoryError:
-            self.drop_trees()
+            self.unload_trees()
         return allocator(n_bytes)
 
-    def has_room(self, n_bytes: int) -> bool:
-        """Whether a batch this large would still leave room for its trees. Needs `active`."""
-        if self.cupy.cuda.get_allocator().args != (self._pool.malloc,):
-            return True  # only trying can tell what another pool has left
+    def spare_bytes(self) -> float:
+        """What one step of work may take of the free memory, leaving some for its results."""
+        if getattr(self.cupy.cuda.get_allocator(), "args", None) != (self._pool.malloc,):
+            return math.inf  # only trying can tell what another pool has left
         free, _ = self.cupy.cuda.runtime.memGetInfo()
-        return bool(n_bytes <= (free + self._pool.free_bytes()) * 3 // 4)
+        return int(free + self._pool.free_bytes()) * 3 // 4
+
+    def upload(self, array: Array) -> Array:
+        """The array on this card, from the host or any card. Its memory order is kept."""
+        if not on_host(array) and array.device.id == self.index:
+            return array
+        if on_host(array) and array.nbytes <= MAX_PINNED_BYTES:
+            return self.cupy.asarray(array)
+        axes = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+        in_order = array.transpose(axes)
+        if not on_host(array):
+            with array.device:  # CuPy moves only contiguous arrays between cards
+                in_order = self.cupy.ascontiguousarray(in_order)
+                self.cupy.cuda.get_current_stream().synchronize()
+            copy = self.cupy.asarray(in_order)
+            self.cupy.cuda.get_current_stream().synchronize()  # before the source is freed
+        else:
+            copy = self.cupy.empty(in_order.shape, array.dtype)
+            copy.set(np.ascontiguousarray(in_order))
+        return copy.transpose([axes.index(axis) for axis in range(array.ndim)])
 
     def free_spare_memory(self) -> None:
         self._pool.free_all_blocks()
 
-    def drop_trees(self, but: Trees | None = None) -> None:
+    def unload_trees(self, but: Trees | None = None) -> None:
+        """Leaves the trees on the host alone, and gives their memory back to the card."""
         for trees in [own for own in self._resident if own is not but]:
-            del self._resident[trees]
+            trees.move_to_host()
+            self._resident.pop(trees, None)
+        self.free_spare_memory()
 
-    def keep(self, trees: Trees, copy: TreeArrays) -> None:
-        self._resident[trees] = copy
+    def copy_trees_to_host(self) -> None:
+        for trees in list(self._resident):
+            trees.move_to_host()
 
     def trees_on_card(self, trees: Trees) -> TreeArrays:
         copy = self._resident.get(trees)
         if copy is None:
-            copy = self._resident[trees] = TreeArrays(*map(self.cupy.asarray, trees.arrays))
+            copy = self._resident[trees] = TreeArrays(*map(self.upload, trees.stored))
         return copy
+
+
+_CARDS: WeakSet[Card] = WeakSet()
+
+
+def _before_fork() -> None:
+    """A forked process cannot reach the GPU, but may well predict on its CPU, or save a model."""
+    for card in list(_CARDS):
+        card.copy_trees_to_host()
+
+
+os.register_at_fork(before=_before_fork)

@@ -1,33 +1,31 @@
 """The engine that runs our kernels on one GPU."""
 
 import math
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _native
-from ...trees.arrays import TreeArrays, Trees
+from ...trees.arrays import Trees
 from ...trees.order import ALL_TREES, Order
-from ...trees.placement import on_host, to_host
+from ...trees.placement import to_host
 from ...trees.records import Array, address, record
 from ...trees.seeds import Seed
 from ...trees.size import TreeSize
 from ...trees.spec import ForestSpec
 from ...trees.training import TrainingSet
 from ...trees.view import View
-from ..cpu import CpuEngine
 from ..progress import Progress
-from .batch import GrownBatch, grow_batch
-from .card import MEMORY_ADVICE, Card, GpuMemoryError
-from .kernels import blocks_for
-from .records import DEVICE_VALUES, EVALUATE_THREADS, MOST_THREAD_TREES
-from .workspace import Tuning, Workspace
+from . import binning
+from .card import Card
+from .forests import ForestGrower, least_tree_bytes
+from .kernels import MOST_GRID_ROWS, as_argument, blocks_for
+from .records import EVALUATE_THREADS, MEMBER_SUMS, MEMBERS_AT_ONCE, MOST_THREAD_TREES
+from .workspace import Tuning
 
-MOST_GRID_ROWS = 2**16 - 1
 VECTOR_THREADS = 128
 
 
@@ -45,37 +43,19 @@ class CudaEngine:
         return self._card.active()
 
     def upload(self, array: Array) -> Array:
-        return self.arrays.asarray(array)
+        return self._card.upload(array)
+
+    def stage(self, values: Array) -> Array:
+        return binning.stage(self._card, values, self.room)
 
     def summarize(self, values: Array) -> NDArray[np.uint64]:
-        if on_host(values):
-            return CpuEngine(self.n_threads).summarize(values)
-        summaries = self.arrays.zeros((values.shape[2], _native.SUMMARY_WORDS), np.uint64)
-        self._launch_on_values("summarize_columns", values, summaries)
-        return to_host(summaries)
+        return binning.summarize(self._card, values, self.room)
 
     def bin(self, values: Array, edges: NDArray[np.float64]) -> Array:
-        if on_host(values):  # bytes upload four or eight times as fast as floats
-            return self.upload(CpuEngine(self.n_threads).bin(values, edges))
-        codes = self.arrays.empty(values.shape, np.uint8)
-        self._launch_on_values("bin_values", values, self.upload(edges), codes)
-        return codes
-
-    def _launch_on_values(self, kernel: str, values: Array, *arguments: Array) -> None:
-        values = self.upload(values)  # it may be on another card
-        n_samples, n_positions, n_columns = values.shape
-        n_shares = min(blocks_for(n_samples * n_positions, 16), blocks_for(2**18, n_columns))
-        row_stride = values.strides[1 if n_positions > 1 else 0]
-        described = record(
-            DEVICE_VALUES,
-            *(address(values), *values.shape, *values.strides, values.dtype.itemsize),
-            *(n_shares, abs(row_stride) < abs(values.strides[2])),
-        )
-        n_blocks = blocks_for(n_shares * n_columns, VECTOR_THREADS)
-        self._launch(kernel, n_blocks, VECTOR_THREADS, described, *arguments)
+        return binning.bin_values(self._card, values, edges, self.room)
 
     def tree_bytes(self, size: TreeSize) -> int:
-        return Workspace(1, size, replace(self._tuning, histogram_bytes=0)).total_bytes()
+        return least_tree_bytes(size, self._tuning)
 
     def rewritten(self, codes: Array, first_column: int) -> None:
         pass
@@ -83,8 +63,7 @@ class CudaEngine:
     def _make_room(self, needed: Trees | None = None) -> None:
         """Under a limit the card holds one forest at a time, and its pool no spare blocks."""
         if self.room < math.inf:
-            self._card.drop_trees(but=needed)
-            self._card.free_spare_memory()
+            self._card.unload_trees(but=needed)
 
     def grow(
         self,
@@ -94,66 +73,28 @@ class CudaEngine:
         seed: Seed,
         share: slice = ALL_TREES,
     ) -> Trees:
-        order = Order(view, training, spec, seed, self.upload, share)
-        self._make_room()
-        batches = self._grow_batches(order)
-        nodes, entries, node_counts, entry_counts = zip(*batches, strict=True)
-        indexes = [
-            np.concatenate([[0], *counts]).cumsum() for counts in (node_counts, entry_counts)
-        ]
-        indexes.append(order.fold_starts)
-        resident = TreeArrays(self._join(nodes), self._join(entries), *map(self.upload, indexes))
-        trees = Trees(
-            TreeArrays(resident.nodes.get(), resident.entries.get(), *indexes), order.form
-        )
-        self._card.keep(trees, resident)
-        return trees
+        return next(self._grow_orders([Order(view, training, spec, seed, self.upload, share)]))
 
-    def _grow_batches(self, order: Order) -> list[GrownBatch]:
-        records, jobs, tree = order.records(), order.jobs, order.size
-        spare = max(0, self.room - CudaEngine.tree_bytes(self, tree))
-        histogram_bytes = int(min(self._tuning.histogram_bytes, spare / 4))
+    def grow_forests(
+        self, view: View, training: TrainingSet, forests: Sequence[tuple[ForestSpec, Seed]]
+    ) -> Iterator[Trees]:
+        return self._grow_orders([Order(view, training, *own, self.upload) for own in forests])
 
-        def space_for(n_trees: int) -> Workspace:
-            return Workspace(n_trees, tree, replace(self._tuning, histogram_bytes=histogram_bytes))
-
-        def fits(n_bytes: int) -> bool:
-            return n_bytes <= self.room and self._card.has_room(n_bytes)
-
-        reads = tree.n_candidates * max(1, tree.n_targets)
-        most_rows = self._tuning.batch_rows // max(1, reads // 32)
-        size = max(1, min(len(jobs), MOST_GRID_ROWS, most_rows // order.most_rows))
-        while size > 1 and not fits(space_for(size).total_bytes()):
-            size = size * 7 // 8
-        batches: list[GrownBatch] = []
-        n_jobs = len(jobs)
-        while len(jobs):
-            count = blocks_for(len(jobs), blocks_for(len(jobs), size))  # batches of even size
-            try:
-                batches.append(grow_batch(self._card, *records, jobs[:count], space_for(count)))
-                jobs = jobs[count:]
-                self.progress.report(1 - len(jobs) / n_jobs)
-            except MemoryError:
-                if count == 1:
-                    raise GpuMemoryError(
-                        f"Growing one tree on {order.most_rows:,} rows needs"
-                        f" {space_for(1).total_bytes():,} bytes of GPU memory, and {self.device}"
-                        f" has less free. {MEMORY_ADVICE}"
-                    ) from None
-                size = count // 2
-        return batches
-
-    def _join(self, parts: tuple[Array, ...]) -> Array:
-        return parts[0] if len(parts) == 1 else self.arrays.concatenate(parts)
+    def _grow_orders(self, orders: Sequence[Order]) -> Iterator[Trees]:
+        if orders:
+            has_missing = binning.has_missing(self._card, orders[0].view.codes)
+            grower = ForestGrower(self._card, orders, self._tuning, self.room, has_missing)
+            yield from grower.grow(self.progress.report)
 
     def in_bag(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Array:
         order = Order(view, training, spec, seed, self.upload)
         bits = self.arrays.zeros((len(view), blocks_for(spec.n_trees, 32)), np.uint32)
         jobs = self.upload(order.jobs.view(np.uint8))
+        records = [as_argument(own) for own in order.records()]
         step = max(1, min(MOST_GRID_ROWS, self._tuning.batch_rows // order.most_rows))
         for first in range(0, spec.n_trees, step):
             grid = blocks_for(order.most_rows, VECTOR_THREADS), min(step, spec.n_trees - first)
-            arguments = *order.records(), jobs, np.uint32(first), bits, np.uint32(bits.shape[1])
+            arguments = *records, jobs, np.uint32(first), bits, np.uint32(bits.shape[1])
             self._launch("mark_in_bag", grid, VECTOR_THREADS, *arguments)
         return bits
 
@@ -191,7 +132,7 @@ class CudaEngine:
     ) -> None:
         self._make_room(trees)
         resident = self._card.trees_on_card(trees)
-        n_trees = len(trees) if folds is None else int(np.diff(trees.arrays.fold_starts).max())
+        n_trees = len(trees) if folds is None else int(np.diff(trees.stored.fold_starts).max())
         # Few rows fill the card only if every tree has its own threads.
         per_thread = min(MOST_THREAD_TREES, len(view) * view.n_positions // 2**14 + 1)
         n_groups = blocks_for(n_trees, per_thread)
@@ -202,7 +143,7 @@ class CudaEngine:
             samples = slice(first, first + samples_at_once)
             part = view[samples]
             holdout = (None if own is None else own[samples] for own in (folds, in_bag))
-            evaluation = trees.evaluation(resident, part, *holdout)
+            evaluation = as_argument(trees.evaluation(resident, part, *holdout))
             n_windows = len(part) * part.n_positions
             n_blocks = blocks_for(n_windows, EVALUATE_THREADS)
             groups_at_once = max(1, min(most_threads // n_windows, MOST_GRID_ROWS))
@@ -213,6 +154,22 @@ class CudaEngine:
                 grid = n_blocks, min(groups_at_once, n_groups - group)
                 own_trees = np.uint32(group * per_thread), np.uint32(per_thread)
                 self._launch(kernel, grid, EVALUATE_THREADS, evaluation, out[samples], *own_trees)
+
+    def probabilities(self, sums: Array) -> Array:
+        probabilities = self.arrays.empty(sums.shape, np.float64)
+        self._launch_on_vectors("normalize_vectors", sums, probabilities)
+        return probabilities
+
+    def top_classes(self, sums: Array) -> Array:
+        labels = self.arrays.empty(sums.shape[:-1], np.uint16)
+        self._launch_on_vectors("find_top_classes", sums, labels)
+        return labels
+
+    def _launch_on_vectors(self, kernel: str, sums: Array, out: Array) -> None:
+        n_vectors = math.prod(sums.shape[:-1])
+        shape = np.uint64(n_vectors), np.uint32(sums.shape[-1])
+        n_blocks = blocks_for(n_vectors, VECTOR_THREADS)
+        self._launch(kernel, n_blocks, VECTOR_THREADS, sums, *shape, out)
 
     def encode(self, sums: Array, codes: Array) -> None:
         self._launch(
@@ -225,16 +182,25 @@ class CudaEngine:
             np.int64(codes.strides[0]),
         )
 
-    def vote(self, sums: Array, votes: Array) -> None:
-        n_blocks = blocks_for(len(votes), VECTOR_THREADS)
-        shape = map(np.uint32, votes.shape)
-        self._launch("add_votes", n_blocks, VECTOR_THREADS, sums, *shape, votes)
+    def vote(self, members: Sequence[Array]) -> Array:
+        votes = self.arrays.zeros(members[0].shape, np.uint64)
+        for first in range(0, len(members), MEMBERS_AT_ONCE):
+            self._launch_on_members("add_votes", members[first : first + MEMBERS_AT_ONCE], votes)
+        return votes
 
     def tally_errors(
-        self, sums: Array, labels: Array, weights: Array | None, tallies: Array
-    ) -> None:
-        n_blocks = blocks_for(len(sums), VECTOR_THREADS)
-        shape = np.uint32(len(sums)), np.uint32(sums.shape[-1])
-        self._launch(
-            "tally_errors", n_blocks, VECTOR_THREADS, sums, labels, weights, *shape, tallies
-        )
+        self, members: Sequence[Array], labels: Array, weights: Array | None
+    ) -> NDArray[np.uint64]:
+        tallies = self.arrays.zeros(len(members), np.uint64)
+        for first in range(0, len(members), MEMBERS_AT_ONCE):
+            some = members[first : first + MEMBERS_AT_ONCE]
+            self._launch_on_members("tally_errors", some, labels, weights, tallies[first:])
+        return to_host(tallies)
+
+    def _launch_on_members(self, kernel: str, members: Sequence[Array], *arguments: Any) -> None:
+        addresses = [*map(address, members), *[0] * (MEMBERS_AT_ONCE - len(members))]
+        listed = as_argument(record(MEMBER_SUMS, addresses))
+        n_samples, _, n_classes = members[0].shape
+        shape = np.uint32(n_samples), np.uint32(n_classes)
+        n_blocks = blocks_for(n_samples, VECTOR_THREADS)
+        self._launch(kernel, n_blocks, VECTOR_THREADS, listed, *shape, *arguments)

@@ -1,23 +1,40 @@
 """Compiles the kernels once a process, and launches them."""
 
 import hashlib
+from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ... import _native
+from ...trees.records import Record
 
 # The build installs the sources beside the extension.
 SOURCES = Path(_native.__file__).parent / "kernels"
 WARP = 32
+MOST_GRID_ROWS = 2**16 - 1
 
 
-def source(criteria: int = 0) -> str:
-    """The kernels that grow trees by those criteria; with none, all the other kernels."""
-    name = "growth_module.cu" if criteria else "module.cu"
-    return f"#define CRITERIA {criteria}\n" + (SOURCES / "cuda" / name).read_text(encoding="utf-8")
+class GrowthVariant(NamedTuple):
+    """The constants that the growth kernels are compiled for: see growth_module.cu."""
+
+    criteria: int
+    shape: int
+    random_thresholds: bool
+    has_missing: bool
 
 
+def source(variant: GrowthVariant | None = None) -> str:
+    """The kernels that grow one variant of trees; with None, all the other kernels."""
+    if variant is None:
+        return (SOURCES / "cuda" / "module.cu").read_text(encoding="utf-8")
+    defines = [f"#define {name.upper()} {value:d}\n" for name, value in variant._asdict().items()]
+    return "".join(defines) + (SOURCES / "cuda" / "growth_module.cu").read_text(encoding="utf-8")
+
+
+@cache
 def options() -> tuple[str, ...]:
     # CuPy's disk cache does not look inside included files, so their digest goes into its key.
     files = sorted(SOURCES.glob("*/*"))
@@ -30,17 +47,34 @@ def blocks_for(n_items: int, per_block: int) -> int:
     return -(-n_items // per_block)
 
 
-class Kernels:
-    """Scalars must be NumPy scalars of the parameter's own type: CuPy checks nothing."""
+def as_argument(struct: Record) -> Record:
+    """A struct as plain bytes. NumPy would describe its fields to CuPy anew at every launch."""
+    return np.frombuffer(struct.tobytes(), f"V{struct.itemsize}")
 
-    def __init__(self, cupy: ModuleType, criteria: int = 0) -> None:
-        self._module = cupy.RawModule(code=source(criteria), options=options())
+
+class Kernels:
+    """One compiled module.
+
+    CuPy checks no argument. So scalars must be NumPy scalars of the parameter's own type, and
+    structs must come from `as_argument`.
+    """
+
+    def __init__(self, cupy: ModuleType, variant: GrowthVariant | None = None) -> None:
+        self._module = cupy.RawModule(code=source(variant), options=options())
         self._functions: dict[str, Any] = {}
 
     def compile(self) -> None:
         self._module.compile()
 
-    def launch(self, name: str, grid: int | tuple[int, int], threads: int, *arguments: Any) -> None:
+    def launch(
+        self,
+        name: str,
+        grid: int | tuple[int, int],
+        threads: int,
+        *arguments: Any,
+        shared_bytes: int = 0,
+    ) -> None:
         if name not in self._functions:
             self._functions[name] = self._module.get_function(name)
-        self._functions[name](grid if isinstance(grid, tuple) else (grid,), (threads,), arguments)
+        blocks = grid if isinstance(grid, tuple) else (grid,)
+        self._functions[name](blocks, (threads,), arguments, shared_mem=shared_bytes)

@@ -13,10 +13,14 @@ TASK = struct(
     depth=np.uint32,
     n_tried=np.uint32,
 )
-QUEUES = struct(tasks=(POINTER, 4), first_chunks=POINTER, counts=POINTER)
+QUEUES = struct(tasks=(POINTER, 4), first_chunks=POINTER, counts=POINTER, n_subtrees=POINTER)
+DESTINATION = struct(nodes=POINTER, entries=POINTER)
+TREE_SETTINGS = struct(n_candidates=np.uint32, min_rows_split=np.uint32)
 GROWTH = struct(
     view=VIEW,
     spec=TREE_SPEC,
+    next=QUEUES,
+    settings=POINTER,
     rows=POINTER,
     nodes=POINTER,
     entries=POINTER,
@@ -30,11 +34,12 @@ GROWTH = struct(
     block_rows=np.uint32,
     chunk_rows=np.uint32,
 )
+TARGET_TOTALS = struct(inverted_low=np.uint32, high=np.uint32, sum=np.uint64, squares=np.uint64)
 LARGE_NODES = struct(
     tasks=POINTER,
     first_chunks=POINTER,
     histograms=POINTER,
-    extremes=POINTER,
+    targets=POINTER,
     best=POINTER,
     marks=POINTER,
     left_counts=POINTER,
@@ -53,14 +58,18 @@ DEVICE_VALUES = struct(
     n_shares=np.uint32,
     rows_are_closer=np.uint32,
 )
+MEMBERS_AT_ONCE = 8
+MEMBER_SUMS = struct(sums=(POINTER, MEMBERS_AT_ONCE))
 
 # The constants of the same names in kernels/cuda, which fix the shapes of launches.
 SUBTREE_WARPS = 4
 NODE_WARPS = 4
-CLASS_BLOCK_WARPS = 16
-TARGET_BLOCK_WARPS = 8
+WIDE_BLOCK_WARPS = 16
+NARROW_BLOCK_WARPS = 8
+MIN_BLOCK_WARPS = 4
+HISTOGRAM_BYTES = 1024
+STAGED_BYTES = 520
 SCORE_WARPS = 4
 CHUNK_WARPS = 8
 EVALUATE_THREADS = 256
 MOST_THREAD_TREES = 8
-N_CODES = 256

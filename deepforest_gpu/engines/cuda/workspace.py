@@ -1,10 +1,22 @@
 """The sizes of the buffers in which a batch of trees grows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...trees.size import TreeSize
 from .kernels import WARP, blocks_for
-from .records import CHUNK_WARPS, CLASS_BLOCK_WARPS, N_CODES, TARGET_BLOCK_WARPS, TASK
+from .records import (
+    CHUNK_WARPS,
+    HISTOGRAM_BYTES,
+    MIN_BLOCK_WARPS,
+    NARROW_BLOCK_WARPS,
+    STAGED_BYTES,
+    TARGET_TOTALS,
+    TASK,
+    WIDE_BLOCK_WARPS,
+)
+
+POOL_ALIGNMENT = 512  # CuPy rounds every allocation up to a multiple of this
 
 
 @dataclass(frozen=True)
@@ -16,6 +28,8 @@ class Tuning:
     block_rows: int = 16383  # at most 32,767
     chunk_rows: int = 4096  # a multiple of 32, and at most 65,536
     histogram_bytes: int = 2**28
+    # What a multiprocessor surely runs at once of split_in_blocks. Zero keeps small nodes from it.
+    resident_warps: int = 16
     # These two keep a launch short: a card that drives a screen kills long ones.
     batch_rows: int = 2**27  # at 32 reads a row
     launch_walks: int = 2**27
@@ -24,8 +38,17 @@ class Tuning:
 @dataclass(frozen=True)
 class Workspace:
     n_trees: int
-    tree: TreeSize
+    sizes: tuple[TreeSize, ...]  # by forest; they differ only in their candidates
     tuning: Tuning
+    has_missing: bool
+
+    @property
+    def tree(self) -> TreeSize:
+        return self.sizes[0]
+
+    @cached_property
+    def _candidate_counts(self) -> list[int]:
+        return [size.n_candidates for size in self.sizes]
 
     @property
     def n_rows(self) -> int:
@@ -35,18 +58,39 @@ class Workspace:
     def n_targets(self) -> int:
         return self.tree.n_targets
 
-    @property
+    @cached_property
     def block_warps(self) -> int:
-        """A block has a warp for each candidate; more than it can take go in equal groups."""
-        most = TARGET_BLOCK_WARPS if self.n_targets else CLASS_BLOCK_WARPS
-        n_candidates = self.tree.n_candidates
-        return max(4, blocks_for(n_candidates, blocks_for(n_candidates, most)))
+        """A block has a warp for each candidate, and takes more of them in several rounds.
+
+        This wastes the least, if reading the rows for a round costs as much as two candidates.
+        """
+        most = NARROW_BLOCK_WARPS if self.n_targets or self.has_missing else WIDE_BLOCK_WARPS
+
+        def cost(n_warps: int) -> int:
+            return sum(blocks_for(own, n_warps) for own in self._candidate_counts) * (n_warps + 2)
+
+        return min(range(MIN_BLOCK_WARPS, most + 1), key=cost)
 
     @property
+    def block_shared_bytes(self) -> int:
+        """See BlockCounts in kernels/cuda/block_count.cuh."""
+        n_histograms = 2 if self.n_targets else 1
+        return self.block_warps * (n_histograms * HISTOGRAM_BYTES + STAGED_BYTES)
+
+    def resident_blocks(self, n_multiprocessors: int) -> int:
+        return n_multiprocessors * (self.tuning.resident_warps // self.block_warps)
+
+    @property
+    def launch_rows(self) -> int:
+        """The work of the largest launch, in the unit of `Tuning.batch_rows`."""
+        reads = max(self._candidate_counts) * max(1, self.n_targets)
+        return self.n_rows * max(1, reads // 32)
+
+    @cached_property
     def round_size(self) -> int:
-        return blocks_for(self.tree.n_candidates, self.block_warps) * self.block_warps
+        return blocks_for(max(self._candidate_counts), self.block_warps) * self.block_warps
 
-    @property
+    @cached_property
     def histogram_nodes(self) -> int:
         """The large nodes that are counted at a time."""
         affordable = max(1, self.tuning.histogram_bytes // self._node_histogram_bytes)
@@ -59,7 +103,8 @@ class Workspace:
 
     @property
     def _node_histogram_bytes(self) -> int:
-        return self.round_size * (max(1, self.tree.n_classes) + 2 * self.n_targets) * N_CODES * 4
+        n_histograms = max(1, self.tree.n_classes) + 2 * self.n_targets
+        return self.round_size * n_histograms * HISTOGRAM_BYTES
 
     def _most_nodes_above(self, n_rows: int) -> int:
         return self.n_trees * (self.tree.n_rows // (n_rows + 1))
@@ -72,14 +117,12 @@ class Workspace:
             "rows": 2 * self.n_rows * (16 if self.n_targets else 8),
             "nodes": self.n_trees * self.tree.most_nodes * 8,
             "entries": self.n_trees * self.tree.most_entries * 4,
-            "tree_sizes": self.n_trees * 8,
             "subtree_tasks": self.subtree_capacity * TASK.itemsize,
             "histograms": self.histogram_nodes * self._node_histogram_bytes,
-            "extremes": n_large * self.n_targets * 8,
+            "targets": n_large * self.n_targets * TARGET_TOTALS.itemsize,
             "best": n_large * 8,
             "marks": n_chunks * tuning.chunk_rows // WARP * 4,
             "left_counts": n_chunks * CHUNK_WARPS * 4,
-            "counts": 4 * 8,
         }
         for turn in (0, 1):  # a step reads one set of queues and fills the other
             sizes |= {
@@ -91,4 +134,6 @@ class Workspace:
         return sizes
 
     def total_bytes(self) -> int:
-        return sum(self.buffer_bytes().values())
+        """With each tree's job, settings and size, and the counters."""
+        sizes = *self.buffer_bytes().values(), *(each * self.n_trees for each in (16, 8, 8)), 32
+        return sum(blocks_for(size, POOL_ALIGNMENT) for size in sizes) * POOL_ALIGNMENT

@@ -1,34 +1,77 @@
 """Imports cuML, and words our settings in its terms."""
 
 import importlib
-import importlib.util
+import math
+import re
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
 from types import ModuleType
 from typing import Any
 
+from ...trees.size import TreeSize
 from ...trees.spec import ForestSpec
 
+DISTRIBUTIONS = ("cuml-cu13", "cuml-cu12", "cuml")
 OLDEST_RELEASE = (26, 8)
 N_STREAMS = 4
 # cuML takes 80 bytes for each node of a batch, bin, class and stream, whatever the data's size.
 SCRATCH_BYTES = 2**30
 MOST_BATCH_NODES = 4096
 
+# What cuML costs before it can save anything, as timed on a host: importing it, and bringing each
+# tree into our format.
+IMPORT_SECONDS, CONVERSION_SECONDS = 2.0, 0.0075
+# The codes that our own kernels read a second. An estimate for an H100, not a measurement.
+NATIVE_READ_RATE = 3.5e10
 
-def is_installed() -> bool:
-    return importlib.util.find_spec("cuml") is not None
+
+@cache
+def installed_version() -> str | None:
+    """From the package's metadata, since importing it takes seconds."""
+    for name in DISTRIBUTIONS:
+        with suppress(metadata.PackageNotFoundError):
+            return metadata.version(name)
+    return None
+
+
+def is_usable() -> bool:
+    version = installed_version()
+    return version is not None and _is_supported(version)
+
+
+def _is_supported(version: str) -> bool:
+    return tuple(map(int, re.findall(r"\d+", version)[:2])) >= OLDEST_RELEASE
 
 
 def import_cuml(cupy: ModuleType) -> ModuleType:
-    """Leaves CuPy's allocator as it was; cuML would replace it for the whole process."""
-    allocator = cupy.cuda.get_allocator()
+    """Keeps cuML from replacing CuPy's allocator for the whole process, as its import would."""
+    if (version := installed_version()) is not None and not _is_supported(version):
+        raise ImportError(f"cuML {version} is installed, but 26.08 or later is needed")
+    set_allocator, cupy.cuda.set_allocator = cupy.cuda.set_allocator, lambda allocator: None
     try:
-        cuml = importlib.import_module("cuml")
+        return importlib.import_module("cuml")
     finally:
-        if cupy.cuda.get_allocator() != allocator:
-            cupy.cuda.set_allocator(allocator)
-    if tuple(map(int, cuml.__version__.split(".")[:2])) < OLDEST_RELEASE:
-        raise ImportError(f"cuML {cuml.__version__} is installed, but 26.08 or later is needed")
-    return cuml
+        cupy.cuda.set_allocator = set_allocator
+
+
+def repays_its_cost(size: TreeSize) -> bool:
+    """Whether cuML would gain on this forest, if it grew trees twice as fast as our kernels."""
+    n_trees = size.spec.n_trees
+    depth = min(math.log2(size.n_rows), size.spec.max_depth or math.inf)
+    native_seconds = n_trees * size.n_rows * depth * size.n_candidates / NATIVE_READ_RATE
+    return native_seconds / 2 > IMPORT_SECONDS + CONVERSION_SECONDS * n_trees
+
+
+def check_free_memory(arguments: dict[str, Any], n_rows: int, n_classes: int) -> None:
+    """Raises a MemoryError unless cuML's allocator can give what a fit may take.
+
+    cuML allocates on threads of its own, where a failure would end the whole process.
+    """
+    scratch = 80 * arguments["max_batch_size"] * arguments["n_bins"] * max(n_classes, 2)
+    # For each row a stream holds its index in two orders, and flags and sums to partition by.
+    n_bytes = arguments["n_streams"] * (scratch + 32 * n_rows)
+    importlib.import_module("rmm").DeviceBuffer(size=n_bytes * 5 // 4)
 
 
 def can_express(spec: ForestSpec) -> bool:
@@ -44,6 +87,7 @@ def forest_arguments(
     n_classes: int,
     key: int,
     n_drawn: int | None = None,
+    card: int = 0,
 ) -> dict[str, Any]:
     """Every argument, since defaults change between releases. No classes is regression.
 
@@ -69,7 +113,8 @@ def forest_arguments(
         "min_impurity_decrease": 0.0,
         "max_batch_size": max(1, min(MOST_BATCH_NODES, affordable_nodes)),
         "random_state": key % 2**32,
-        "n_streams": N_STREAMS,
+        # cuML's further threads work on card 0 whichever is current, and end the process there.
+        "n_streams": N_STREAMS if card == 0 else 1,
         "oob_score": False,
         "verbose": False,
         "output_type": "cupy",

@@ -1,0 +1,85 @@
+"""The host's part in work on a GPU, timed on the emulator with the kernels' own time taken out."""
+
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+from report import table
+
+from deepforest_gpu import ForestClassifier
+from deepforest_gpu.engines.cpu import CpuEngine
+from deepforest_gpu.engines.cuda import kernels, records
+from deepforest_gpu.trees.binning import Bins
+from deepforest_gpu.trees.seeds import Seed
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+N_ROWS, N_FEATURES, N_REPEATS, N_LAUNCHES = 1_000_000, 50, 3, 5000
+
+
+def host_seconds(work: Callable[[], Any]) -> float:
+    """CPU time over all threads, with the copies to and from the card. The median of a few runs."""
+    from emulator.machine import meter
+
+    times = []
+    for _ in range(N_REPEATS):
+        meter.reset()
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start - meter.device_seconds)
+    return float(np.median(times))
+
+
+def launch_seconds() -> list[float]:
+    """Of one growth kernel, from `Kernels.launch` through CuPy to where the driver would be.
+
+    First with its struct as bytes, and then with named fields. The two take turns.
+    """
+    import cupy
+    from emulator.machine import machine
+
+    variant, name = kernels.GrowthVariant(1, 0, False, False), "split_in_warps"
+    module = kernels.Kernels(cupy, variant)
+    # CuPy's own function, without the emulator's check of its arguments.
+    module._functions[name] = cupy.RawModule.__base__.get_function(module._module, name)
+    growth, tasks = np.zeros(1, records.GROWTH), cupy.empty(1, np.uint8)
+
+    def seconds(struct: Any) -> float:
+        total = timeit.timeit(
+            lambda: module.launch(name, 1, 128, struct, tasks, np.uint32(0)), number=N_LAUNCHES
+        )
+        return total / N_LAUNCHES
+
+    with mock.patch.object(machine, "skips_kernels", True):
+        times = [(seconds(kernels.as_argument(growth)), seconds(growth)) for _ in range(9)]
+    return np.median(times, axis=0).tolist()
+
+
+def time_the_host() -> str:
+    import emulator
+
+    emulator.attach_cards()
+    X = np.random.default_rng(0).standard_normal((N_ROWS, N_FEATURES), np.float32)
+    y = (X[:, 0] + X[:, 1] > 0).astype(np.int32)
+    model = ForestClassifier(n_estimators=1, max_depth=3, device="cuda", engine="native")
+    model.fit(X[:2000], y[:2000]).predict(X[:2000])  # compiles the kernels
+    host, bins = CpuEngine(1), Bins.of_table(CpuEngine(1), X, Seed(0))
+    binning = host_seconds(lambda: bins.codes(host, X))
+    finding = host_seconds(lambda: Bins.of_table(host, X, Seed(0)))
+    jobs = {
+        "`fit`": (lambda: model.fit(X, y), finding + binning),
+        "`predict`": (lambda: model.predict(X), binning),
+        "`predict_proba`": (lambda: model.predict_proba(X), binning),
+    }
+    rows = []
+    for name, (work, peer) in jobs.items():
+        own = host_seconds(work)
+        rows.append((f"{name}, s", own, "binning alone, on the host", peer, peer / own))
+    own, peer = launch_seconds()
+    rows.append(("a launch, µs", own * 1e6, "structs with named fields", peer * 1e6, peer / own))
+    return table(("job", "host CPU", "against", "its CPU", "ratio"), rows)

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Installs each extra in an environment of its own, and imports what it is there for.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+checkout=$PWD
+work=$(mktemp --directory)
+trap 'rm -rf "$work"' EXIT
+uv=$checkout/build/tools/bin/uv
+compiles="import sys; sys.path.append('$checkout/tests'); import cupy, nvrtc
+nvrtc.compile_kernels('sm_75', None)"
+declare -A checks=(
+  [plots]="import matplotlib.pyplot"
+  [treelite]="import treelite.model_builder"
+  [dask]="import dask.array, dask.dataframe, distributed"
+  [dask-cuda]="from dask_cuda import LocalCUDACluster"
+  [cuda12]=$compiles
+  [cuda13]=$compiles
+  [cuml12]="import cuml.ensemble, rmm"
+  [cuml13]="import cuml.ensemble, rmm"
+)
+
+build/tools/bin/pip wheel --quiet --no-deps --wheel-dir "$work" .
+cd "$work"
+for extra in "${!checks[@]}"; do
+  "$uv" venv --quiet --clear --python "$checkout/build/tools/bin/python" environment
+  "$uv" pip install --quiet --python environment "$(echo ./*.whl)[$extra]"
+  environment/bin/python -c "import deepforest_gpu.cli; ${checks[$extra]}"
+  echo "$extra imports."
+done
