@@ -13,7 +13,7 @@ from deepforest_gpu.engines.cuda.driver import NoGpuError, find_driver
 
 ON_CPU = ("tables", "scans", "forests", "level", "scanning", "growth")
 # Last, since the emulator takes the place of any GPU for the rest of the process.
-EMULATED = ("kernels", "host", "counts")
+EMULATED = ("host", "counts", "kernels")
 SCALING = ("workers", "limits", "repeats")
 
 

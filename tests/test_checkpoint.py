@@ -1,15 +1,11 @@
-import logging
 import multiprocessing
 import random
 import resource
-import shutil
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 from clusters import assert_same_model
-from saved_models import checkpointed_fit
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
@@ -144,11 +140,3 @@ def test_a_damaged_forest_is_grown_again(tmp_path, expected):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.warns(UserWarning, match="forest-0009"):
         assert_same_model(fit(tmp_path), expected)
-
-
-def test_a_checkpoint_of_format_1_opens(tmp_path, grown, caplog):
-    shutil.copytree(Path(__file__).parent / "models" / "checkpoint_1", tmp_path / "work")
-    with caplog.at_level(logging.INFO):
-        resumed = checkpointed_fit(tmp_path / "work")
-    assert not grown and "forest-0003" in caplog.text
-    assert_same_model(resumed, checkpointed_fit(None))

@@ -25,14 +25,15 @@ from sklearn.naive_bayes import GaussianNB
 from deepforest_gpu import DeepForestClassifier, ForestClassifier, load
 from deepforest_gpu.storage import file, packing
 
-RELEASED = sorted((Path(__file__).parent / "models").glob("format_*/*.safetensors"))
+RELEASED = sorted((Path(__file__).parent / "compat" / "files").glob("format_*/*.safetensors"))
 X = np.nan_to_num(NUMBERS)
 
 
 @cache
 def fitted(name):
     model, samples, answers = CASES[name]
-    return clone(model).fit(samples, *answers)
+    without_code = {"scoring": None} if hasattr(model, "scoring") else {}
+    return clone(model).set_params(**without_code).fit(samples, *answers)
 
 
 @pytest.fixture(scope="module")
@@ -78,20 +79,6 @@ def test_a_gpus_order_of_nodes_is_not_saved(cupy, path):
     np.testing.assert_equal(*saved)
 
 
-@pytest.mark.parametrize("saved", RELEASED, ids=lambda own: f"{own.parent.name}/{own.stem}")
-def test_files_of_every_released_format_still_load(saved):
-    expected = json.loads(saved.with_suffix(".json").read_text())
-    found = outputs(load(saved), CASES[saved.stem][1])
-    for name, values in expected.items():
-        np.testing.assert_allclose(found[name], values, rtol=1e-9, atol=1e-12)
-
-
-def test_every_estimator_has_a_file_of_the_current_format():
-    assert {own.stem for own in RELEASED if own.parent.name == f"format_{file.VERSION}"} == set(
-        CASES
-    )
-
-
 @pytest.mark.parametrize(
     "labels",
     [
@@ -114,7 +101,7 @@ def test_a_model_from_a_gpu_predicts_in_a_new_process_without_one(cupy, path):
     code = "import sys, saved_models as own, deepforest_gpu as it;"
     code += "print(it.load(sys.argv[1]).predict_proba(own.NUMBERS).tolist())"
     arguments = ["env", "CUDA_VISIBLE_DEVICES=", sys.executable, "-c", code, path]
-    printed = subprocess.check_output(arguments, cwd=Path(__file__).parent)
+    printed = subprocess.check_output(arguments, cwd=Path(__file__).parent / "compat")
     assert json.loads(printed) == model.predict_proba(NUMBERS).tolist()
 
 

@@ -1,0 +1,194 @@
+"""The fits whose files are kept from each release. They use public names only.
+
+`python tests/compat/saved_models.py FOLDER` records them all, for a new format.
+"""
+
+import json
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from nearest_mean import NearestMean, ScaledFirstColumn
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+
+from deepforest_gpu import (
+    DeepForestClassifier,
+    DeepForestRegressor,
+    ForestClassifier,
+    ForestRegressor,
+    JointForest,
+    MultiGrainedScanner,
+)
+
+NUMBERS = (np.arange(60 * 12).reshape(60, 12) ** 2 * 7919 % 101).astype(float)
+NUMBERS[::7, 1] = np.nan
+IMAGES = NUMBERS.reshape(60, 3, 4)
+LABELS = (NUMBERS[:, 0] + NUMBERS[:, 2]).astype(int) // 60
+TARGETS = NUMBERS[:, :3:2] * [1, 1e-3] + 5
+TABLE = pd.DataFrame(
+    {
+        "size": NUMBERS[:, 0],
+        "town": np.array(["Åre", "=Bath", "Cork"])[NUMBERS[:, 2].astype(int) // 34],
+        "open": NUMBERS[:, 3] > 50,
+        "day": pd.to_datetime(NUMBERS[:, 4], unit="D"),
+    }
+)
+SMALL = {"n_estimators": 3, "min_samples_leaf": 5, "random_state": 0}
+CASCADE = {
+    "n_trees": 2,
+    "cv": 2,
+    "max_levels": 2,
+    "stop_on": "training",
+    "tol": 0,
+    "random_state": 0,
+}
+SCAN = {"windows": [2, (1, 3)], "padding": 1, "pool": 2, "n_trees": 2, "cv": 2}
+
+# Each is a model, its X, and its answers.
+CASES = {
+    "forest_classifier": (
+        ForestClassifier(
+            **SMALL | {"n_estimators": 16},
+            criterion="entropy",
+            oob_score=True,
+            class_weight={"b": 2},
+        ),
+        TABLE,
+        [np.array(list("abcd"), object)[LABELS]],
+    ),
+    "forest_regressor": (
+        ForestRegressor(**SMALL, split="quadratic"),
+        NUMBERS[:, :3],
+        [TARGETS[:, 0]],
+    ),
+    "joint_forest": (
+        JointForest(**SMALL, split="oblique", combine="product"),
+        NUMBERS[:, :3],
+        [LABELS > 1, TARGETS],
+    ),
+    "scanner": (MultiGrainedScanner(**SCAN, max_positions=5, random_state=0), IMAGES, [LABELS]),
+    "deep_classifier": (
+        DeepForestClassifier(
+            **CASCADE | {"cv": KFold(2)},
+            forests=[ForestClassifier(**SMALL)],
+            scanner=MultiGrainedScanner(**SCAN),
+            grains="cycle",
+        ),
+        IMAGES,
+        [LABELS],
+    ),
+    "deep_regressor": (
+        DeepForestRegressor(
+            **CASCADE, forests=[ForestRegressor(**SMALL)], class_vector=("leaf", "sibling")
+        ),
+        TABLE,
+        [TARGETS],
+    ),
+}
+
+SIGNALS = NUMBERS[:, 2:].reshape(60, 2, 5).repeat(4, axis=2) + np.arange(20) % 3
+
+
+def always_better(*_):
+    """A scorer that keeps every level."""
+    always_better.calls = getattr(always_better, "calls", 0) + 1
+    return always_better.calls
+
+
+DEEP = {"n_trees": 4, "cv": 2, "max_levels": 3, "scoring": always_better, "random_state": 0}
+CASES |= {
+    "auto_on_a_table": (DeepForestClassifier(**DEEP), TABLE, [np.array(list("abcd"))[LABELS]]),
+    "auto_regressor": (DeepForestRegressor(**DEEP), TABLE, [TARGETS[:, 0]]),
+    "auto_on_sequences": (DeepForestClassifier(**DEEP | {"max_levels": 2}), SIGNALS, [LABELS > 1]),
+    "cycled_relatives": (
+        DeepForestClassifier(
+            **DEEP,
+            forests=["completely_random", ForestClassifier(**SMALL, combine="product")],
+            scanner=MultiGrainedScanner(**SCAN),
+            grains="cycle",
+            class_vector=("leaf", "parent", "sibling"),
+        ),
+        IMAGES,
+        [LABELS],
+    ),
+    "regression_scanner": (
+        MultiGrainedScanner(windows=[4], n_trees=3, max_windows=200, random_state=0),
+        SIGNALS,
+        [TARGETS[:, 0] + 0.5],
+    ),
+}
+# Only a pickle can hold these.
+CUSTOM_CASES = {
+    "custom_classifier": (
+        DeepForestClassifier(
+            **DEEP, forests=["extra", NearestMean()], final_estimator=NearestMean()
+        ),
+        TABLE,
+        [LABELS],
+    ),
+    "custom_regressor": (
+        DeepForestRegressor(**DEEP, forests=[ScaledFirstColumn(), "random"]),
+        NUMBERS[:, :3],
+        [TARGETS[:, 0]],
+    ),
+}
+UNFINISHED = {"n_trees": 4, "cv": 2, "max_levels": 2, "patience": 2, "device": "cpu"}
+# Fits that are cut off halfway. The second has no seed but its checkpoint's.
+CHECKPOINTED = {
+    "table": (DeepForestClassifier(**UNFINISHED, random_state=0), TABLE, [LABELS]),
+    "sequences": (
+        DeepForestRegressor(**UNFINISHED, scanner=MultiGrainedScanner(n_trees=3, max_windows=99)),
+        SIGNALS,
+        [TARGETS[:, 0], 1 + LABELS],
+    ),
+}
+
+
+def outputs(model, X):
+    found = {"importances": model.feature_importances_}
+    for name in ("predict_proba", "transform", "class_vectors", "apply"):
+        if hasattr(model, name):
+            found[name] = getattr(model, name)(X[:6])
+    if hasattr(model, "predict_quantiles"):
+        found["quantiles"] = model.predict_quantiles(X[:6], [0.1, 0.5])
+        found["deviations"] = model.predict(X[:6], return_std=True)[-1]
+    if hasattr(model, "staged_predict"):
+        found["stages"] = np.array(list(model.staged_predict(X[:6])))
+    for name in ("level_scores_", "diversity_", "oob_score_", "feature_types_", "engines_"):
+        if hasattr(model, name):
+            found[name] = np.array(getattr(model, name))
+    return found
+
+
+def checkpointed_fit(folder):
+    model, X, answers = CASES["deep_classifier"]
+    return clone(model).set_params(checkpoint=folder, device="cpu").fit(X, *answers)
+
+
+def record(model, X, path):
+    expected = {key: own.tolist() for key, own in outputs(model, X).items()}
+    path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+
+
+def main(folder):
+    folder.mkdir()
+    for name, (model, X, answers) in (CASES | CUSTOM_CASES).items():
+        record(model.fit(X, *answers), X, folder / name)
+        if name in CASES:
+            model.save(folder / f"{name}.safetensors")
+        if hasattr(model, "scoring"):
+            model.set_params(scoring=None)
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
+    for name, (model, X, answers) in CHECKPOINTED.items():
+        work = folder / f"unfinished_{name}"
+        record(model.set_params(checkpoint=work).fit(X, *answers), X, work)
+        finished = sorted(work.glob("*.safetensors"))
+        for path in finished[len(finished) // 2 + 1 :]:
+            path.unlink()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,94 @@
+"""The two promises: what a release wrote still opens, and what programs call still exists.
+
+The files are written by the release itself, with saved_models.py, and are never rewritten.
+"""
+
+import hashlib
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from public_names import public_names
+from saved_models import CASES, CHECKPOINTED, CUSTOM_CASES, checkpointed_fit, outputs
+from sklearn.base import clone
+
+from deepforest_gpu import load
+
+FILES = Path(__file__).parent / "files"
+
+
+def released(pattern):
+    paths = sorted(FILES.glob(pattern))
+    return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(FILES)))
+
+
+def assert_recorded_outputs(model, X, path):
+    found = outputs(model, X)
+    for name, expected in json.loads(path.with_suffix(".json").read_text()).items():
+        if found[name].dtype.kind == "f":
+            np.testing.assert_allclose(found[name], expected, rtol=1e-9, atol=1e-12, err_msg=name)
+        else:
+            assert found[name].tolist() == expected, name
+
+
+def test_no_released_file_has_changed():
+    pinned = dict(line.split()[::-1] for line in (FILES / "SHA256SUMS").read_text().splitlines())
+    assert pinned == {
+        str(path.relative_to(FILES)): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in FILES.glob("*/**/*")
+        if path.is_file()
+    }
+
+
+@released("[fr]*/*.safetensors")
+def test_a_model_file_gives_its_recorded_outputs(path, tmp_path):
+    X = CASES[path.stem][1]
+    assert_recorded_outputs(load(path), X, path)
+    load(path).save(tmp_path / "again")
+    assert_recorded_outputs(load(tmp_path / "again"), X, path)
+
+
+@released("*/*.pickle")
+def test_a_pickle_gives_its_recorded_outputs_and_fits_again(path):
+    _, X, answers = (CASES | CUSTOM_CASES)[path.stem]
+    model = pickle.loads(path.read_bytes())
+    assert_recorded_outputs(model, X, path)
+    assert_recorded_outputs(pickle.loads(pickle.dumps(model)), X, path)
+    assert clone(model).fit(X, *answers).n_features_in_ == model.n_features_in_
+
+
+@released("*/unfinished_*/")
+def test_an_unfinished_checkpoint_is_used_whole_and_finished(path, tmp_path, caplog):
+    model, X, answers = CHECKPOINTED[path.name.removeprefix("unfinished_")]
+    folder = shutil.copytree(path, tmp_path / "work")
+    for source in (path, folder):  # the second time, all that was added is read too
+        n_saved = len(list(source.glob("*.safetensors")))
+        caplog.clear()
+        with caplog.at_level("INFO"):
+            resumed = clone(model).set_params(checkpoint=folder).fit(X, *answers)
+        assert caplog.text.count(f"Read {folder}") == n_saved
+        assert_recorded_outputs(resumed, X, path)
+
+
+def test_a_finished_checkpoint_gives_its_recorded_outputs(tmp_path):
+    folder = shutil.copytree(FILES / "checkpoint_1", tmp_path / "work")
+    expected = FILES / "format_1" / "deep_classifier"
+    assert_recorded_outputs(checkpointed_fit(folder), CASES["deep_classifier"][1], expected)
+    for path in (FILES / "checkpoint_1").iterdir():
+        assert (folder / path.name).read_bytes() == path.read_bytes()
+
+
+@released("*/public_names.json")
+def test_every_released_name_argument_and_flag_still_works(path):
+    today = public_names()
+    for name, old in json.loads(path.read_text()).items():
+        new = {parameter: (kind, required) for parameter, kind, required in today[name]}
+        for parameter, kind, required in old:
+            assert new[parameter] in ((kind, required), (kind, False)), (name, parameter)
+        added = new.keys() - {parameter for parameter, _, _ in old}
+        assert not any(new[parameter][1] for parameter in added), f"{name} requires more"
+        positional = [parameter for parameter, kind, _ in old if kind.startswith("POSITIONAL")]
+        assert list(new)[: len(positional)] == positional, name
