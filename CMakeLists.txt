@@ -10,8 +10,8 @@ find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  kernels/cpu/module.cpp kernels/cpu/grow.cpp kernels/cpu/round_search.cpp kernels/cpu/evaluate.cpp
-  kernels/cpu/tree_readers.cpp)
+  kernels/cpu/bindings/module.cpp kernels/cpu/bindings/tree_readers.cpp
+  kernels/cpu/grow/grow.cpp kernels/cpu/grow/round_search.cpp kernels/cpu/predict/evaluate.cpp)
 target_link_libraries(_native PRIVATE Threads::Threads)
 # Without contraction, scores equal the GPU's bit for bit. The other two let them be vectorised.
 target_compile_options(_native PRIVATE

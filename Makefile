@@ -1,5 +1,6 @@
 PYTHON ?= python3
-NATIVE := $(wildcard kernels/*/* tests/emulator/*.h tests/emulator/*.cpp)
+KERNELS := $(shell find kernels -type f)
+NATIVE := $(KERNELS) $(wildcard tests/support/emulator/*.h tests/support/emulator/*.cpp)
 # The driver's newest CUDA version picks the extra: cuda12, cuda13, or none without a GPU.
 CUDA_EXTRA = $(shell nvidia-smi 2>/dev/null | sed -nE 's/.*CUDA Version: (1[23])\..*/[cuda\1]/p')
 # An old pip cannot resolve cuda-toolkit's extras.
@@ -24,6 +25,7 @@ lint: .venv/built
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-logo
 	.venv/bin/clang-format --dry-run --Werror $(NATIVE)
 	.venv/bin/hadolint docker/Dockerfile
 
@@ -89,7 +91,7 @@ build/tools/ready:
 	$(@D)/bin/pip install --quiet $(NEW_PIP) build uv
 	touch $@
 
-.venv/built: pyproject.toml CMakeLists.txt $(wildcard kernels/*/*)
+.venv/built: pyproject.toml CMakeLists.txt $(KERNELS)
 	test -d .venv || $(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet $(NEW_PIP)
 	.venv/bin/pip install --quiet --config-settings=cmake.define.WARNINGS_AS_ERRORS=ON \

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from deepforest_gpu import DeepForestClassifier, ForestClassifier, ForestRegressor
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 
 # Mostly few trees, since the emulator is slow. A batch of them takes the same steps as one tree.
 FITS: list[tuple[str, str, Any]] = [

@@ -12,12 +12,12 @@ import numpy as np
 from report import table
 
 from deepforest_gpu import ForestClassifier
+from deepforest_gpu.data import Bins
 from deepforest_gpu.engines.cpu import CpuEngine
-from deepforest_gpu.engines.cuda import kernels, records
-from deepforest_gpu.trees.binning import Bins
-from deepforest_gpu.trees.seeds import Seed
+from deepforest_gpu.engines.cuda import abi, kernels
+from deepforest_gpu.utils import Seed
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 
 N_ROWS, N_FEATURES, N_REPEATS, N_LAUNCHES = 1_000_000, 50, 3, 5000
 
@@ -47,7 +47,7 @@ def launch_seconds() -> list[float]:
     module = kernels.Kernels(cupy, variant)
     # CuPy's own function, without the emulator's check of its arguments.
     module._functions[name] = cupy.RawModule.__base__.get_function(module._module, name)
-    growth, tasks = np.zeros(1, records.GROWTH), cupy.empty(1, np.uint8)
+    growth, tasks = np.zeros(1, abi.GROWTH), cupy.empty(1, np.uint8)
 
     def seconds(struct: Any) -> float:
         total = timeit.timeit(
@@ -69,7 +69,7 @@ def time_the_host() -> str:
     model = ForestClassifier(n_estimators=1, max_depth=3, device="cuda", engine="native")
     model.fit(X[:2000], y[:2000]).predict(X[:2000])  # compiles the kernels
     host, bins = CpuEngine(1), Bins.of_table(CpuEngine(1), X, Seed(0))
-    binning = host_seconds(lambda: bins.codes(host, X))
+    binning = host_seconds(lambda: bins.transform(host, X))
     finding = host_seconds(lambda: Bins.of_table(host, X, Seed(0)))
     jobs = {
         "`fit`": (lambda: model.fit(X, y), finding + binning),

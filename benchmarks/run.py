@@ -19,7 +19,7 @@ SCALING = ("workers", "limits", "repeats")
 
 def gpu_name() -> str | None:
     try:
-        return find_driver().cards[0].name
+        return find_driver().gpus[0].name
     except NoGpuError:
         return None
 

@@ -132,8 +132,8 @@ def _loopback_bytes() -> int:
 
 def _traffic(model: Any, n_rows: int, n_workers: int) -> float:
     """By the formula in the docs, for a model that kept all its levels."""
-    levels, n_classes = model._cascade.levels, len(model.classes_)
-    forests = [trees for level in levels for trees in level.members]
+    levels, n_classes = model._model.cascade.levels, len(model.classes_)
+    forests = [member.forests[0] for level in levels for member in level.members]
     tail = len(levels[0].members) * n_classes
     once = n_workers * n_rows * (model.n_features_in_ + 4 * model.cv + len(levels) * tail)
     tree_bytes = sum(own.nbytes for trees in forests for own in trees.arrays)

@@ -8,8 +8,8 @@ from .estimators.deep_regressor import DeepForestRegressor
 from .estimators.forest_classifier import ForestClassifier
 from .estimators.forest_regressor import ForestRegressor
 from .estimators.joint_forest import JointForest
+from .estimators.plots import plot_diversity, plot_importances, plot_level_scores
 from .estimators.scanner import MultiGrainedScanner
-from .plots import plot_diversity, plot_importances, plot_level_scores
 
 __version__ = version("deepforest-gpu")
 __all__ = [

@@ -27,7 +27,7 @@ TIMED_ROWS, TIMED_FEATURES, TIMED_TREES = 200_000, 50, 50
 def examine() -> bool:
     """Prints the report, and returns whether every engine that is present works."""
     print(f"Python {platform.python_version()} on {platform.platform()}, {joblib.cpu_count()} CPUs")
-    installed = {(own.name.replace("_", "-"), own.version) for own in metadata.distributions()}
+    installed = {(one.name.replace("_", "-"), one.version) for one in metadata.distributions()}
     for name, version in sorted(installed):
         if PACKAGES.fullmatch(name):
             print(name, version)
@@ -41,10 +41,10 @@ def examine() -> bool:
         print(f"cuda: {'absent' if healthy else 'FAILED'}. {error}")
     else:
         print("NVIDIA driver for CUDA {}.{}".format(*driver.cuda_version))
-        for index, card in enumerate(driver.cards):
-            device, capability = f"cuda:{index}", "{}.{}".format(*card.capability)
-            memory = card.memory_bytes / 2**30
-            print(f"{device}: {card.name}, capability {capability}, {memory:.0f} GiB")
+        for index, gpu in enumerate(driver.gpus):
+            device, capability = f"cuda:{index}", "{}.{}".format(*gpu.capability)
+            memory = gpu.memory_bytes / 2**30
+            print(f"{device}: {gpu.name}, capability {capability}, {memory:.0f} GiB")
             checks[f"{device} native"] = partial(_check_against_cpu, device)
             if library.is_usable():
                 checks[f"{device} cuml"] = partial(_check_cuml, device)
@@ -78,8 +78,8 @@ def _tiny_fit(device: str, engine: str) -> tuple[NDArray[Any], float]:
         engine=engine,
         random_state=0,
     )
-    shares = model.fit(X[:90], y[:90]).predict_proba(X[90:])
-    return shares, float(np.mean(shares.argmax(axis=1) == y[90:]))
+    proba = model.fit(X[:90], y[:90]).predict_proba(X[90:])
+    return proba, float(np.mean(proba.argmax(axis=1) == y[90:]))
 
 
 def _check_learning(device: str, engine: str) -> str:

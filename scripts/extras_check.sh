@@ -6,7 +6,7 @@ checkout=$PWD
 work=$(mktemp --directory)
 trap 'rm -rf "$work"' EXIT
 uv=$checkout/build/tools/bin/uv
-compiles="import sys; sys.path.append('$checkout/tests'); import cupy, nvrtc
+compiles="import sys; sys.path.append('$checkout/tests/support'); import cupy, nvrtc
 nvrtc.compile_kernels('sm_75', None)"
 declare -A checks=(
   [plots]="import matplotlib.pyplot"

@@ -11,7 +11,7 @@ import deepforest_gpu
 from deepforest_gpu import DeepForestClassifier, DeepForestRegressor, load
 from deepforest_gpu.engines.cuda import kernels
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from nvrtc import MODULES, compile_kernels
 
 assert Path(deepforest_gpu.__file__).is_relative_to(sys.prefix), deepforest_gpu.__file__

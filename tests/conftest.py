@@ -107,11 +107,11 @@ def meter(fake_driver, monkeypatch):
     usual_pool.free_all_blocks()
     monkeypatch.setattr(cupy, "get_default_memory_pool", lambda: pool)
     cupy.cuda.set_allocator(pool.malloc)
-    startup._open_card.cache_clear()
+    startup._open_device.cache_clear()
     emulated.meter.reset()
     yield emulated.meter
     cupy.cuda.set_allocator(usual_pool.malloc)
-    startup._open_card.cache_clear()
+    startup._open_device.cache_clear()
 
 
 @pytest.fixture

@@ -1,1 +1,5 @@
-"""The level loop and its stopping rule."""
+"""Levels of members, the loop that grows them, and its stopping rule."""
+
+from .config import LevelConfig, StoppingRule
+from .growth import Cascade, LevelScorer
+from .level import Level, LevelOutput

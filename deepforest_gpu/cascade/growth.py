@@ -1,4 +1,4 @@
-"""Grows a cascade level by level, and runs rows through it."""
+"""Grows a cascade level by level, and runs samples through it."""
 
 import logging
 import math
@@ -10,127 +10,155 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engines.base import Grower
-from ..tasks.base import Marker
-from ..trees.arrays import Trees
-from ..trees.placement import to_host
-from ..trees.records import Array
-from ..trees.seeds import Seed
-from ..trees.training import TrainingSet
-from .learners import Learners
-from .level import Level, Vectors
-from .level_input import LevelInput
-from .recipe import Recipe
+from ..data import TrainingSet
+from ..members import FoldEstimators, InputLayout, LevelInput, Member, member_from_state
+from ..tasks import Metric, Task
+from ..utils import Array, Seed, State, read, read_array, require, to_host
+from .config import LevelConfig, StoppingRule
+from .level import Level, LevelOutput
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Stopping:
-    max_levels: int
-    patience: int  # in rounds over the blocks of features
-    tol: float
+class LevelScorer:
+    """Scores each level in turn: on any validation samples, or else on held-out outputs."""
 
-
-@dataclass(frozen=True)
-class Judge:
-    """Scores each level: on its own rows if it has any, else on the held-out vectors."""
-
-    # Takes a vote's vectors. None is the task's own score, which is found on the device.
+    # Takes vectors of shape (n_samples, width). None is the task's metric, whose best score is 1.
     scorer: Callable[[NDArray[np.float64]], float] | None = None
-    own_data: tuple[LevelInput, Marker] | None = None
+    validation: tuple[LevelInput, Metric] | None = None
 
-    def score(self, rows: LevelInput, level: Level, vote: Array, usual_score: float) -> float:
-        if self.own_data is not None:
-            rows, mark = self.own_data
-            vectors = level.vectors(rows)
-            vote, (usual_score, _) = vectors.vote, mark([vectors.vote])
-            rows.advance(vectors.passed_on, vectors.vote)
+    def score_next(self, level: Level, inputs: LevelInput, vote: Array, score: float) -> float:
+        """`vote` is the level's on held-out training samples, and `score` the task's metric of it.
+
+        The validation samples are passed through the level, ready for the next one.
+        """
+        if self.validation is not None:
+            inputs, metric = self.validation
+            output = level.predict(inputs)
+            inputs.advance(output.passed_on, output.vote)
+            vote = output.vote
+            score, _ = metric([vote])
         if self.scorer is None:
-            return usual_score
-        return self.scorer(to_host(rows.task.vectors(rows.engine, vote))[:, 0])
-
-    @property
-    def best_possible(self) -> float:
-        return 1.0 if self.scorer is None else math.inf
+            return score
+        return self.scorer(to_host(inputs.task.vectors(inputs.engine, vote))[:, 0])
 
 
 @dataclass(frozen=True)
 class Cascade:
     levels: list[Level]  # up to the best one
-    final: Learners | None
-    scores: list[float]  # these two are of every level grown
-    errors: list[NDArray[np.float64]]  # the vote's squared error, its members' mean one, the gap
+    final: FoldEstimators | None
+    # These two are of every level grown. A row of `errors` is the vote's held-out squared error,
+    # its members' mean one, and the difference.
+    scores: NDArray[np.float64]
+    errors: NDArray[np.float64]
 
     @classmethod
-    def grow(
+    def fit(
         cls,
-        grow: Grower,
-        rows: LevelInput,
+        config: LevelConfig,
+        stopping: StoppingRule,
+        scorer: LevelScorer,
+        inputs: LevelInput,
         training: TrainingSet,
-        recipe: Recipe,
-        stopping: Stopping,
-        judge: Judge,
         seed: Seed,
     ) -> tuple[Self, Array]:
-        """Also returns its held-out output."""
-        mark = rows.task.marker(rows.engine, training.answers)
-        levels, scores, errors, best_score, n_kept = [], [], [], -math.inf, 0
-        recipe, ready = _trial(grow, rows, training, recipe, mark, seed.child("trial"))
-        for number in range(stopping.max_levels):
-            level, ready = Level.grow(grow, rows, training, recipe, seed.child(number), ready), []
-            # Vectors are held out: in-sample ones would hand the labels to the next level.
-            vectors = level.vectors(rows, training.folds)
-            usual_score, squares = mark([vectors.vote, *vectors.members])
-            score = judge.score(rows, level, vectors.vote, usual_score)
-            logger.info("Level %d: score %.4f, by %s", number + 1, score, ", ".join(level.engines))
+        """Adds levels until `stopping` says that they no longer help, and keeps up to the best.
+
+        Each level reads `inputs`, into which the level before has written its outputs. Returns the
+        cascade, and its output for the training samples from the models that held them out.
+        """
+        metric = inputs.task.metric(inputs.engine, training.targets)
+        config, fitted = _pilot_fit(config, inputs, training, metric, seed.child("trial"))
+        best_possible = 1.0 if scorer.scorer is None else math.inf
+        patience = stopping.patience * len(inputs.layout.block_widths)
+        levels, scores, errors = [], [], []
+        best_score = -math.inf
+        n_kept = 0
+        for index in range(stopping.max_levels):
+            level = Level.fit(config.members, inputs, training, seed.child(index), fitted)
+            fitted = []
+            # Outputs are held out: in-sample ones would hand the labels to the next level.
+            output = level.predict(inputs, training.folds)
+            score, squared_errors = metric([output.vote, *output.members])
+            error, *member_errors = squared_errors.tolist()
+            mean_error = float(np.mean(member_errors))
+            score = scorer.score_next(level, inputs, output.vote, score)
+            trainers = ", ".join(member.trained_by for member in level.members)
+            logger.info("Level %d: score %.4f, by %s", index + 1, score, trainers)
             levels.append(level)
             scores.append(score)
-            error, mean_error = float(squares[0]), float(squares[1:].mean())
-            errors.append(np.array([error, mean_error, mean_error - error]))
+            errors.append([error, mean_error, mean_error - error])
             if not n_kept or score > best_score + stopping.tol:
-                best_score, n_kept, held_out = score, len(levels), vectors.vote
-                if recipe.final_estimator is not None:
-                    values = rows.level_values(vectors.passed_on)
-            out_of_patience = len(levels) - n_kept >= stopping.patience * rows.n_blocks
-            if out_of_patience or best_score + stopping.tol >= judge.best_possible:
+                best_score = score
+                n_kept = len(levels)
+                held_out = output.vote
+                if config.final_estimator is not None:
+                    X_final = inputs.values(output.passed_on)
+            if len(levels) - n_kept >= patience or best_score + stopping.tol >= best_possible:
                 break
-            recipe = recipe.after(squares[1:].tolist())
-            rows.advance(vectors.passed_on, vectors.vote)
-            del vectors  # the next level's trees need the room
+            config = config.after_level(member_errors)
+            inputs.advance(output.passed_on, output.vote)
+            del output  # the next level's trees need the memory
         final = None
-        if recipe.final_estimator is not None:
-            final = Learners.fit(recipe.final_estimator, values, training, seed.child("final"))
-            held_out = _overruled(rows, held_out, final.vectors(values, training.folds))
-        return cls(levels[:n_kept], final, scores, errors), held_out
+        if config.final_estimator is not None:
+            final = FoldEstimators.fit(
+                config.final_estimator, X_final, training, seed.child("final")
+            )
+            held_out = _final_vote(inputs, held_out, final.predict(X_final, training.folds))
+        return cls(levels[:n_kept], final, np.array(scores), np.array(errors)), held_out
 
-    def stages(self, rows: LevelInput) -> Iterator[Vectors]:
-        """Each level's output; then the last level's again, with the final estimator's vote."""
+    def staged_predict(self, inputs: LevelInput) -> Iterator[LevelOutput]:
+        """Yields each level's output; then the last again, with any final estimator's vote."""
         for level in self.levels[:-1]:
-            yield (vectors := level.vectors(rows))
-            rows.advance(vectors.passed_on, vectors.vote)
-            del vectors  # so that only one level's are held
-        yield (vectors := self.levels[-1].vectors(rows))
+            yield (output := level.predict(inputs))
+            inputs.advance(output.passed_on, output.vote)
+            del output  # so that only one level's is held
+        yield (output := self.levels[-1].predict(inputs))
         if self.final is not None:
-            own = self.final.vectors(rows.level_values(vectors.passed_on), None)
-            yield replace(vectors, vote=_overruled(rows, vectors.vote, own))
+            vectors = self.final.predict(inputs.values(output.passed_on), None)
+            yield replace(output, vote=_final_vote(inputs, output.vote, vectors))
 
-    def last_stage(self, rows: LevelInput) -> Vectors:
-        return next(islice(self.stages(rows), len(self.levels) - (self.final is None), None))
+    def predict(self, inputs: LevelInput) -> LevelOutput:
+        n_earlier_stages = len(self.levels) - (self.final is None)
+        return next(islice(self.staged_predict(inputs), n_earlier_stages, None))
+
+    def to_state(self) -> State:
+        levels = [
+            {"members": [{"type": one.type_name, **one.to_state()} for one in level.members]}
+            for level in self.levels
+        ]
+        final = self.final and self.final.to_state()
+        return {"levels": levels, "final": final, "scores": self.scores, "errors": self.errors}
+
+    @classmethod
+    def from_state(cls, state: State, layout: InputLayout, task: Task) -> Self:
+        levels = []
+        for index, level in enumerate(read(state, "levels", list)):
+            n_features = len(layout.columns(index))
+            members = [member_from_state(one, n_features, task) for one in level["members"]]
+            n_outputs = sum(member.n_outputs for member in members)
+            require(members and n_outputs * task.width == layout.n_augmented, "levels")
+            levels.append(Level(members))
+        scores = read_array(state, "scores", np.float64, None)
+        require(0 < len(levels) <= len(scores), "levels")
+        final = None if state["final"] is None else FoldEstimators.from_state(state["final"], task)
+        return cls(levels, final, scores, read_array(state, "errors", np.float64, len(scores), 3))
 
 
-def _trial(
-    grow: Grower, rows: LevelInput, training: TrainingSet, recipe: Recipe, mark: Marker, seed: Seed
-) -> tuple[Recipe, list[Trees | Learners]]:
-    """Chooses between a recipe's members and their rivals. Also returns the forest that won."""
-    if not recipe.rival:
-        return recipe, []
-    pair = Level.grow(grow, rows, training, Recipe([recipe.members[0], recipe.rival[0]]), seed)
-    _, (own_error, rival_error) = mark(pair.vectors(rows, training.folds).members)
-    rival_won = bool(rival_error < own_error)
-    logger.info("The trial chose %s leaves", "large" if rival_won else "pure")
-    return recipe.after_trial(rival_won), [pair.members[rival_won]]
+def _pilot_fit(
+    config: LevelConfig, inputs: LevelInput, training: TrainingSet, metric: Metric, seed: Seed
+) -> tuple[LevelConfig, list[Member]]:
+    """Chooses between the members and their alternative. Also returns the winner, fitted."""
+    if not config.alternative:
+        return config, []
+    pair = Level.fit([config.members[0], config.alternative[0]], inputs, training, seed)
+    _, (error, alternative_error) = metric(pair.predict(inputs, training.folds).members)
+    alternative_won = bool(alternative_error < error)
+    logger.info("The pilot fit chose %s leaves", "large" if alternative_won else "pure")
+    return config.after_pilot(alternative_won), [pair.members[1 if alternative_won else 0]]
 
 
-def _overruled(rows: LevelInput, vote: Array, vectors: NDArray[np.float64]) -> Array:
-    return rows.task.overruled(vote, rows.engine.upload(rows.task.output_of(vectors)))
+def _final_vote(inputs: LevelInput, vote: Array, vectors: NDArray[np.float64]) -> Array:
+    output = inputs.engine.upload(inputs.task.output_of(vectors))
+    return inputs.task.with_final_estimator(vote, output)

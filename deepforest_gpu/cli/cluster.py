@@ -16,7 +16,7 @@ def check_choices(gpus: str | None, scheduler: str | None, device: str) -> None:
     if gpus is not None and scheduler is not None:
         raise typer.BadParameter("Give --gpus or --scheduler, not both.")
     if gpus is not None and device not in ("auto", "cuda"):
-        raise typer.BadParameter(f"--gpus gives each worker a card, so --device {device} is wrong.")
+        raise typer.BadParameter(f"--gpus gives each worker a GPU, so --device {device} is wrong.")
 
 
 @contextmanager
@@ -38,11 +38,11 @@ def connected(gpus: str | None, scheduler: str | None) -> Iterator[Any]:
 
 
 def _local_cluster(gpus: str) -> Any:
-    n_cards = len(find_driver().cards)
-    if gpus != "all" and int(gpus) > n_cards:
-        raise ValueError(f"--gpus is {gpus}, but the driver sees {n_cards}.")
+    n_gpus = len(find_driver().gpus)
+    if gpus != "all" and int(gpus) > n_gpus:
+        raise ValueError(f"--gpus is {gpus}, but the driver sees {n_gpus}.")
     return _imported("dask_cuda", "dask-cuda").LocalCUDACluster(
-        n_workers=n_cards if gpus == "all" else int(gpus),
+        n_workers=n_gpus if gpus == "all" else int(gpus),
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},

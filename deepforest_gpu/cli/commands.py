@@ -11,9 +11,9 @@ from .. import DeepForestClassifier, DeepForestRegressor, MultiGrainedScanner, l
 from ..demo import run_demo
 from ..doctor import examine
 from . import cluster, options
+from .files.paths import check_input, check_output, is_npz
 from .messages import counted, listed, plain_errors
 from .options import Engine, Task
-from .paths import check_input, check_output, is_npz
 from .predictions import check_request, predict_columns
 from .reports import describe_classes, describe_model, describe_types
 
@@ -99,8 +99,8 @@ def fit(
     Prints the type that it gave each column, and whether it chose classification or regression.
     """
     with plain_errors():
-        from .column_types import Notation
-        from .training_data import Roles, from_arrays, from_table
+        from .files.column_types import Notation
+        from .files.training_data import Roles, from_arrays, from_table
 
         for_tables = {"--ignore": ignore, "--text": text, **_notation(decimal_comma, date_format)}
         options.refuse_unsuited(data, for_tables, array)
@@ -113,7 +113,7 @@ def fit(
             training = from_arrays(data, array, roles, task)
         else:
             training = from_table(data, roles, task, Notation(decimal_comma, date_format))
-        if scan and (others := [name for name, own in training.types.items() if own != "number"]):
+        if scan and (others := [name for name, kind in training.types.items() if kind != "number"]):
             raise ValueError(f"--scan needs numbers only. Use --ignore for {listed(others)}.")
         chosen = training.target
         hint = " Change it with --task." if task is Task.AUTO else ""
@@ -182,9 +182,9 @@ def predict(
     Columns are matched by name and read as the types that `fit` gave them. Others are ignored.
     """
     with plain_errors():
-        from .column_types import Notation
-        from .new_data import read_new_data
-        from .writing import write_predictions
+        from .files.column_types import Notation
+        from .files.new_data import read_new_data
+        from .files.writing import write_predictions
 
         options.refuse_unsuited(data, _notation(decimal_comma, date_format), array)
         cluster.check_choices(gpus, scheduler, device)
@@ -214,7 +214,7 @@ def inspect(model_file: options.ModelFile) -> None:
 
 @app.command()
 def doctor() -> None:
-    """Print the driver, cards and versions, and try each engine. Exits with 1 if one fails."""
+    """Print the driver, GPUs and versions, and try each engine. Exits with 1 if one fails."""
     raise typer.Exit(0 if examine() else 1)
 
 

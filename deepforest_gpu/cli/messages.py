@@ -8,7 +8,7 @@ from typing import Any
 import typer
 
 from ..engines.cuda.driver import CudaUnusableError
-from ..scheduling.crew import ClusterError
+from ..engines.dask.pool import ClusterError
 
 FAILED, INTERRUPTED = 1, 130
 

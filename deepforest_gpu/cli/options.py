@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from ..estimators.memory import check_memory_limit
-from .paths import DATA_SUFFIXES, is_npz
-
-MOST_JOBS = 4096
+from ..engines import selection
+from ..runtime.settings import MAX_THREADS
+from ..utils.memory import check_memory_limit
+from .files.paths import DATA_SUFFIXES, is_npz
 
 
 class Task(StrEnum):
@@ -27,14 +27,15 @@ class Engine(StrEnum):
 
 
 def check_device(device: str) -> str:
-    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
-        raise typer.BadParameter(f"{device!r} is not auto, cpu, cuda or cuda:N.")
-    return device
+    try:
+        return selection.check_device(device)
+    except ValueError:
+        raise typer.BadParameter(f"{device!r} is not auto, cpu, cuda or cuda:N.") from None
 
 
 def check_jobs(jobs: int) -> int:
-    if not 0 < abs(jobs) <= MOST_JOBS:
-        raise typer.BadParameter(f"Give 1 to {MOST_JOBS} threads, or -1 for all cores.")
+    if not 0 < abs(jobs) <= MAX_THREADS:
+        raise typer.BadParameter(f"Give 1 to {MAX_THREADS} threads, or -1 for all cores.")
     return jobs
 
 

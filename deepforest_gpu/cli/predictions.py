@@ -22,12 +22,12 @@ def check_request(model: Any, probabilities: bool, interval: float | None) -> No
 def predict_columns(model: Any, X: Any, probabilities: bool, interval: float | None) -> Columns:
     columns: Columns = {}
     if hasattr(model, "predict_proba"):
-        shares = model.predict_proba(X)
-        columns["prediction"] = model.classes_[shares.argmax(axis=1)]
+        proba = model.predict_proba(X)
+        columns["prediction"] = model.classes_[proba.argmax(axis=1)]
         if probabilities:
             # The prefix also keeps a spreadsheet from reading a label as a formula.
             names = [f"probability_{label}" for label in model.classes_]
-            columns.update(zip(names, shares.T, strict=True))
+            columns.update(zip(names, proba.T, strict=True))
     if isinstance(model, JointForest):
         columns |= _by_target("target", model.predict(X)[1])
     elif hasattr(model, "predict_quantiles"):
@@ -41,4 +41,4 @@ def predict_columns(model: Any, X: Any, probabilities: bool, interval: float | N
 def _by_target(name: str, values: NDArray[Any]) -> Columns:
     if values.ndim == 1:
         return {name: values}
-    return {f"{name}_{number}": own for number, own in enumerate(values.T, start=1)}
+    return {f"{name}_{number}": column for number, column in enumerate(values.T, start=1)}

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from ..estimators.base import input_schema
 from .messages import counted, listed, quoted
 
 # A wider table's most common type is given as a count.
-MOST_COLUMNS_LISTED = 100
+MAX_COLUMNS_LISTED = 100
 
 
 def describe_types(types: dict[str, str]) -> Iterator[str]:
     kinds = list(types.values())
-    usual = max(sorted(set(kinds)), key=kinds.count) if len(kinds) > MOST_COLUMNS_LISTED else None
+    usual = max(sorted(set(kinds)), key=kinds.count) if len(kinds) > MAX_COLUMNS_LISTED else None
     yield from _aligned([(_shown(name), kind) for name, kind in types.items() if kind != usual])
     if usual is not None:
         other = "other " if kinds.count(usual) < len(kinds) else ""
@@ -47,7 +48,7 @@ def describe_model(model: Any) -> Iterator[str]:
 
 
 def _describe_input(model: Any) -> Iterator[str]:
-    shape = model._sample_shape
+    shape = input_schema(model).sample_shape
     importances = getattr(model, "feature_importances_", None)
     if hasattr(model, "feature_names_in_"):
         names = list(map(_shown, model.feature_names_in_))
@@ -60,9 +61,9 @@ def _describe_input(model: Any) -> Iterator[str]:
     if importances is None:
         yield from _aligned(rows[:most])
         return
-    shares = np.ravel(importances)
-    order = np.argsort(-shares, kind="stable")[:most]
-    ranked = [(*rows[index], f"{shares[index]:.4f}") for index in order]
+    flat = np.ravel(importances)
+    order = np.argsort(-flat, kind="stable")[:most]
+    ranked = [(*rows[index], f"{flat[index]:.4f}") for index in order]
     yield from _aligned([("feature", "type", "importance"), *ranked])
     if len(rows) > most:
         yield f"  and {len(rows) - most:,} more"

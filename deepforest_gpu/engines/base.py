@@ -1,91 +1,97 @@
 """What the scanner and the cascade ask of an engine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from ..trees.arrays import Trees
-from ..trees.binning import Binner
-from ..trees.order import ALL_TREES
-from ..trees.records import Array
-from ..trees.seeds import Seed
-from ..trees.size import TreeSize
-from ..trees.spec import ForestSpec
-from ..trees.training import TrainingSet
-from ..trees.view import View
+from ..data import Binner, View
+from ..trees import Forest, GrowRequest, TreeSize
+from ..utils import Array, MemoryNeed
 from .progress import Progress
 
-# An engine's `grow_forests`, or a checkpoint's in front of it.
-Grower: TypeAlias = Callable[
-    [View, TrainingSet, Sequence[tuple[ForestSpec, Seed]]], Iterator[Trees]
-]
+Evaluation: TypeAlias = Literal["sum_classes", "sum_targets", "find_leaves"]
 
 
 class Engine(Binner, Protocol):
-    """Arrays live on the engine's device, and are used only inside `with engine.active()`."""
+    """Its arrays live on its device, and are used only inside `with engine.active()`.
+
+    "Sums" are uint64 arrays whose last axis is in proportion to the classes' probabilities.
+    """
 
     device: str  # "cpu" or "cuda:N"
     progress: Progress
-    room: float  # the bytes that it may work in at a time, beyond what its caller holds
+    memory_budget: float  # the bytes that it may work in at a time, beyond what its caller holds
 
     def active(self) -> AbstractContextManager[Any]: ...
 
+    def limit_memory(self, n_bytes: float) -> None:
+        """Sets `memory_budget`."""
+
     def tree_bytes(self, size: TreeSize) -> int:
-        """The least room in which it can grow such trees."""
+        """The least budget in which it can grow such trees."""
 
-    def rewritten(self, codes: Array, first_column: int) -> None:
-        """Tells that a table which it has read has changed from this column on."""
+    def columns_changed(self, codes: Array, first_column: int) -> None:
+        """Tells that a table which it has read has been overwritten from this column on."""
 
-    def grow(
+    def grow(self, requests: Sequence[GrowRequest]) -> Iterator[Forest]:
+        """Yields a forest for each request, in order. They share a view and a training set."""
+
+    def in_bag(self, request: GrowRequest) -> Array:
+        """Which samples `grow` draws: a bit for each tree, in uint32 (n_samples, n_words)."""
+
+    def evaluate(
         self,
+        what: Evaluation,
+        forest: Forest,
         view: View,
-        training: TrainingSet,
-        spec: ForestSpec,
-        seed: Seed,
-        share: slice = ALL_TREES,
-    ) -> Trees:
-        """A forest, or a share of its trees."""
-
-    def grow_forests(
-        self, view: View, training: TrainingSet, forests: Sequence[tuple[ForestSpec, Seed]]
-    ) -> Iterator[Trees]:
-        """Yields what `grow` would give for each, as it is finished. A GPU grows them together."""
-
-    def in_bag(self, view: View, training: TrainingSet, spec: ForestSpec, seed: Seed) -> Array:
-        """The samples that `grow` draws: a bit for each tree, in uint32 (n_samples, n_words)."""
-
-    def sum_classes(
-        self, trees: Trees, view: View, folds: Array | None = None, in_bag: Array | None = None
+        folds: Array = None,
+        in_bag: Array = None,
     ) -> Array:
-        """Sums in proportion to the probabilities, uint64 (n_samples, n_cells, n_classes).
+        """Sends a view's windows down the trees. `output_layout` gives the result's shape.
 
-        With folds or `in_bag`, each sample meets only the trees that never saw it.
+        "sum_classes" gives sums, "sum_targets" the Moments of kernels/common/combining.h, and
+        "find_leaves" each leaf's index in its tree. With each sample's fold, or with `in_bag`, a
+        sample meets only the trees that never saw it.
         """
 
-    def sum_targets(
-        self, trees: Trees, view: View, folds: Array | None = None, in_bag: Array | None = None
-    ) -> Array:
-        """Moments (kernels/common/combining.h), uint64 (n_samples, n_cells, n_targets, 4)."""
-
-    def find_leaves(self, trees: Trees, view: View) -> Array:
-        """The index of each row of a table in each tree, uint32 (n_samples, 1, n_trees)."""
-
     def probabilities(self, sums: Array) -> Array:
-        """Class sums divided by their total over the last axis, as float64."""
+        """Sums divided by their total over the last axis, as float64."""
 
     def top_classes(self, sums: Array) -> Array:
         """The index of the first largest sum along the last axis."""
 
     def encode(self, sums: Array, codes: Array) -> None:
-        """Writes class vectors into `codes`, some columns of a level's input."""
+        """Writes sums (n_samples, n_cells, n_classes) as codes (n_samples, n_cells * n_classes)."""
 
     def vote(self, members: Sequence[Array]) -> Array:
-        """Adds up the members' sums, each (n_samples, 1, n_classes), so that all count alike."""
+        """Adds up several members' sums, each (n_samples, 1, n_classes), with equal weight."""
 
-    def tally_errors(
-        self, members: Sequence[Array], labels: Array, weights: Array | None
-    ) -> NDArray[np.uint64]:
-        """Each member's total weighted_error (kernels/common/vectors.h), on the host."""
+    def tally_errors(self, members: Sequence[Array], labels: Array, weights: Array) -> NDArray[Any]:
+        """Each member's total weighted_error (kernels/common/vectors.h). Weights may be None."""
+
+
+class EngineWrapper:
+    """Passes on to the engine that it wraps whatever a subclass does not do itself."""
+
+    def __init__(self, wrapped: Engine) -> None:
+        self.wrapped = wrapped
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.wrapped, name)
+
+
+def output_layout(what: Evaluation, forest: Forest, view: View) -> tuple[Any, DTypeLike]:
+    """The shape and the type of what `Engine.evaluate` returns."""
+    cells = len(view), view.n_cells
+    if what == "find_leaves":
+        return (*cells, len(forest)), np.uint32
+    entry = (forest.meta.n_classes,) if what == "sum_classes" else (forest.meta.n_targets, 4)
+    return (*cells, *entry), np.uint64
+
+
+def tree_need(engine: Engine, size: TreeSize, remedy: str) -> MemoryNeed:
+    purpose = f"one tree on {size.n_rows:,} rows"
+    return MemoryNeed(engine.tree_bytes(size), purpose, remedy, transient=True)

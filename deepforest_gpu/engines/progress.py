@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 Step = TypeVar("Step")
@@ -14,29 +15,38 @@ class Progress:
     """With `verbose=None`, the bar shows only on long work, and only where someone can watch it."""
 
     def __init__(self, verbose: bool | None = False) -> None:
-        self._shown, self._due = verbose, time.monotonic() + (verbose is None) * LONG_SECONDS
+        self._verbose = verbose
+        self._show_at = time.monotonic() + (LONG_SECONDS if verbose is None else 0)
         self._bar: Any = None
-        self._stage, self._n_steps, self._n_done = "", 0, 0
-        self._furthest = 0.0  # in steps of this stage
+        self._stage = ""
+        self._n_steps = self._n_done = 0
+        self._furthest = 0.0  # in steps of this stage, so that the bar never runs back
 
-    def steps(self, stage: str, steps: Sequence[Step]) -> Iterator[Step]:
-        """Yields the steps of a stage, each an equal part of the bar."""
-        for number, step in enumerate(steps):
-            self._stage, self._n_steps, self._n_done = stage, len(steps), number
-            self._furthest = self._furthest if number else 0.0
-            self.report(0)
-            yield step
+    @contextmanager
+    def stage(self, name: str, n_steps: int = 1) -> Iterator[None]:
+        """Runs the bar from its start to its end."""
+        self._stage, self._n_steps = name, n_steps
+        self._furthest = self._n_done = 0
+        self.report(0)
+        yield
         self.report(1)
         self._n_steps = 0
 
-    def report(self, share: float) -> None:
+    def steps(self, name: str, steps: Sequence[Step]) -> Iterator[Step]:
+        """Yields the steps of a stage, each an equal part of the bar."""
+        with self.stage(name, len(steps)):
+            for self._n_done, step in enumerate(steps):
+                self.report(0)
+                yield step
+
+    def report(self, fraction: float) -> None:
         """How much of the current step is done; over 1, if later steps are done along with it."""
-        self._furthest = max(self._furthest, self._n_done + share)
-        if self._shown is False or not self._n_steps or time.monotonic() < self._due:
+        self._furthest = max(self._furthest, self._n_done + fraction)
+        if self._verbose is False or not self._n_steps or time.monotonic() < self._show_at:
             return
         if self._bar is None:
-            if self._shown is None and not _is_watched():
-                self._shown = False
+            if self._verbose is None and not _is_watched():
+                self._verbose = False
                 return
             from tqdm import tqdm
 

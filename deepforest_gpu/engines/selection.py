@@ -1,18 +1,17 @@
-"""Chooses the engine for the `device` and `engine` settings."""
+"""Chooses the engine for the `device` and `engine` arguments, in this process."""
 
 import re
 import warnings
-from collections.abc import Sequence
 from functools import cache
 
-from ..trees.spec import ForestSpec
 from .base import Engine
 from .cpu import CpuEngine
 from .cuda.driver import CudaUnusableError, NoGpuError
 from .cuda.engine import CudaEngine
-from .cuda.startup import open_card
+from .cuda.startup import open_device
 from .cuml import library
 from .cuml.engine import CumlEngine
+from .progress import Progress
 
 ENGINES = ("auto", "native", "cuml")
 
@@ -29,27 +28,27 @@ def check_device(device: object) -> str:
 
 
 def select_engine(
-    device: object,
+    device: str,
     n_threads: int,
     engine: str = "native",
-    specs: Sequence[ForestSpec] = (),
-    input_card: int | None = None,
+    progress: Progress | None = None,
+    input_gpu: int | None = None,
 ) -> Engine:
-    """`specs` are the forests to grow, if any. `input_card` is the GPU that holds the input."""
-    device = check_device(device)
+    """`input_gpu` is the index of the GPU that holds the input. It is used unless one is named."""
+    progress = progress or Progress()
     if device == "cpu":
         if engine == "cuml":
             raise ValueError("engine='cuml' needs a GPU, but device='cpu'.")
-        return CpuEngine(n_threads)
+        return CpuEngine(n_threads, progress)
     try:
-        card = open_card(int(device[5:]) if ":" in device else input_card)
+        gpu = open_device(int(device.removeprefix("cuda:")) if ":" in device else input_gpu)
     except CudaUnusableError as error:
         if device != "auto" or engine == "cuml":
             raise
         if not isinstance(error, NoGpuError):
             _warn_once(str(error))
-        return CpuEngine(n_threads)
-    has_work = any(map(library.can_express, specs))
-    if engine == "cuml" or (engine == "auto" and has_work and library.is_usable()):
-        return CumlEngine(card, n_threads, required=engine == "cuml")
-    return CudaEngine(card, n_threads)
+        return CpuEngine(n_threads, progress)
+    native = CudaEngine(gpu, n_threads, progress=progress)
+    if engine == "cuml" or (engine == "auto" and library.is_usable()):
+        return CumlEngine(native, required=engine == "cuml")
+    return native

@@ -1,27 +1,27 @@
-"""What all our estimators share."""
+"""What all our estimators share: fitting as a whole or not at all, predicting, and persistence."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..engines.base import Engine
-from ..trees.records import Array
-from ..trees.spec import ForestSpec
-from . import saved_state
-from .dask_inputs import using
-from .machine import check_threads, engine_for, running
-from .memory import check_memory_limit
-from .reading import Read, Results, read_samples
-from .tables import Columns
+from ..data import Samples, Targets
+from ..inputs import InputSchema, check_new_samples, check_training_samples
+from ..io import model_file, persistence, pickle_compat
+from ..io.persistence import FITTED
+from ..runtime import Predict, RunParams, RunSettings, batched_predict
+from ..utils import Array, State, read, require
 
 PUBLIC_ESTIMATORS: dict[str, type] = {}
+# Only some fits set these, so an earlier fit's must not linger.
+OPTIONAL_ATTRIBUTES = "classes_", "feature_types_", "oob_score_", *persistence.ARRAY_ATTRIBUTES
 EstimatorType = TypeVar("EstimatorType", bound=type)
 
 
@@ -36,66 +36,59 @@ def load(path: str | PathLike[str]) -> Any:
 
     A file that is damaged, or is no model, raises a `ValueError`.
     """
-    return saved_state.load(path, PUBLIC_ESTIMATORS)
+    return persistence.load(path, PUBLIC_ESTIMATORS)
 
 
-class Estimator(BaseEstimator):
-    device: str
-    engine: str
-    n_jobs: int | None
-    memory_limit: int | str | None
-    client: Any
-    random_state: Any
-    verbose: bool | None
+def input_schema(estimator: "Estimator") -> InputSchema:
+    """What a fitted estimator's training samples were like."""
+    return estimator._schema
 
-    _saved_parts: tuple[str, ...]  # the attributes that a file must hold
-    _sample_shape: tuple[int, ...]
-    _columns: Columns | None
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Stores a constructor's arguments, as they are, under their own names."""
-        self.__dict__.update({name: arguments[name] for name in self._get_param_names()})
+class Estimator(RunParams, BaseEstimator, ABC):
+    """A fitted estimator is an input schema and a model of the core. Attributes describe those."""
+
+    _model_class: ClassVar[Any]
+    _model: Any
+    _schema: InputSchema
 
     @contextmanager
-    def _fitting(self) -> Iterator[None]:
-        """A fit starts afresh. If it fails or is interrupted, the estimator is as it was."""
-        before = self.__dict__
-        self.__dict__ = {
-            name: own
-            for name, own in before.items()
-            if not name.endswith("_") and name not in saved_state.TYPED_STATE
-        }
+    def _fitting(self, X: Any, *, allow_nd: bool, min_samples: int) -> Iterator[Samples]:
+        """Gives X, checked. If the fit fails or is interrupted, the estimator is left as it was."""
+        before = dict(vars(self))
         try:
-            check_memory_limit(self.memory_limit)
-            with using(self.client):
-                yield
+            for name in OPTIONAL_ATTRIBUTES:
+                self.__dict__.pop(name, None)
+            with RunSettings.of(self).using_client():
+                X, self._schema = check_training_samples(
+                    self, X, allow_nd=allow_nd, min_samples=min_samples
+                )
+                yield X
             self._describe()
         except BaseException:
             self.__dict__ = before
             raise
 
-    def _running(
-        self, X: Array, specs: Sequence[ForestSpec] = ()
-    ) -> AbstractContextManager[Engine]:
-        """Gives an active engine. `specs` are the forests to grow, if any."""
-        return running(engine_for(self, X, specs), self.verbose)
-
-    def _read(self, X: Any, read: Read, further_bytes: int = 0) -> Results:
-        """Checks new samples, and calls `read(self, engine, some of them)` until all are done."""
-        check_is_fitted(self)
-        return read_samples(self, X, read, self._sample_bytes() + further_bytes)
-
-    def _sample_bytes(self) -> int:
-        """The working memory to predict one sample."""
-        raise NotImplementedError
+    def _set_fitted(self, model: Any, device: str, targets: Targets) -> None:
+        self._model = model
+        self.device_ = device
+        if targets.classes is not None:
+            self.classes_ = targets.classes
 
     def _describe(self) -> None:
-        """Sets the public attributes that follow from the private ones."""
-        if self._columns is not None:
-            self.feature_types_ = list(self._columns.types)
+        """Sets the public attributes that follow from the schema and the model."""
+        self.n_features_in_ = self._schema.sample_shape[0]
+        if self._schema.table is not None:
+            self.feature_types_ = list(self._schema.table.types)
+        self._describe_model()
 
-    def _importances(self, n_threads: int) -> NDArray[np.float64]:
-        raise NotImplementedError
+    @abstractmethod
+    def _describe_model(self) -> None: ...
+
+    def _predict(self, X: Any, *calls: Predict, extra_bytes: int = 0) -> tuple[Array, ...]:
+        """Checks X, and runs the calls on it. `extra_bytes` is their further need a sample."""
+        settings = RunSettings.of(self)
+        X = check_new_samples(self, X, self._schema, keep_lazy=True)
+        return batched_predict(settings, X, calls, self._model.sample_bytes + extra_bytes)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -104,7 +97,8 @@ class Estimator(BaseEstimator):
         It is worked out from the trees each time that it is read.
         """
         check_is_fitted(self)
-        return self._importances(check_threads(self.n_jobs)).reshape(self._sample_shape)
+        importances = self._model.importances(RunSettings.of(self).n_threads)
+        return np.reshape(importances, self._schema.sample_shape)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the fitted model to one safetensors file, which `load` reads in any later release.
@@ -112,17 +106,61 @@ class Estimator(BaseEstimator):
         An existing file is replaced only once the new one is whole.
         """
         check_is_fitted(self)
-        saved_state.save(self, path, PUBLIC_ESTIMATORS)
+        persistence.save(self, path, PUBLIC_ESTIMATORS)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A client is a connection, which cannot be pickled."""
-        return {**super().__getstate__(), "client": None}
+    def __getstate__(self) -> State:
+        """Holds the model as a file would, so that the pickle opens in later releases."""
+        state: State = {**super().__getstate__(), "client": None}  # a connection cannot be pickled
+        if "_model" in state:
+            parts = {
+                "input": state.pop("_schema").to_state(),
+                "model": state.pop("_model").to_state(),
+            }
+            state[FITTED] = {"version": model_file.VERSION, **parts}
+        return state
+
+    def __setstate__(self, state: State) -> None:
+        state = dict(pickle_compat.upgrade(state))  # an argument that it lacks has its default
+        fitted = state.pop(FITTED, None)
+        super().__setstate__(state)
+        if fitted is None:
+            return
+        try:
+            model_file.check_version(fitted["version"])
+        except ValueError as error:
+            raise ValueError(f"This pickle cannot be loaded: {error}.") from None
+        self._schema = InputSchema.from_state(fitted["input"])
+        self._model = self._model_class.from_state(fitted["model"], self._schema.sample_shape)
+        self._check_attributes()
+        self._describe()
+
+    def _check_attributes(self) -> None:
+        """A damaged file's attributes, estimator and model may not agree."""
+        read(self.__dict__, "device_", str)
+        require(getattr(self, "classes_", np.empty(0)).shape == (self._model.n_classes,), "classes")
+        if hasattr(self, "predict"):
+            require(hasattr(self, "predict_proba") == bool(self._model.n_classes), "parts")
+            require(hasattr(self, "predict_quantiles") == bool(self._model.decoder), "parts")
+        if hasattr(self, "feature_names_in_"):
+            require(self.feature_names_in_.shape == self._schema.sample_shape, "column names")
+            require(all(type(name) is str for name in self.feature_names_in_), "column names")
+
+    def __copy__(self) -> Self:
+        """Shares the model, which the default would pack and unpack."""
+        twin: Self = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def __sklearn_clone__(self) -> Any:
-        return BaseEstimator.__sklearn_clone__(copy.copy(self)).set_params(client=self.client)
+        """Shares the client, which cannot be copied."""
+        detached = copy.copy(self)
+        detached.client = None
+        cloned = BaseEstimator.__sklearn_clone__(detached)
+        cloned.client = self.client
+        return cloned
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "device_")
+        return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

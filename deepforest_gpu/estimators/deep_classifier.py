@@ -1,21 +1,23 @@
 """The deep forest that predicts labels."""
 
 from collections.abc import Iterator
-from os import PathLike
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
-from ..engines.base import Engine
-from ..tasks.classification import Classification
-from ..trees.records import Array
-from .answers import check_labels, with_weights
+from sklearn.utils.validation import check_is_fitted
+
+from ..inputs import check_labels, with_weights
+from ..models.decoding import decode_labels, decode_probabilities
+from ..utils import Array
 from .base import public
-from .classifier import Classifier
-from .deep_forest import DeepForest
-from .inputs import check_training_samples
+from .deep_forest import BaseDeepForest
+from .mixins import ClassifierMixin
 
 
 @public
-class DeepForestClassifier(DeepForest, Classifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class DeepForestClassifier(ClassifierMixin, BaseDeepForest):
     """A cascade of forests, as deep as the data rewards, on tables, sequences or images.
 
     Each level reads the features and the class vectors of the level before. A training sample's
@@ -27,7 +29,7 @@ class DeepForestClassifier(DeepForest, Classifier):
         A level's members. Each is a kind (see `ForestClassifier`); a configured `ForestClassifier`,
         which brings its trees' settings and `n_estimators`; or any scikit-learn classifier, which
         is cloned for each fold and reads unbinned values on the host. "auto" is four forests,
-        "random" and oblique "extra", whose leaves are pure unless a trial finds the labels noisy.
+        "random" and oblique "extra", with pure leaves unless a pilot fit finds the labels noisy.
     n_trees : int, default=100
         Trees in each forest named by kind, in total over its folds.
     cv : int, splitter or list of splits, default=5
@@ -84,35 +86,7 @@ class DeepForestClassifier(DeepForest, Classifier):
         As in `ForestClassifier`.
     """
 
-    class_weight: Any
-    _saved_parts = "_cascade", "classes_"
-
-    def __init__(
-        self,
-        *,
-        forests: Any = "auto",
-        n_trees: int = 100,
-        cv: Any = 5,
-        max_levels: int = 20,
-        patience: int = 1,
-        tol: float = 0.0002,
-        scoring: Any = None,
-        stop_on: str = "held_out",
-        scanner: Any = "auto",
-        grains: str = "concat",
-        class_vector: Any = ("leaf",),
-        final_estimator: Any = None,
-        class_weight: Any = None,
-        device: str = "auto",
-        engine: str = "auto",
-        n_jobs: int | None = -1,
-        memory_limit: int | str | None = None,
-        checkpoint: str | PathLike[str] | None = None,
-        client: Any = None,
-        random_state: Any = None,
-        verbose: bool | None = None,
-    ) -> None:
-        self._keep(locals())
+    class_weight: Any = None
 
     def fit(
         self,
@@ -129,22 +103,17 @@ class DeepForestClassifier(DeepForest, Classifier):
         Weights count in training and in the levels' scores. Samples of one group are never on both
         sides of a fold, in the scanner or the cascade.
         """
-        with self._fitting():
-            X = check_training_samples(self, X, allow_nd=True, least_samples=2)
-            answers = with_weights(check_labels(y, len(X)), sample_weight, self.class_weight)
-            assert answers.classes is not None
-            self.classes_, task = answers.classes, Classification(answers.n_classes)
-            validation = self._validation(answers, X_val, y_val)
-            self._grow(X, answers, task, groups, validation, self._seed())
+        with self._fitting(X, allow_nd=True, min_samples=2) as X:
+            targets = with_weights(check_labels(y, len(X)), sample_weight, self.class_weight)
+            self._fit(X, targets, groups, X_val, y_val)
         return self
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """Yields the probabilities of each level kept, and then a `final_estimator`'s."""
-        return self._staged(X, Classifier._shares)
+        check_is_fitted(self)
+        return self._staged(X, decode_probabilities)
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """Yields the labels of each level kept, and then a `final_estimator`'s."""
-        return self._staged(X, Classifier._labels)
-
-    def _class_output(self, engine: Engine, X: Array) -> Array:
-        return self._last_stage(engine, X).vote
+        check_is_fitted(self)
+        return self._staged(X, partial(decode_labels, self.classes_))

@@ -1,35 +1,19 @@
 """The deep forest that predicts continuous targets."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from os import PathLike
+from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..engines.base import Engine
-from ..tasks.calibration import calibrate, errors_by_target
-from ..trees.answers import Answers
-from ..trees.placement import take, to_host
-from ..trees.records import Array
-from ..trees.seeds import Seed
-from ..trees.spec import ForestSpec
-from .answers import check_targets, with_weights, without_strays
+from ..inputs.targets import check_targets, clip_outliers, with_weights
+from ..utils import Array
 from .base import public
-from .deep_forest import DeepForest
-from .folds import check_groups
-from .inputs import check_training_samples
-from .regressor import Regressor
-from .settings import is_integer, is_word
-
-# A sample's target shapes its neighbours' errors, which the next level learns. So held-out errors
-# overstate those of new samples, more at each level, and a few samples are kept from every tree.
-RESERVED_SHARE, FEWEST_RESERVED, MOST_RESERVED = 1 / 16, 200, 4000
+from .deep_forest import BaseDeepForest
+from .mixins import RegressorMixin
 
 
 @public
-class DeepForestRegressor(DeepForest, Regressor):
+@dataclass(kw_only=True, eq=False, repr=False)
+class DeepForestRegressor(RegressorMixin, BaseDeepForest):
     """A cascade of regression forests on tables, sequences or images, for one target or several.
 
     Each level reads the features and the predictions of the level before, and its forests learn
@@ -66,33 +50,8 @@ class DeepForestRegressor(DeepForest, Regressor):
         As in `DeepForestClassifier`. Squared errors are means over the targets.
     """
 
-    _saved_parts = "_cascade", "_regression", "_calibrations"
-
-    def __init__(
-        self,
-        *,
-        forests: Any = "auto",
-        n_trees: int = 100,
-        cv: Any = 5,
-        max_levels: int = 20,
-        patience: int = 2,
-        tol: float = 0.0005,
-        scoring: Any = None,
-        stop_on: str = "held_out",
-        scanner: Any = "auto",
-        grains: str = "concat",
-        class_vector: Any = ("leaf",),
-        final_estimator: Any = None,
-        device: str = "auto",
-        engine: str = "auto",
-        n_jobs: int | None = -1,
-        memory_limit: int | str | None = None,
-        checkpoint: str | PathLike[str] | None = None,
-        client: Any = None,
-        random_state: Any = None,
-        verbose: bool | None = None,
-    ) -> None:
-        self._keep(locals())
+    patience: int = 2
+    tol: float = 0.0005
 
     def fit(
         self,
@@ -105,51 +64,11 @@ class DeepForestRegressor(DeepForest, Regressor):
         y_val: Any = None,
     ) -> Self:
         """As `DeepForestClassifier.fit`, with y of shape (n_samples,) or (n_samples, n_targets)."""
-        with self._fitting():
-            X = check_training_samples(self, X, allow_nd=True, least_samples=2)
-            answers = without_strays(with_weights(check_targets(y, len(X)), sample_weight))
-            seed, validation = self._seed(), self._validation(answers, X_val, y_val)
-            if validation is None and is_integer(self.cv) and is_word(self.stop_on, "held_out"):
-                answers, validation = _reserve(X, answers, check_groups(groups, len(X)), seed)
-            task = self._note_targets(answers.weighted, seed)
-            held_out = self._grow(X, answers, task, groups, validation, seed)
-            self._calibrations = calibrate(to_host(held_out), task.scale, answers.weighted)
-            if validation is not None and len(validation[1]) >= FEWEST_RESERVED:
-                self._rescale(*validation)
+        with self._fitting(X, allow_nd=True, min_samples=2) as X:
+            targets = clip_outliers(with_weights(check_targets(y, len(X)), sample_weight))
+            self._fit(X, targets, groups, X_val, y_val)
         return self
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """Yields the predictions of each level kept, and then a `final_estimator`'s."""
-        return self._staged(X, Regressor._targets)
-
-    def _target_output(self, engine: Engine, X: Array) -> Array:
-        return self._last_stage(engine, X).vote
-
-    @staticmethod
-    def _forest_of_kind(kind: str, n_trees: int) -> ForestSpec:
-        max_features = "auto" if kind == "completely_random" else "third"
-        return ForestSpec(kind, n_trees, max_features=max_features)
-
-    def _rescale(self, X: Array, answers: Answers) -> None:
-        with self._running(X) as engine:
-            output = to_host(self._target_output(engine, X))
-        errors = errors_by_target(output, self._regression.scale, answers)
-        pairs = zip(self._calibrations, errors, strict=True)
-        self._calibrations = [calibration.rescaled(*own) for calibration, own in pairs]
-
-
-def _reserve(
-    X: Array, answers: Answers, groups: NDArray[Any] | None, seed: Seed
-) -> tuple[Answers, tuple[Array, Answers] | None]:
-    """Takes the weight from a few samples, or whole groups. Also returns those, if enough."""
-    rows = np.arange(len(answers))[answers.weighted_rows]
-    numbers = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
-    sizes = np.bincount(numbers)
-    order = np.argsort(seed.child("reserve").keys(len(sizes)), kind="stable")
-    chosen = order[sizes[order].cumsum() <= min(len(rows) * RESERVED_SHARE, MOST_RESERVED)]
-    if len(chosen) < FEWEST_RESERVED:
-        return answers, None
-    reserved = rows[np.isin(numbers, chosen)]
-    weights = np.ones(len(answers)) if answers.weights is None else answers.weights.copy()
-    weights[reserved] = 0
-    return replace(answers, weights=weights), (take(X, reserved), answers[reserved])
+        return self._staged(X, self._decoder().means)

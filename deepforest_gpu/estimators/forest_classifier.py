@@ -1,22 +1,22 @@
 """A single forest that predicts labels."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score
 
-from ..engines.cpu import CpuEngine
-from ..inspection.export import to_treelite
-from .answers import check_labels, with_weights
+from ..engines import CpuEngine
+from ..inputs import check_labels, with_weights
+from ..models.decoding import decode_labels, decode_probabilities
 from .base import public
-from .classifier import Classifier
-from .forest import Forest
-from .inputs import check_training_samples
-from .settings import root_seed
+from .forest import BaseForest
+from .mixins import ClassifierMixin
 
 
 @public
-class ForestClassifier(Forest, Classifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class ForestClassifier(ClassifierMixin, BaseForest):
     """A forest of decision trees on a table. NaN is a missing value.
 
     Parameters
@@ -92,58 +92,26 @@ class ForestClassifier(Forest, Classifier):
         Only if X was a table: "number", "boolean", "date" or "text" for each column.
     """
 
-    _criteria = "gini", "entropy", "log_loss"
-    class_weight: Any
-    _saved_parts = "_trees", "classes_"
-
-    def __init__(
-        self,
-        *,
-        kind: str = "random",
-        split: str = "axis",
-        combine: str = "mean",
-        n_estimators: int = 100,
-        criterion: str = "gini",
-        max_features: str | int | float | None = "auto",
-        max_depth: int | None = None,
-        min_samples_split: int | float = 2,
-        min_samples_leaf: int | float = 1,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool | str = "auto",
-        max_samples: int | float | None = None,
-        oob_score: Any = False,
-        class_weight: Any = None,
-        device: str = "auto",
-        engine: str = "auto",
-        n_jobs: int | None = -1,
-        memory_limit: int | str | None = None,
-        client: Any = None,
-        random_state: Any = None,
-        verbose: bool | None = None,
-    ) -> None:
-        self._keep(locals())
+    oob_score: Any = False
+    class_weight: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grows the trees on X, of shape (n_samples, n_features).
 
         A sample's weight sets how often a tree draws it.
         """
-        with self._fitting():
-            X = check_training_samples(self, X, allow_nd=False, least_samples=1)
-            answers = with_weights(check_labels(y, len(X)), sample_weight, self.class_weight)
-            assert answers.classes is not None
-            self.classes_ = answers.classes
-            _, out_of_bag = self._grow(X, answers, root_seed(self.random_state))
-            if out_of_bag is not None:
-                sums, rows = out_of_bag
+        with self._fitting(X, allow_nd=False, min_samples=1) as X:
+            targets = with_weights(check_labels(y, len(X)), sample_weight, self.class_weight)
+            if out_of_bag := self._fit(X, targets, self.oob_score):
+                rows, output = out_of_bag
                 host = CpuEngine(1)
-                self.oob_decision_function_ = np.full((len(X), answers.n_classes), np.nan)
-                self.oob_decision_function_[rows] = self._shares(host, sums, sums)
+                self.oob_decision_function_ = np.full((len(X), targets.n_classes), np.nan)
+                self.oob_decision_function_[rows] = decode_probabilities(host, output, output)
+                predicted = decode_labels(self.classes_, host, output, output)
                 metric = self.oob_score if callable(self.oob_score) else accuracy_score
-                self.oob_score_ = metric(answers.y[rows], self._labels(host, sums, sums))
+                self.oob_score_ = metric(targets.y[rows], predicted)
         return self
 
     def as_treelite(self) -> Any:
         """The forest as a `treelite.Model`, which needs axis splits and `combine="mean"`."""
-        self._check_export()
-        return to_treelite(self._trees, self._bins, None)
+        return self._to_treelite()

@@ -1,69 +1,32 @@
 """Multi-grained scanning, as a transformer."""
 
-import logging
-import math
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
-from ..engines.base import Engine, Grower
-from ..inspection.importances import of_scan
-from ..scanning.canvas import SLOPES_AT_ONCE, Canvas, canvas_shape
-from ..scanning.geometry import Grain, Pair
-from ..scanning.layout import (
-    LAYOUTS,
-    by_position,
-    choose_layout,
-    from_image,
-    image_shape,
-    is_sequence,
-)
-from ..scanning.plan import plan_grains
-from ..scanning.scan import Scan, reading_bytes
-from ..tasks.base import Task
-from ..tasks.classification import Classification
-from ..tasks.regression import Regression
-from ..trees.answers import Answers
-from ..trees.binning import Bins
-from ..trees.limits import MOST_FEATURES, check_limit
-from ..trees.placement import on_host, reshaped, take, to_host
-from ..trees.records import Array
-from ..trees.seeds import Seed
-from ..trees.size import TreeSize
-from . import memory
-from .answers import check_labels, check_targets, with_weights
-from .base import Estimator, public
-from .folds import FoldPlan, check_groups, plan_folds
+from ..inputs import check_labels, check_targets, host_values, with_weights
+from ..models.scanner import ScannerModel, scanner_needs
+from ..params.cv import check_groups
+from ..params.scanner import ScannerParams, plan_scan
+from ..runtime import RunSettings
+from ..scanning import SampleLayout, ScanModel
+from ..tasks import fit_task
+from ..utils import Array
+from ..utils.checks import check_choice, root_seed
+from .base import Estimator, input_schema, public
 from .forest_classifier import ForestClassifier
 from .forest_regressor import ForestRegressor
-from .gpu_inputs import host_labels, like_input
-from .inputs import check_training_samples
-from .memory import Need
-from .reading import Results
-from .scanner_settings import (
-    check_max_windows,
-    check_sample_shape,
-    check_window_forests,
-    check_wishes,
-)
-from .settings import (
-    check_choice,
-    root_seed,
-)
-
-logger = logging.getLogger(__name__)
 
 
 @public
-class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+@dataclass(kw_only=True, eq=False, repr=False)
+class MultiGrainedScanner(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, ScannerParams
+):
     """Slides windows over sequences or images, and describes a sample by their class vectors.
 
     Every window takes its sample's label or targets, and forests learn from the windows.
@@ -123,46 +86,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         As in `ForestClassifier`. Regression has no `classes_`.
     """
 
-    windows: Any
-    stride: Any
-    padding: Any
-    pool: Any
-    max_positions: int | float | None
-    slopes: bool
-    layout: str
-    sample_shape: Any
-    task: str
-    forests: Any
-    n_trees: int
-    max_windows: int | str | None
-    cv: Any
-    _saved_parts = ("_scan",)
-
-    def __init__(
-        self,
-        *,
-        windows: Any = "auto",
-        stride: Any = "auto",
-        padding: Any = 0,
-        pool: Any = "auto",
-        max_positions: int | float | None = None,
-        slopes: bool = True,
-        layout: str = "auto",
-        sample_shape: Any = None,
-        task: str = "auto",
-        forests: Any = ("extra",),
-        n_trees: int = 48,
-        max_windows: int | str | None = "auto",
-        cv: Any = 3,
-        device: str = "auto",
-        engine: str = "auto",
-        n_jobs: int | None = -1,
-        memory_limit: int | str | None = None,
-        client: Any = None,
-        random_state: Any = None,
-        verbose: bool | None = None,
-    ) -> None:
-        self._keep(locals())
+    _model_class = ScannerModel
+    _model: ScannerModel = field(init=False)
 
     @classmethod
     def paper(cls, **overrides: Any) -> Self:
@@ -170,15 +95,8 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         kinds = "completely_random", "random"
         forest = ForestRegressor if overrides.get("task") == "regression" else ForestClassifier
         forests = [forest(kind=kind, n_estimators=1500) for kind in kinds]
-        recipe: dict[str, Any] = {
-            "windows": "paper",
-            "stride": 1,
-            "pool": 1,
-            "slopes": False,
-            "max_windows": None,
-            "cv": 3,
-        }
-        recipe.update(forests=forests)
+        recipe: dict[str, Any] = {"windows": "paper", "stride": 1, "pool": 1, "slopes": False}
+        recipe |= {"forests": forests, "max_windows": None, "cv": 3}
         return cls(**recipe | overrides)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
@@ -195,174 +113,40 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     def transform(self, X: Any) -> Array:
         """The vectors of new samples, from the trees of all folds."""
         check_is_fitted(self)
-        return self._read(X, MultiGrainedScanner._read_vectors, 8 * self.n_features_out_)[0]
-
-    def _read_vectors(self, engine: Engine, X: Array) -> Results:
-        return (self._vectors(engine, X, self._canvas(engine, X), None),)
-
-    def _sample_bytes(self) -> int:
-        return sum(self._scan_bytes(self._scan.grains))
-
-    def _scan_bytes(self, grains: list[Grain]) -> tuple[int, int]:
-        """For one sample: its codes and their canvas, and reading it with one forest."""
-        *size, n_channels = image_shape(self._scanned_shape, self.layout_)
-        canvas = math.prod(canvas_shape(grains, self._size, n_channels))
-        n_cells = max(self._grain_widths) // self._task.width
-        n_positions = max(math.prod(grain.positions(self._size)) for grain in grains)
-        return math.prod(size) * n_channels + canvas, reading_bytes(
-            self._task, n_cells, n_positions
-        )
-
-    def _needs(
-        self, engine: Engine, X: Array, answers: Answers, folds: FoldPlan, n_others: int
-    ) -> Iterator[Need]:
-        """To learn from X, and to scan it and some other samples."""
-        codes, reading = self._scan_bytes(self._grains)
-        yield Need((len(X) + n_others) * codes, "the binned samples and their slopes")
-        yield Need(reading, "one sample's windows", "the number of windows", passing=True)
-        if self.slopes:
-            slopes = 16 * min(math.prod(X.shape), SLOPES_AT_ONCE)
-            yield Need(slopes, "finding slopes", passing=True)
-        yield from memory.for_training(answers, folds.n_folds)
-        for grain in self._grains:
-            n_windows = folds.most_trained(len(X)) * math.prod(grain.positions(self._size))
-            n_features = int(grain.features(self._size, self._n_channels).sum())
-            sizes = [TreeSize.of(spec, answers, n_windows, n_features) for spec in self._specs]
-            yield from memory.for_trees(engine, sizes, "the scanner's max_windows")
+        return self._predict(X, self._model.scan.transform, extra_bytes=8 * self.n_features_out_)[0]
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, transform: bool) -> Array:
-        with self._fitting():
-            X = check_training_samples(self, X, allow_nd=True, least_samples=2)
+        with self._fitting(X, allow_nd=True, min_samples=2) as X:
             check = check_targets if self._is_regression(y) else check_labels
-            answers = with_weights(check(y, len(X)), sample_weight)
+            targets = with_weights(check(y, len(X)), sample_weight)
             seed = root_seed(self.random_state)
-            task: Task = Classification(answers.n_classes)
-            if answers.n_targets:
-                task = Regression.fit(answers.weighted, seed.child("target bins"))
-            plan = self._plan(X, answers, task, check_groups(groups, len(X)))
-            rows = answers.weighted_rows
-            with self._running(X, self._specs) as engine:
-                own, n_others = take(X, rows), 0 if isinstance(rows, slice) else len(X)
-                needs = chain(
-                    memory.for_input(own, self._n_channels, bool(n_others)),
-                    self._needs(engine, own, answers.weighted, plan, n_others),
-                )
-                memory.allot(engine, self.memory_limit, needs)
-                canvas, folds = self._grow(
-                    engine, engine.grow_forests, own, answers.weighted, plan, seed
-                )
-                if not transform:
-                    return None
-                if not isinstance(rows, slice):  # no tree saw the others, so any fold will do
-                    canvas, own_folds = self._canvas(engine, X), folds
-                    folds = engine.arrays.zeros(len(X), np.uint32)
-                    folds[engine.upload(rows)] = own_folds
-                return self._vectors(engine, X, canvas, folds)
+            plan = plan_scan(
+                self, X, targets, fit_task(targets, seed), check_groups(groups, len(X))
+            )
+            needs = partial(scanner_needs, plan, X, targets)
+            with RunSettings.of(self).start_engine(X, needs) as engine:
+                model, features = ScannerModel.fit(engine, plan, X, targets, seed, transform)
+            self._set_fitted(model, engine.device, targets)
+        return features
 
     def _is_regression(self, y: Any) -> bool:
         task = check_choice("task", self.task, ("auto", "classification", "regression"))
         if task != "auto" or y is None:
             return task == "regression"
-        kind = type_of_target(host_labels(y), input_name="y")
+        kind = type_of_target(host_values(y), input_name="y")
         return kind in ("continuous", "continuous-multioutput", "multiclass-multioutput")
 
-    def _plan(self, X: Array, answers: Answers, task: Task, groups: Any) -> FoldPlan:
-        """Checks every setting against the data, and fixes those left to "auto"."""
-        self._sample_shape = X.shape[1:]
-        self._scanned_shape = check_sample_shape(self.sample_shape, X.shape[1:])
-        layout = check_choice("layout", self.layout, ("auto", *LAYOUTS))
-        self.layout_ = choose_layout(layout, self._scanned_shape)
-        sequence = is_sequence(self.layout_)
-        n_samples = len(answers.weighted)
-        self._grains = plan_grains(check_wishes(self, sequence), n_samples, self._size, sequence)
-
-        folds = plan_folds(self.cv, X, answers, groups)
-        self.max_windows_ = check_max_windows(self.max_windows)
-        members = check_window_forests(self.forests, self.n_trees, answers, folds.n_folds)
-        self._specs = [
-            replace(spec, max_rows=min(spec.max_rows, self.max_windows_)) for spec in members
-        ]
-        self._task, self.n_features_in_ = task, X.shape[1]
-        if isinstance(task, Regression):
-            self._regression = task
-        if answers.classes is not None:
-            self.classes_ = answers.classes
-        cell_width = len(self._specs) * task.width
-        self._grain_widths = [grain.n_cells(self._size) * cell_width for grain in self._grains]
-        self._describe_plan(self._grains)
-        check_limit(self.n_features_out_, MOST_FEATURES, "scanned features (raise pool or stride)")
-        logger.info(
-            "Scanning layout %s with windows %s, strides %s and pools %s: %d features",
-            *(self.layout_, self.windows_, self.strides_, self.pools_, self.n_features_out_),
-        )
-        return folds
-
-    @property
-    def _size(self) -> Pair:
-        return image_shape(self._scanned_shape, self.layout_)[:2]
-
-    @property
-    def _n_channels(self) -> int:
-        return image_shape(self._scanned_shape, self.layout_)[2]
-
-    def _describe(self) -> None:
-        super()._describe()
-        self._describe_plan(self._scan.grains)
-        self.engines_ = [[trees.engine for trees in grain] for grain in self._scan.forests]
-
-    def _describe_plan(self, grains: list[Grain]) -> None:
-        def shown(pair: Pair) -> int | Pair:
-            return pair[1] if is_sequence(self.layout_) else pair
-
-        self.windows_ = [shown(grain.window) for grain in grains]
-        self.strides_ = [shown(grain.stride) for grain in grains]
-        self.pools_ = [shown(grain.pool) for grain in grains]
-        self.positions_ = [shown(grain.positions(self._size)) for grain in grains]
-        self.n_features_out_ = sum(self._grain_widths)
-
-    def _importances(self, n_threads: int) -> NDArray[np.float64]:
-        return self._traced(np.ones(self.n_features_out_), n_threads)
-
-    def _traced(self, scanned: NDArray[np.float64], n_threads: int) -> NDArray[np.float64]:
-        """From the importances of the scanned features to those of a sample's values."""
-        width = self._task.width
-        heat = of_scan(self._scan, self._size, self._n_channels, scanned, width, n_threads)
-        return np.ascontiguousarray(from_image(heat, self.layout_))
-
-    def _grow(
-        self, engine: Engine, grow: Grower, X: Array, answers: Answers, folds: FoldPlan, seed: Seed
-    ) -> tuple[Canvas, Array]:
-        """Returns what held-out vectors are made from: the binned input, and its folds."""
-        staged = engine.stage(X)
-        self._bins = Bins.fit(engine, self._by_position(staged), seed.child("bins"))
-        canvas = self._canvas(engine, staged, self._grains)
-        del staged  # the trees need the room
-        training = folds.training_set(engine, answers, seed.child("folds"))
-        self._scan = Scan.grow(
-            engine, grow, canvas, self._grains, training, self._specs, seed.child("trees")
-        )
-        self.device_ = engine.device
-        engines = [[trees.engine for trees in grain] for grain in self._scan.forests]
-        logger.info("Scanned on %s by %s", self.device_, engines)
-        return canvas, training.folds
-
-    def _by_position(self, X: Array) -> Array:
-        return reshaped(X, partial(by_position, self._scanned_shape, self.layout_))
-
-    def _canvas(self, engine: Engine, X: Array, grains: list[Grain] | None = None) -> Canvas:
-        codes = self._bins.codes(engine, self._by_position(X))
-        images = codes.reshape(len(X), *self._size, -1)
-        return Canvas(engine, images, grains or self._scan.grains, self._bins.zero_codes())
-
-    def _vectors(self, engine: Engine, X: Array, canvas: Canvas, folds: Array | None) -> Array:
-        arrays = np if on_host(X) else engine.arrays
-        # Targets can be far from zero, or beyond the range of float32.
-        dtype = np.float64 if isinstance(self._task, Regression) else np.float32
-        vectors = arrays.empty((len(X), self.n_features_out_), dtype)
-        for place, output in self._scan.outputs(engine, self._task, canvas, folds):
-            own = self._task.vectors(engine, output).reshape(len(output), -1)
-            vectors[place] = to_host(own.astype(dtype, copy=False)) if on_host(X) else own
-        return like_input(vectors, X)
+    def _describe_model(self) -> None:
+        scan = self._model.scan
+        layout, grains = scan.shape.layout, scan.shape.grains
+        self.layout_ = layout.axes
+        self.windows_ = layout.user_sizes(grain.window for grain in grains)
+        self.strides_ = layout.user_sizes(grain.stride for grain in grains)
+        self.pools_ = layout.user_sizes(grain.pool for grain in grains)
+        self.positions_ = layout.user_sizes(grain.positions(layout.size) for grain in grains)
+        self.n_features_out_ = sum(scan.shape.grain_widths)
+        self.max_windows_ = scan.max_windows
+        self.engines_ = scan.trained_by
 
     @property
     def _n_features_out(self) -> int:
@@ -374,3 +158,19 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def fitted_scanner(unfitted: Any, scan: ScanModel, deep_forest: Estimator) -> MultiGrainedScanner:
+    """A clone of the scanner that holds a deep forest's scan, as if it had been fitted alone."""
+    scanner: MultiGrainedScanner = clone(unfitted)
+    scanner._model = ScannerModel(scan)
+    scanner._schema = input_schema(deep_forest)
+    for name in vars(deep_forest).keys() & {"device_", "classes_", "feature_names_in_"}:
+        setattr(scanner, name, getattr(deep_forest, name))
+    scanner._describe()
+    return scanner
+
+
+def sample_layout(scanner: MultiGrainedScanner) -> SampleLayout:
+    """How a fitted scanner reads the axes of a sample."""
+    return scanner._model.scan.shape.layout

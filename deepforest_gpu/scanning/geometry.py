@@ -1,12 +1,17 @@
 """Where windows lie. Every pair is (down, across)."""
 
+import math
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..utils import State, limits, read, require
+from ..utils.state import read_list
+
 Pair: TypeAlias = tuple[int, int]
+# Saved models depend on these two.
 GOLDEN_RATIO = 0.6180339887498949
 SLOPE_SPAN = 2  # a slope is the difference of two values this far apart
 
@@ -21,15 +26,17 @@ def n_positions(length: int, window: int, padding: int, stride: int) -> int:
 
 @dataclass(frozen=True)
 class Grain:
+    """One size of window, and how it slides. `size` is always a sample's (height, width)."""
+
     window: Pair
     stride: Pair
     padding: Pair  # in total; an odd value puts the extra one at the end
-    pool: Pair
+    pool: Pair  # the neighbouring windows that are averaged into one cell
     max_positions: int | None = None  # that are evaluated
     slopes: bool = False
 
     def features(self, size: Pair, n_channels: int) -> NDArray[np.bool_]:
-        """What trees read of a window, (planes, height, width), where planes are a canvas's.
+        """A mask of what trees read of a window, (planes, height, width): see PaddedInput.
 
         A slope is read only if both the values that it spans lie in the window.
         """
@@ -40,6 +47,7 @@ class Grain:
         return np.concatenate(planes)
 
     def positions(self, size: Pair) -> Pair:
+        """How many windows there are along each axis."""
         down, across = map(n_positions, size, self.window, self.padding, self.stride)
         return down, across
 
@@ -52,7 +60,7 @@ class Grain:
     def chosen(self, size: Pair) -> NDArray[np.int64]:
         """The positions that are evaluated, by cell: (3, n), holding down, across and cell.
 
-        A subsample takes one from each of equal stretches, so that all cells get a like share. A
+        A subsample takes one from each of equal stretches, so that all cells get about as many. A
         cell that gets none is dropped.
         """
         shape = self.positions(size)
@@ -68,3 +76,24 @@ class Grain:
         return np.stack(
             [down[order], across[order], np.unique(cells[order], return_inverse=True)[1]]
         )
+
+    def to_state(self) -> State:
+        pairs = {"window": self.window, "stride": self.stride, "padding": self.padding}
+        state = {key: list(pair) for key, pair in (pairs | {"pool": self.pool}).items()}
+        return state | {"max_positions": self.max_positions, "slopes": self.slopes}
+
+    @classmethod
+    def from_state(cls, state: State, size: Pair, n_channels: int) -> Self:
+        def pair(key: str, minimum: int) -> Pair:
+            down, across = read_list(state, key, int)
+            require(minimum <= min(down, across) and max(down, across) < 2**31, "windows")
+            return down, across
+
+        pairs = pair("window", 1), pair("stride", 1), pair("padding", 0), pair("pool", 1)
+        require(state["max_positions"] is None or read(state, "max_positions", int) > 0, "windows")
+        grain = cls(*pairs, state["max_positions"], read(state, "slopes", bool))
+        padded = (size[0] + grain.padding[0]) * (size[1] + grain.padding[1])
+        require(padded * n_channels <= limits.MAX_SAMPLE_VALUES, "windows")
+        require(math.prod(grain.window) * n_channels <= limits.MAX_FEATURES, "windows")
+        require(min(grain.positions(size)) > 0, "windows")
+        return grain

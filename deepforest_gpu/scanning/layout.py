@@ -1,60 +1,60 @@
-"""Reads the axes of a sample. Inside, every sample is (height, width, channels).
+"""Reads the axes of a sample. Inside, every sample is an image: (height, width, channels)."""
 
-A sequence is an image of height 1.
-"""
+from collections.abc import Iterable
+from dataclasses import dataclass
 
-from ..trees.records import Array
+from ..data import Samples
+from ..data.samples import reshaped
+from ..utils import Array
+from .geometry import Pair
 
 LAYOUTS = ("T", "TC", "CT", "HW", "HWC", "CHW")
-# Two axes are an image's unless one is more than this many times the other.
-IMAGE_ASPECT = 3
 
 
-def choose_layout(layout: str, shape: tuple[int, ...]) -> str:
-    if layout != "auto":
-        if len(layout) != len(shape):
-            raise ValueError(
-                f"layout={layout!r} has {len(layout)} axes, but a sample has shape {shape}."
-                " Flattened samples need sample_shape."
-            )
-        return layout
-    match shape:
-        case (_,):
-            return "T"
-        case (first, last) if max(shape) <= IMAGE_ASPECT * min(shape):
-            return "HW"
-        case (first, last):
-            return "CT" if first < last else "TC"
-        case (first, _, last):
-            return "CHW" if first < last and first <= shape[1] else "HWC"
-    raise ValueError(f"A sample has shape {shape}, but at most 3 axes can be scanned.")
+@dataclass(frozen=True)
+class SampleLayout:
+    """A sequence is taken as an image of height 1."""
 
+    axes: str  # one of LAYOUTS: Time, Height, Width, Channels
+    shape: tuple[int, ...]  # of one sample, along those axes
 
-def is_sequence(layout: str) -> bool:
-    return "T" in layout
+    @property
+    def is_sequence(self) -> bool:
+        return "T" in self.axes
 
+    @property
+    def size(self) -> Pair:
+        """The height and the width."""
+        return self._length("H"), self._length("W")
 
-def image_shape(shape: tuple[int, ...], layout: str) -> tuple[int, int, int]:
-    lengths = dict(zip(layout.replace("T", "W"), shape, strict=True))
-    return lengths.get("H", 1), lengths["W"], lengths.get("C", 1)
+    @property
+    def n_channels(self) -> int:
+        return self._length("C")
 
+    def _length(self, axis: str) -> int:
+        return (*self.shape, 1, 1)[self._all_axes().index(axis)]
 
-def from_image(image: Array, layout: str) -> Array:
-    """One sample, from (height, width, channels) back to its own axes."""
-    axes = layout.replace("T", "W")
-    absent = "".join(axis for axis in "HWC" if axis not in axes)
-    return image.transpose(["HWC".index(axis) for axis in axes + absent])[(..., *[0] * len(absent))]
+    def _all_axes(self) -> str:
+        """H, W and C in the sample's order, with those that it lacks at the end."""
+        present = self.axes.replace("T", "W")
+        return present + "".join(axis for axis in "HWC" if axis not in present)
 
+    def user_sizes(self, pairs: Iterable[Pair]) -> list[int | Pair]:
+        """Sizes as users give them: for a sequence, the lengths alone."""
+        return [pair[1] if self.is_sequence else pair for pair in pairs]
 
-def as_images(samples: Array, layout: str) -> Array:
-    """A view of shape (n_samples, height, width, channels)."""
-    axes = layout.replace("T", "W")
-    absent = "".join(axis for axis in "HWC" if axis not in axes)
-    samples = samples[(..., *[None] * len(absent))]
-    return samples.transpose(0, *(1 + (axes + absent).index(axis) for axis in "HWC"))
+    def as_images(self, X: Array) -> Array:
+        """Samples, perhaps flattened, with shape (n_samples, height, width, channels)."""
+        padded = X.reshape(len(X), *(*self.shape, 1, 1)[:3])
+        return padded.transpose(0, *(1 + self._all_axes().index(axis) for axis in "HWC"))
 
+    def from_image(self, image: Array) -> Array:
+        """One sample, from (height, width, channels) back to its own axes."""
+        return image.transpose(["HWC".index(axis) for axis in self._all_axes()]).reshape(self.shape)
 
-def by_position(shape: tuple[int, ...], layout: str, samples: Array) -> Array:
-    """Samples of this shape, perhaps flattened, as (n_samples, height x width, channels)."""
-    images = as_images(samples.reshape(len(samples), *shape), layout)
-    return images.reshape(len(images), -1, images.shape[3])
+    def by_position(self, X: Samples) -> Samples:
+        """Samples with shape (n_samples, height * width, channels), as `Bins` takes them."""
+        return reshaped(X, self._flatten_positions)
+
+    def _flatten_positions(self, X: Array) -> Array:
+        return self.as_images(X).reshape(len(X), -1, self.n_channels)

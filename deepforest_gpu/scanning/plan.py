@@ -1,87 +1,130 @@
-"""Fills in what the user left to "auto", from the shape of the data alone."""
+"""What a scan will do, worked out from the user's arguments and the shape of the data."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from ..trees.limits import MOST_FEATURES, MOST_SAMPLE_VALUES, MOST_WINDOWS, check_limit
+from .. import defaults
+from ..data import FoldPlan, Targets
+from ..engines import Engine, tree_need
+from ..tasks import Task
+from ..trees import ForestSpec, TreeSize
+from ..utils import MemoryNeed, Seed, check_limit, limits
 from .geometry import Grain, Pair, n_positions
+from .layout import SampleLayout
+from .padded_input import SLOPES_AT_ONCE, padded_shape
 
-# Short windows with wide pooling beat long ones on signals.
-SEQUENCE_WINDOWS = (8, 16, 32)
-SEQUENCE_CELLS = 8
-IMAGE_WINDOW_SHARES = (0.25, 0.39, 0.53)  # of a side, up to LARGEST_SIDE
-LARGEST_SIDE = 40
-PAPER_SHARES = (1 / 16, 1 / 8, 1 / 4)  # of the values in a sample
-IMAGE_CELLS = 4  # a side
-# Windows this many steps apart no longer overlap; closer ones add little.
-STEPS_PER_WINDOW = 8
-# The windows of one grain, over all samples, past which the stride grows.
-WINDOW_BUDGET = 30_000_000
-WINDOWS_PER_TREE = 1_500_000
+PAPER_FRACTIONS = (1 / 16, 1 / 8, 1 / 4)  # of the values in a sample, that a window holds
+WINDOW_BYTES = 24  # see kernels/cpu/predict/partition_predictor.h
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """The user's settings, checked. None is "auto"."""
+class WindowSpec:
+    """The scanner's arguments on geometry, checked. None is "auto"."""
 
     windows: list[Pair] | Literal["auto", "paper"]
     stride: Pair | None
     padding: Pair | Literal["same"]
     pool: Pair | None
-    max_positions: int | float | None = None  # a count, or a share of each grain's
+    max_positions: int | float | None = None  # a count, or a fraction of each grain's
     slopes: bool = False
 
+    def grains(self, layout: SampleLayout, n_samples: int) -> list[Grain]:
+        windows = self.windows
+        if isinstance(windows, str):
+            windows = _choose_windows(layout, paper=windows == "paper")
+        return [self._grain(window, layout, n_samples) for window in windows]
 
-def plan_grains(wishes: Wishes, n_samples: int, size: Pair, sequence: bool) -> list[Grain]:
-    windows = wishes.windows
-    if isinstance(windows, str):
-        windows = _choose_windows(size, sequence, paper=windows == "paper")
-    return [_plan_grain(wishes, window, n_samples, size, sequence) for window in windows]
+    def _grain(self, window: Pair, layout: SampleLayout, n_samples: int) -> Grain:
+        size = layout.size
+        padding = (window[0] - 1, window[1] - 1) if self.padding == "same" else self.padding
+        padded = size[0] + padding[0], size[1] + padding[1]
+        if window[0] > padded[0] or window[1] > padded[1]:
+            part, whole = (window[1], size[1]) if layout.is_sequence else (window, size)
+            raise ValueError(
+                f"windows holds {part}, but the input is only {whole}, plus any padding."
+            )
+        check_limit(math.prod(padded), limits.MAX_SAMPLE_VALUES, "values in a padded sample")
+        check_limit(math.prod(window), limits.MAX_FEATURES, "features in a window")
+        stride = self.stride or (defaults.stride(window, size, padding, n_samples),) * 2
+        stride = min(stride[0], padded[0]), min(stride[1], padded[1])
+        down, across = map(n_positions, size, window, padding, stride)
+        check_limit(n_samples * down * across, limits.MAX_WINDOWS, "windows in a grain")
+        pool = self.pool or defaults.pool((down, across), layout.is_sequence)
+        pool = min(pool[0], down), min(pool[1], across)
+        max_positions = self.max_positions
+        if isinstance(max_positions, float):
+            max_positions = math.ceil(max_positions * down * across)
+        return Grain(window, stride, padding, pool, max_positions, self.slopes)
 
 
-def _choose_windows(size: Pair, sequence: bool, paper: bool) -> list[Pair]:
+def _choose_windows(layout: SampleLayout, paper: bool) -> list[Pair]:
+    (height, width), is_sequence = layout.size, layout.is_sequence
     if paper:
-        sides = [share if sequence else math.sqrt(share) for share in PAPER_SHARES]
-        wanted = [(size[0] * side, size[1] * side) for side in sides]
-    elif sequence:
-        shrink = min(1.0, size[1] / (2 * SEQUENCE_WINDOWS[-1]))
-        wanted = [(1.0, length * shrink) for length in SEQUENCE_WINDOWS]
+        sides = [fraction if is_sequence else math.sqrt(fraction) for fraction in PAPER_FRACTIONS]
+        wanted = [(height * side, width * side) for side in sides]
     else:
-        height, width = (min(side, LARGEST_SIDE) for side in size)
-        wanted = [(height * share, width * share) for share in IMAGE_WINDOW_SHARES]
+        wanted = defaults.windows(layout.size, is_sequence)
     fitting = [
-        (min(size[0], max(2, round(down))), min(size[1], max(2, round(across))))
+        (min(height, max(2, round(down))), min(width, max(2, round(across))))
         for down, across in wanted
     ]
     return list(dict.fromkeys(fitting))
 
 
-def _plan_grain(wishes: Wishes, window: Pair, n_samples: int, size: Pair, sequence: bool) -> Grain:
-    padding = (window[0] - 1, window[1] - 1) if wishes.padding == "same" else wishes.padding
-    if any(window[axis] > size[axis] + padding[axis] for axis in (0, 1)):
-        own, whole = (window[1], size[1]) if sequence else (window, size)
-        raise ValueError(f"windows holds {own}, but the input is only {whole}, plus any padding.")
+@dataclass(frozen=True)
+class ScanShape:
+    """The sizes of a scan, which are the same before and after it is fitted."""
 
-    padded_size = (size[0] + padding[0]) * (size[1] + padding[1])
-    check_limit(padded_size, MOST_SAMPLE_VALUES, "values in a padded sample")
-    check_limit(window[0] * window[1], MOST_FEATURES, "features in a window")
+    layout: SampleLayout
+    grains: list[Grain]
+    n_forests: int  # of each grain
+    task: Task
 
-    def positions(stride: Pair) -> list[int]:
-        return list(map(n_positions, size, window, padding, stride))
+    @property
+    def grain_widths(self) -> list[int]:
+        """The features that each grain gives a sample."""
+        cell_width = self.n_forests * self.task.width
+        return [grain.n_cells(self.layout.size) * cell_width for grain in self.grains]
 
-    stride = wishes.stride
-    if stride is None:
-        step = max(1, max(window) // STEPS_PER_WINDOW)
-        while step < max(size) and n_samples * math.prod(positions((step, step))) > WINDOW_BUDGET:
-            step += 1
-        stride = 1 if sequence else step, step
-    stride = min(stride[0], size[0] + padding[0]), min(stride[1], size[1] + padding[1])
-    down, across = positions(stride)
-    check_limit(n_samples * down * across, MOST_WINDOWS, "windows in a grain")
-    cells = SEQUENCE_CELLS if sequence else IMAGE_CELLS
-    pool = wishes.pool or (math.ceil(down / cells), math.ceil(across / cells))
-    most = wishes.max_positions
-    most = math.ceil(most * down * across) if isinstance(most, float) else most
-    pool = min(pool[0], down), min(pool[1], across)
-    return Grain(window, stride, padding, pool, most, wishes.slopes)
+    def n_window_features(self, grain: Grain) -> int:
+        return int(grain.features(self.layout.size, self.layout.n_channels).sum())
+
+    @property
+    def code_bytes(self) -> int:
+        """One sample's codes, as binned and again with padding and slopes."""
+        padded = padded_shape(self.grains, self.layout.size, self.layout.n_channels)
+        return math.prod(self.layout.shape) + math.prod(padded)
+
+    def output_bytes(self, grain: Grain) -> int:
+        """To make one sample's output of one forest, while the last forest's is still held."""
+        n_entries = grain.n_cells(self.layout.size) * self.task.width
+        n_windows = math.prod(grain.positions(self.layout.size))
+        return n_entries * sum(self.task.entry_bytes) + n_windows * WINDOW_BYTES
+
+
+@dataclass(frozen=True)
+class ScanPlan:
+    shape: ScanShape
+    forests: list[ForestSpec]  # of each grain
+    folds: FoldPlan
+    max_windows: int  # that one tree draws
+    seed: Seed | None = None  # the scanner's own, if it does not take the deep forest's
+
+    def memory_needs(self, engine: Engine, targets: Targets, n_others: int) -> Iterator[MemoryNeed]:
+        """To learn from the targets' samples, and to scan them and `n_others` more."""
+        shape, n_samples = self.shape, len(targets)
+        yield MemoryNeed((n_samples + n_others) * shape.code_bytes, "binned samples and slopes")
+        output_bytes = max(map(shape.output_bytes, shape.grains))
+        yield MemoryNeed(output_bytes, "one sample's windows", "the number of windows", True)
+        if shape.grains[0].slopes:
+            n_slopes = min(n_samples * math.prod(shape.layout.shape), SLOPES_AT_ONCE)
+            yield MemoryNeed(4 * 4 * n_slopes, "finding slopes", transient=True)  # as int32
+        yield from self.folds.memory_needs(targets)
+        for grain in shape.grains:
+            positions = math.prod(grain.positions(shape.layout.size))
+            n_windows = self.folds.max_trained(n_samples) * positions
+            for spec in self.forests:
+                size = TreeSize.of(spec, targets, n_windows, shape.n_window_features(grain))
+                yield tree_need(engine, size, "the scanner's max_windows")

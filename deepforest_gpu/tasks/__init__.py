@@ -1,1 +1,6 @@
 """What differs between classification and regression, above the trees."""
+
+from .base import Metric, Task
+from .classification import Classification
+from .regression import Regression
+from .selection import fit_task, task_from_state

@@ -1,56 +1,69 @@
 """What the scanner and the cascade ask of a task."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engines.base import Engine
-from ..trees.answers import Answers
-from ..trees.arrays import Trees
-from ..trees.records import Array
-from ..trees.training import TrainingSet
-from ..trees.view import View
+from ..data import Targets, TrainingSet, View
+from ..engines import Engine
+from ..trees import Forest
+from ..utils import Array, State
 
-# Takes a vote and its members' outputs. Gives the vote's score, of which 1 is the best possible,
-# and the mean squared errors of the vote and then of each member.
-Marker: TypeAlias = Callable[[Sequence[Array]], tuple[float, NDArray[np.float64]]]
+# Takes some outputs. Gives the first one's score, of which 1 is the best possible, and each one's
+# mean squared error.
+Metric: TypeAlias = Callable[[Sequence[Array]], tuple[float, NDArray[np.float64]]]
 
 
 class Task(Protocol):
-    """An output is a task's own form of vectors, (n_samples, n_cells, width, ...) on the device."""
+    """An output is what a model predicts, in the task's own exact form, on the engine's device.
+
+    Its shape is (n_samples, n_cells, width, ...). Vectors are the same as plain floats.
+    """
+
+    name: ClassVar[str]  # "classification" or "regression"
+    adds_up: ClassVar[bool]  # whether a level's forests learn the errors of the level before
+    vector_dtype: ClassVar[type]  # the narrowest that holds vectors well
+    # For one class or target of one vector: in an output, and at most while that is being made.
+    entry_bytes: ClassVar[tuple[int, int]]
 
     @property
     def width(self) -> int:
-        """The classes or targets."""
+        """The number of classes or of targets."""
 
     @property
-    def entry_bytes(self) -> tuple[int, int]:
-        """For one class or target of one vector: in an output, and at most while that is made."""
+    def sizes(self) -> tuple[int, int]:
+        """The numbers of classes and of targets, of which one is zero."""
 
-    def evaluate(self, engine: Engine, trees: Trees, view: View, folds: Array | None) -> Array:
+    def evaluate(self, engine: Engine, forest: Forest, view: View, folds: Array | None) -> Array:
         """A forest's output. With folds, each sample meets only the trees that held it out."""
 
-    def what_remains(self, training: TrainingSet, vote: Array) -> TrainingSet:
+    def residuals(self, training: TrainingSet, vote: Array) -> TrainingSet:
         """What the forests of a level learn, given the vote of the level before."""
 
-    def building_on(self, vote: Array, output: Array) -> Array:
-        """The output of a forest that learned what remained after that vote."""
+    def add_to_previous(self, vote: Array, output: Array) -> Array:
+        """The whole output of a forest that learned the residuals of that vote."""
 
     def vectors(self, engine: Engine, output: Array) -> Array:
-        """Probabilities or predictions, float64 (n_samples, n_cells, width)."""
-
-    def encode(self, engine: Engine, output: Array, codes: Array) -> None:
-        """Writes vectors into `codes`, some columns of a level's input."""
-
-    def vote(self, engine: Engine, outputs: Sequence[Array]) -> Array:
-        """The output of all members, with equal weight."""
-
-    def marker(self, engine: Engine, answers: Answers) -> Marker: ...
+        """Probabilities or predicted targets, float64 (n_samples, n_cells, width)."""
 
     def output_of(self, vectors: NDArray[Any]) -> NDArray[Any]:
-        """From another learner's vectors, (n_samples, width), on the host."""
+        """The output for vectors of shape (n_samples, width), on the host."""
 
-    def overruled(self, vote: Array, output: Array) -> Array:
-        """What a cascade gives when a final estimator's output replaces its vote."""
+    def encode(self, engine: Engine, output: Array, codes: Array) -> None:
+        """Writes an output into uint8 (n_samples, n_cells * width), for a later level to read."""
+
+    def vote(self, engine: Engine, outputs: Sequence[Array]) -> Array:
+        """The members' outputs combined, with equal weight."""
+
+    def metric(self, engine: Engine, targets: Targets) -> Metric:
+        """Scores outputs against these targets, on the engine's device."""
+
+    def with_final_estimator(self, vote: Array, output: Array) -> Array:
+        """A cascade's output when a final estimator's takes the place of its vote."""
+
+    def to_state(self) -> State: ...
+
+    @classmethod
+    def from_state(cls, state: State) -> Self: ...

@@ -1,18 +1,15 @@
 """Turns the spread of a model's leaves into the spread of its errors, as seen on held-out rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..trees.answers import Answers
-from ..trees.scale import Scale
+from ..utils import State, read, read_array, require
 
-Errors: TypeAlias = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]  # with variances and weights
-
-MOST_GROUPS, GROUP_ROWS = 10, 400
-LEVELS = np.linspace(0, 1, 401)
+MAX_GROUPS, GROUP_ROWS = 10, 400
+LEVELS = np.linspace(0, 1, 401)  # of the tabulated quantiles; saved models depend on them
 # An error this many times a group's 99th percentile is an outlier, which a deviation leaves out.
 OUTLIER = 10
 RESCALING_ROUNDS = 5
@@ -20,9 +17,11 @@ RESCALING_ROUNDS = 5
 
 @dataclass(frozen=True)
 class Calibration:
-    """For one target. Errors are measured in spreads, and tabulated for groups of like spread.
+    """How large one target's errors are, given the spread of the leaves behind a prediction.
 
-    A new sample takes its figures from the two groups that its own spread lies between.
+    The spread is the leaves' standard deviation plus `floor`. Held-out samples are grouped by their
+    spread, and each group keeps the distribution of error / spread. A new sample interpolates
+    between the two groups nearest to its own spread. An error is the target less the prediction.
     """
 
     floor: float  # added to every spread, since leaves can agree and still be wrong
@@ -34,7 +33,7 @@ class Calibration:
     def fit(cls, errors: NDArray[Any], variances: NDArray[Any], weights: NDArray[Any]) -> Self:
         floor = 1 + float(np.median(_spreads(variances, 0))) / 2
         spreads = _spreads(variances, floor)
-        n_groups = int(np.clip(len(errors) // GROUP_ROWS, 1, MOST_GROUPS))
+        n_groups = int(np.clip(len(errors) // GROUP_ROWS, 1, MAX_GROUPS))
         # Equal spreads share a group, so that the groups' medians differ.
         edges = np.quantile(spreads, np.arange(1, n_groups) / n_groups, method="lower")
         numbers = np.searchsorted(edges, spreads)
@@ -50,9 +49,9 @@ class Calibration:
     def rescaled(
         self, errors: NDArray[Any], variances: NDArray[Any], weights: NDArray[Any]
     ) -> Self:
-        """Keeps the shape, and takes the size from a few errors that are more honest.
+        """Scales the distributions to match a few errors of samples that no tree has seen.
 
-        The surer and the less sure half of them each give a factor.
+        The half of them with smaller spreads gives one factor, and the other half another.
         """
         widths = self.quantiles[:, -1 - len(LEVELS) // 20] - self.quantiles[:, len(LEVELS) // 20]
         if not widths.all():
@@ -70,6 +69,7 @@ class Calibration:
             middles.append(np.median(spreads[rows]))
             by_half.append(factor)
         # So few errors give noisy factors, so each leans a little to the other, and both to 1.
+        # No record was kept of how these three numbers were chosen.
         blended = np.interp(self.spreads, middles, by_half) * 0.75 + np.mean(by_half) * 0.25
         factors = blended**0.9
         return replace(
@@ -80,33 +80,29 @@ class Calibration:
         return self._between_groups(variances, self.deviations)
 
     def quantile(self, variances: NDArray[Any], level: float) -> NDArray[np.float64]:
-        """Of the error: the target less the prediction."""
-        by_group = [np.interp(level, LEVELS, own) for own in self.quantiles]
+        by_group = [np.interp(level, LEVELS, table) for table in self.quantiles]
         return self._between_groups(variances, by_group)
 
     def _between_groups(self, variances: NDArray[Any], by_group: Any) -> NDArray[np.float64]:
         spreads = _spreads(variances, self.floor)
-        distances: NDArray[np.float64] = spreads * np.interp(spreads, self.spreads, by_group)
-        return distances
+        return np.asarray(spreads * np.interp(spreads, self.spreads, by_group))
 
+    def to_state(self) -> State:
+        tables = {"deviations": self.deviations, "quantiles": self.quantiles}
+        return {"floor": self.floor, "spreads": self.spreads, **tables}
 
-def errors_by_target(output: NDArray[Any], scale: Scale, answers: Answers) -> list[Errors]:
-    """From a regression's output on samples that it did not learn from."""
-    weights = np.ones(len(answers)) if answers.fixed_weights is None else answers.fixed_weights
-    errors = np.rint(scale.to_units(answers.y_columns)) - output[:, 0, :, 0]
-    return [
-        (errors[:, target], output[:, 0, target, 1], weights.astype(np.float64))
-        for target in range(answers.n_targets)
-    ]
-
-
-def calibrate(output: NDArray[Any], scale: Scale, answers: Answers) -> list[Calibration]:
-    return [Calibration.fit(*errors) for errors in errors_by_target(output, scale, answers)]
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        floor, spreads = read(state, "floor", float), read_array(state, "spreads", np.float64, None)
+        deviations = read_array(state, "deviations", np.float64, len(spreads))
+        quantiles = read_array(state, "quantiles", np.float64, len(spreads), len(LEVELS))
+        parts = floor, spreads, deviations, quantiles
+        require(len(spreads) and all(np.isfinite(part).all() for part in parts), "calibrations")
+        return cls(*parts)
 
 
 def _spreads(variances: NDArray[Any], floor: float) -> NDArray[np.float64]:
-    spreads: NDArray[np.float64] = np.sqrt(np.maximum(variances, 0)) + floor
-    return spreads
+    return np.asarray(np.sqrt(np.maximum(variances, 0)) + floor)
 
 
 def _deviation(errors: NDArray[Any], weights: NDArray[Any]) -> float:

@@ -1,39 +1,49 @@
-"""An output is integer sums in proportion to the classes' probabilities."""
+"""The task whose output is uint64 sums, in proportion to the classes' probabilities."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engines.base import Engine
-from ..trees.answers import Answers
-from ..trees.arrays import Trees
-from ..trees.records import MEAN_WEIGHT, Array
-from ..trees.training import TrainingSet
-from ..trees.view import View
-from .base import Marker
+from ..data import Targets, TrainingSet, View
+from ..engines import Engine
+from ..trees import Forest
+from ..utils import Array, State, abi, limits, read, require
+from .base import Metric
 
 ERROR_UNIT = 2**-8  # see weighted_error in kernels/common/vectors.h
+WHOLE_VOTE = 2**24
 
 
 @dataclass(frozen=True)
 class Classification:
     width: int
-    entry_bytes = 8, 8
 
-    def evaluate(self, engine: Engine, trees: Trees, view: View, folds: Array | None) -> Array:
-        return engine.sum_classes(trees, view, folds)
+    name: ClassVar = "classification"
+    adds_up: ClassVar = False
+    vector_dtype: ClassVar[type] = np.float32
+    entry_bytes: ClassVar = 8, 8
 
-    def what_remains(self, training: TrainingSet, vote: Array) -> TrainingSet:
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.width, 0
+
+    def evaluate(self, engine: Engine, forest: Forest, view: View, folds: Array | None) -> Array:
+        return engine.evaluate("sum_classes", forest, view, folds)
+
+    def residuals(self, training: TrainingSet, vote: Array) -> TrainingSet:
         return training
 
-    def building_on(self, vote: Array, output: Array) -> Array:
+    def add_to_previous(self, vote: Array, output: Array) -> Array:
         return output
 
     def vectors(self, engine: Engine, output: Array) -> Array:
         return engine.probabilities(output)
+
+    def output_of(self, vectors: NDArray[Any]) -> NDArray[np.uint64]:
+        return np.asarray(np.rint(vectors[:, None] * WHOLE_VOTE), np.uint64)
 
     def encode(self, engine: Engine, output: Array, codes: Array) -> None:
         engine.encode(output, codes)
@@ -41,21 +51,25 @@ class Classification:
     def vote(self, engine: Engine, outputs: Sequence[Array]) -> Array:
         return engine.vote(outputs)
 
-    def marker(self, engine: Engine, answers: Answers) -> Marker:
-        """Scores by the Brier score, from 0 to 1."""
-        labels, fixed = engine.upload(answers.labels), answers.fixed_weights
+    def metric(self, engine: Engine, targets: Targets) -> Metric:
+        """Scores by the Brier score, as 1 - squared error / 2."""
+        labels, fixed = engine.upload(targets.labels), targets.fixed_weights
         weights = None if fixed is None else engine.upload(fixed)
-        total = MEAN_WEIGHT * len(answers) if fixed is None else int(fixed.sum())
+        total = abi.MEAN_WEIGHT * len(targets) if fixed is None else int(fixed.sum())
 
-        def mark(outputs: Sequence[Array]) -> tuple[float, NDArray[np.float64]]:
+        def score(outputs: Sequence[Array]) -> tuple[float, NDArray[np.float64]]:
             errors = engine.tally_errors(outputs, labels, weights) / total * ERROR_UNIT
             return float(1 - errors[0] / 2), errors
 
-        return mark
+        return score
 
-    def output_of(self, vectors: NDArray[Any]) -> NDArray[np.uint64]:
-        sums: NDArray[np.uint64] = np.rint(vectors[:, None] * 2**24).astype(np.uint64)
-        return sums
-
-    def overruled(self, vote: Array, output: Array) -> Array:
+    def with_final_estimator(self, vote: Array, output: Array) -> Array:
         return output
+
+    def to_state(self) -> State:
+        return {"type": "classification", "n_classes": self.width}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        require(0 < read(state, "n_classes", int) <= limits.MAX_CLASSES, "classes")
+        return cls(state["n_classes"])

@@ -1,76 +1,84 @@
-"""An output is float64 (n_samples, n_cells, n_targets, 2): means and variances, in a Scale's units.
+"""The task whose output is float64 (n_samples, n_cells, n_targets, 2): means and variances.
 
-All arithmetic here is one correctly rounded operation at a time, in a fixed order, so NumPy and
-CuPy agree bit for bit.
+They are in a TargetQuantizer's units. All arithmetic here is one correctly rounded operation at a
+time, in a fixed order, so NumPy and CuPy agree bit for bit.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engines.base import Engine
-from ..engines.cpu import CpuEngine
-from ..trees.answers import Answers
-from ..trees.arrays import Trees
-from ..trees.binning import Bins
-from ..trees.placement import module_of, to_host
-from ..trees.records import Array
-from ..trees.scale import TOP_UNIT, Scale
-from ..trees.seeds import Seed
-from ..trees.training import TrainingSet
-from ..trees.view import View
-from .base import Marker
+from ..data import TOP_UNIT, Bins, TargetQuantizer, Targets, TrainingSet, View
+from ..engines import CpuEngine, Engine
+from ..trees import Forest
+from ..utils import Array, Seed, State, get_namespace, to_host
+from .base import Metric
 
 LOW_BITS = 30  # see Moments in kernels/common/combining.h
 
 
-def normals(means: Array, variances: Array) -> Array:
-    return module_of(means).concatenate([means[..., None], variances[..., None]], axis=-1)
+def stack_output(means: Array, variances: Array) -> Array:
+    return get_namespace(means).concatenate([means[..., None], variances[..., None]], axis=-1)
 
 
-def normals_of_moments(moments: Array) -> Array:
+def output_of_moments(moments: Array) -> Array:
+    """The mean and variance of the mixture of leaves, from an engine's "sum_targets"."""
     weights, sums, high, low = (moments[..., word].astype(np.float64) for word in range(4))
     means = sums / weights
-    return normals(means, (high * 2.0**LOW_BITS + low) / weights - means * means)
+    return stack_output(means, (high * 2.0**LOW_BITS + low) / weights - means * means)
 
 
 @dataclass(frozen=True)
 class Regression:
-    scale: Scale
-    bins: Bins  # of the targets: a prediction becomes the code of a target of that size
-    entry_bytes = 16, 104
+    quantizer: TargetQuantizer
+    bins: Bins  # of the targets: a prediction gets the code of a target of that size
+
+    name: ClassVar = "regression"
+    adds_up: ClassVar = True
+    vector_dtype: ClassVar[type] = np.float64  # targets can be far from zero, or beyond float32
+    # Two floats; and four words of moments, their floats, and five more floats on the way.
+    entry_bytes: ClassVar = 2 * 8, (4 + 4 + 5) * 8
 
     @classmethod
-    def fit(cls, answers: Answers, seed: Seed) -> Self:
-        units = answers.fixed_targets.astype(np.float64)[:, None]
-        return cls(answers.scale, Bins.fit(CpuEngine(1), units, seed))
+    def fit(cls, targets: Targets, seed: Seed) -> Self:
+        units = targets.fixed_values.astype(np.float64)[:, None]
+        return cls(targets.quantizer, Bins.fit(CpuEngine(1), units, seed.child("target bins")))
 
     @property
     def width(self) -> int:
-        return len(self.scale.units)
+        return len(self.quantizer.units)
 
-    def evaluate(self, engine: Engine, trees: Trees, view: View, folds: Array | None) -> Array:
-        return normals_of_moments(engine.sum_targets(trees, view, folds))
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return 0, self.width
 
-    def what_remains(self, training: TrainingSet, vote: Array) -> TrainingSet:
+    def evaluate(self, engine: Engine, forest: Forest, view: View, folds: Array | None) -> Array:
+        return output_of_moments(engine.evaluate("sum_targets", forest, view, folds))
+
+    def residuals(self, training: TrainingSet, vote: Array) -> TrainingSet:
         """The vote's errors. Trees that learned the targets again would mostly copy the vote."""
-        assert training.targets is not None
-        errors = training.targets.astype(np.float64) - vote[:, 0, :, 0]
+        assert training.fixed_values is not None
+        errors = training.fixed_values.astype(np.float64) - vote[:, 0, :, 0]
         units = ((errors + (TOP_UNIT + 1)) / 2).clip(0, TOP_UNIT).astype(np.uint32, order="C")
-        return replace(training, targets=units, residuals=True)
+        return replace(training, fixed_values=units, residuals=True)
 
-    def building_on(self, vote: Array, output: Array) -> Array:
-        arrays, means = module_of(vote), vote[..., 0] + (output[..., 0] * 2 - TOP_UNIT)
-        within = arrays.minimum(means.clip(0, TOP_UNIT), arrays.asarray(self.scale.tops))
-        return normals(within, output[..., 1] * 4)
+    def add_to_previous(self, vote: Array, output: Array) -> Array:
+        arrays = get_namespace(vote)
+        means = vote[..., 0] + (output[..., 0] * 2 - TOP_UNIT)
+        in_range = arrays.minimum(means.clip(0, TOP_UNIT), arrays.asarray(self.quantizer.tops))
+        return stack_output(in_range, output[..., 1] * 4)
 
     def vectors(self, engine: Engine, output: Array) -> Array:
-        return self.scale.to_targets(output[..., 0])
+        return self.quantizer.to_targets(output[..., 0])
+
+    def output_of(self, vectors: NDArray[Any]) -> Any:
+        means = self.quantizer.to_units(vectors[:, None])
+        return stack_output(means, np.zeros_like(means))
 
     def encode(self, engine: Engine, output: Array, codes: Array) -> None:
         codes[...] = engine.bin(output[..., 0], self.bins.edges).reshape(len(codes), -1)
@@ -80,35 +88,41 @@ class Regression:
         mean = reduce(add, outputs) / len(outputs)
         gaps = (output[..., 0] - mean[..., 0] for output in outputs)
         ambiguity = reduce(add, (gap * gap for gap in gaps)) / len(outputs)
-        return normals(mean[..., 0], mean[..., 1] + ambiguity)
+        return stack_output(mean[..., 0], mean[..., 1] + ambiguity)
 
-    def marker(self, engine: Engine, answers: Answers) -> Marker:
+    def metric(self, engine: Engine, targets: Targets) -> Metric:
         """Scores by R², so that `tol` means the same at any scale."""
-        units, fixed = np.rint(self.scale.to_units(answers.y_columns)), answers.fixed_weights
-        shares = np.full(len(units), 1 / len(units)) if fixed is None else fixed / fixed.sum()
+        units, fixed = np.rint(self.quantizer.to_units(targets.y_columns)), targets.fixed_weights
+        fractions = np.full(len(units), 1 / len(units)) if fixed is None else fixed / fixed.sum()
         gaps = units - np.average(units, axis=0, weights=fixed)
         variances = np.maximum(np.average(gaps**2, axis=0, weights=fixed), 1)
-        truth, weights = engine.upload(units[:, None]), engine.upload(shares[:, None, None])
+        truth = engine.upload(units[:, None])
+        weights = engine.upload(fractions[:, None, None])
 
         def squared_error(output: Array) -> Array:
             misses = output[..., 0] - truth
             return _sum_rows(misses * misses * weights)
 
-        def mark(outputs: Sequence[Array]) -> tuple[float, NDArray[np.float64]]:
-            errors = to_host(engine.arrays.concatenate([squared_error(own) for own in outputs]))
-            score = 1 - np.mean(errors[0] / variances)
+        def score(outputs: Sequence[Array]) -> tuple[float, NDArray[np.float64]]:
+            errors = to_host(engine.arrays.concatenate(list(map(squared_error, outputs))))
+            explained = 1 - np.mean(errors[0] / variances)
+            unit = self.quantizer.units
             with np.errstate(over="ignore"):  # targets may be too large to square
-                return float(score), (errors * self.scale.units * self.scale.units).mean(axis=1)
+                return float(explained), (errors * unit * unit).mean(axis=1)
 
-        return mark
+        return score
 
-    def output_of(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
-        means = self.scale.to_units(vectors[:, None])
-        output: NDArray[np.float64] = normals(means, np.zeros_like(means))
-        return output
+    def with_final_estimator(self, vote: Array, output: Array) -> Array:
+        return stack_output(output[..., 0], vote[..., 1])
 
-    def overruled(self, vote: Array, output: Array) -> Array:
-        return normals(output[..., 0], vote[..., 1])
+    def to_state(self) -> State:
+        parts = {"quantizer": self.quantizer.to_state(), "bins": self.bins.to_state()}
+        return {"type": "regression", **parts}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        quantizer = TargetQuantizer.from_state(state["quantizer"])
+        return cls(quantizer, Bins.from_state(state["bins"], len(quantizer.units)))
 
 
 def _sum_rows(values: Array) -> Array:

@@ -31,10 +31,10 @@ struct Values {
 // What a sample of rows can miss: a column's extremes, and its rare values if it has few in all.
 // Values are held as keys, integers in the same order. All zeros is the summary of no rows.
 struct ColumnSummary {
-  static constexpr uint32 SLOTS = 512, MOST_DISTINCT = 255;
+  static constexpr uint32 SLOTS = 512, MAX_DISTINCT = 255;
 
   uint64 inverted_low, high;  // of the finite values
-  uint64 n_distinct;          // counting stops soon after MOST_DISTINCT
+  uint64 n_distinct;          // counting stops soon after MAX_DISTINCT
   uint64 distinct[SLOTS];     // an open hash table
 };
 
@@ -68,7 +68,7 @@ class ColumnReader {
       uint64* slot = &summary_.distinct[(home + probe) % ColumnSummary::SLOTS];
       uint64 holder = atomic_read(slot);
       if (holder == key) return;
-      few_ = atomic_read(&summary_.n_distinct) <= ColumnSummary::MOST_DISTINCT;
+      few_ = atomic_read(&summary_.n_distinct) <= ColumnSummary::MAX_DISTINCT;
       if (!few_) return;
       if (!holder) holder = atomic_claim(slot, key);
       if (!holder) atomic_increment(&summary_.n_distinct);

@@ -84,7 +84,7 @@ class Scorer {
     if (HAS_TARGETS) {
       float gain = separation * target_factor_ / (float(left.rows) * float(right_rows));
       if (HAS_CLASSES) gain += larger(node_cost() - class_cost(left), 0.0f);
-      cost = WORST_COST - float_bits(gain + LEAST_GAIN);
+      cost = WORST_COST - float_bits(gain + MIN_GAIN);
     } else {
       cost = float_bits(class_cost(left));
     }
@@ -101,7 +101,7 @@ class Scorer {
 
  private:
   static constexpr uint32 WORST_COST = SPARE_COST - 1;
-  static constexpr float LEAST_GAIN = 0x1p-100f;  // hides subnormals, which a GPU flushes
+  static constexpr float MIN_GAIN = 0x1p-100f;  // hides subnormals, which a GPU flushes
 
   PORTABLE float node_cost() const {
     if (criteria & ENTROPY) return float(term(n_rows_) - node_terms) * ENTROPY_UNIT;

@@ -105,14 +105,14 @@ inline double key_value(uint64 key) {
   return value;
 }
 
-// Edges lie a hair above round places, so that rounding never decides the side of a round value,
+// Edges lie just above round places, so that rounding never decides the side of a round value,
 // and a column gets the same codes at any scale.
-constexpr double HAIR = 0x1p-18;
+constexpr double EDGE_EPSILON = 0x1p-18;
 
 // An edge that keeps low < high apart, even if they are neighbouring floats or infinite.
 inline double edge_between(double low, double high) {
   if (std::isinf(high)) return DBL_MAX;
-  const double middle = low * (0.5 - HAIR) + high * (0.5 + HAIR);
+  const double middle = low * (0.5 - EDGE_EPSILON) + high * (0.5 + EDGE_EPSILON);
   return low <= middle && middle < high ? middle : low;
 }
 
@@ -153,7 +153,7 @@ void place_edges(const ColumnSummary& summary, const Values<Value>& sample, int6
   std::vector<double> values, edges;
   const double low = key_value(~summary.inverted_low), high = key_value(summary.high);
   const bool any_finite = summary.high != 0;
-  if (summary.n_distinct <= ColumnSummary::MOST_DISTINCT) {
+  if (summary.n_distinct <= ColumnSummary::MAX_DISTINCT) {
     for (uint64 key : summary.distinct) {
       if (key) values.push_back(key_value(key));
     }
@@ -168,7 +168,7 @@ void place_edges(const ColumnSummary& summary, const Values<Value>& sample, int6
   }
   const size_t n_width_edges = any_finite && low < high ? N_EDGES - 1 - edges.size() : 0;
   for (size_t index = 0; index < n_width_edges; ++index) {
-    const double part = double(index + 1) / double(n_width_edges + 1) + HAIR;
+    const double part = double(index + 1) / double(n_width_edges + 1) + EDGE_EPSILON;
     edges.push_back(std::clamp(low * (1 - part) + high * part, low, high));
   }
   std::sort(edges.begin(), edges.end());

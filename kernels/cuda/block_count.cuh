@@ -8,7 +8,7 @@
 // Targets and missing values each take more registers than two blocks of 16 warps would leave.
 constexpr bool WIDE_BLOCKS = !HAS_TARGETS && !HAS_MISSING;
 constexpr uint32 WIDE_BLOCK_WARPS = 16, NARROW_BLOCK_WARPS = 8, MIN_BLOCK_WARPS = 4;
-constexpr uint32 MOST_BLOCK_WARPS = WIDE_BLOCKS ? WIDE_BLOCK_WARPS : NARROW_BLOCK_WARPS;
+constexpr uint32 MAX_BLOCK_WARPS = WIDE_BLOCKS ? WIDE_BLOCK_WARPS : NARROW_BLOCK_WARPS;
 constexpr uint32 TILE_ROWS = 256;
 // A thread's rows whose loads overlap. A pair of features is two loads, and a conic takes
 // registers.

@@ -22,11 +22,11 @@ PORTABLE uint32 block_widest_range(const TreeSpec& spec, const Row* rows, uint32
 
 // The first n_tasks blocks take `tasks`. If those leave the card part idle, further blocks take the
 // `small_tasks` of split_in_warps, which then needs no launch.
-extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, RESIDENT_BLOCKS)
+extern "C" __global__ void __launch_bounds__(MAX_BLOCK_WARPS* WARP, RESIDENT_BLOCKS)
     split_in_blocks(const Growth batch, const Task* tasks, uint32 n_tasks,
                     const Task* small_tasks) {
-  __shared__ Split splits[MOST_BLOCK_WARPS];
-  __shared__ uint32 left_counts[MOST_BLOCK_WARPS];
+  __shared__ Split splits[MAX_BLOCK_WARPS];
+  __shared__ uint32 left_counts[MAX_BLOCK_WARPS];
   const BlockCounts counts;
   const uint32 lane = lane_index(), warp = warp_index(), n_warps = blockDim.x / WARP;
   // Read anew where it is used: a copy would take registers from the gathers.

@@ -8,7 +8,7 @@
 #include "warp.cuh"
 
 // With more trees, a block's sums of logarithms could overflow 32 bits.
-constexpr uint32 EVALUATE_THREADS = 256, MOST_THREAD_TREES = 8, SHARED_SUMS = 2816;
+constexpr uint32 EVALUATE_THREADS = 256, MAX_THREAD_TREES = 8, SHARED_SUMS = 2816;
 
 struct Window {
   uint32 sample;
@@ -123,7 +123,7 @@ extern "C" __global__ void __launch_bounds__(EVALUATE_THREADS)
     sum_targets(const Evaluation evaluation, Moments* moments, uint32 first_tree, uint32 n_trees) {
   const Walker walker(evaluation, first_tree, n_trees);
   const Forest& forest = evaluation.forest;
-  Node leaves[MOST_THREAD_TREES];
+  Node leaves[MAX_THREAD_TREES];
 #pragma unroll 1
   for (uint32 tree = walker.begin; tree < walker.end; ++tree) {
     if (walker.meets(tree)) leaves[tree - walker.begin] = walker.leaf(tree).node;

@@ -102,7 +102,7 @@ PORTABLE void merge(Histogram& own, Word* totals) {
 }
 
 // Blocks that lie side by side take the same chunk, so that they share its rows in cache.
-extern "C" __global__ void __launch_bounds__(MOST_BLOCK_WARPS* WARP, WIDE_BLOCKS ? 2 : 4)
+extern "C" __global__ void __launch_bounds__(MAX_BLOCK_WARPS* WARP, WIDE_BLOCKS ? 2 : 4)
     count_chunks(const Growth batch, const LargeNodes large, uint32 first_node) {
   const BlockCounts counts;
   const uint32 n_warps = blockDim.x / WARP, n_groups = large.round_size / n_warps;

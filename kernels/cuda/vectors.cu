@@ -8,10 +8,10 @@ PORTABLE uint64 thread_number() {
 }
 
 // From sums, (n_samples, n_cells, n_classes), to some columns of a level's input.
-extern "C" __global__ void encode_vectors(const uint64* sums, uint32 n_samples, uint32 n_cells,
-                                          uint32 n_classes, uint8* codes, int64 codes_stride) {
+extern "C" __global__ void encode_vectors(const uint64* sums, uint64 n_vectors, uint32 n_classes,
+                                          uint8* codes, uint32 n_cells, int64 codes_stride) {
   const uint64 vector = thread_number(), sample = vector / n_cells;
-  if (sample >= n_samples) return;
+  if (vector >= n_vectors) return;
   sums += vector * n_classes;
   codes += sample * codes_stride + (vector - sample * n_cells) * n_classes;
   const uint64 total = vector_total(sums, n_classes);
@@ -65,8 +65,8 @@ extern "C" __global__ void find_top_classes(const uint64* sums, uint64 n_vectors
   labels[thread_number()] = uint16(top);
 }
 
-extern "C" __global__ void exponentiate_vectors(uint64* sums, uint32 n_samples, uint32 n_classes) {
-  if (thread_number() < n_samples) exponentiate(sums + thread_number() * n_classes, n_classes);
+extern "C" __global__ void exponentiate_vectors(uint64* sums, uint64 n_vectors, uint32 n_classes) {
+  if (thread_number() < n_vectors) exponentiate(sums + thread_number() * n_classes, n_classes);
 }
 
 // Adds to a tally for each member.

@@ -7,21 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...trees.order import Order
-from ...trees.records import Array, Record, address, record
-from .card import Card
+from ...trees import GrowRequest
+from ...utils import Array, Record, address, record
+from . import abi
+from .abi import CHUNK_WARPS, NODE_WARPS, SCORE_WARPS, SUBTREE_WARPS, TREE_SETTINGS
+from .device import Device
 from .kernels import WARP, GrowthVariant, as_argument, blocks_for
-from .records import (
-    CHUNK_WARPS,
-    DESTINATION,
-    GROWTH,
-    LARGE_NODES,
-    NODE_WARPS,
-    QUEUES,
-    SCORE_WARPS,
-    SUBTREE_WARPS,
-    TREE_SETTINGS,
-)
 from .workspace import Workspace
 
 COPY_THREADS = 256
@@ -31,37 +22,37 @@ N_OPEN_QUEUES = 3  # of large nodes, of those for a block, and of those for a wa
 class Batch(NamedTuple):
     """Trees of forests with the same `batch_key`, so that one launch serves them all."""
 
-    orders: list[Order]  # by forest
+    requests: list[GrowRequest]  # by forest
     jobs: list[Record]  # those of each forest's trees that are in the batch
     space: Workspace
 
 
-def batch_key(order: Order) -> tuple[object, ...]:
-    spec = order.records()[2]
-    # Each order has its own copy of the same entropy terms.
+def batch_key(request: GrowRequest, gpu: Device) -> tuple[object, ...]:
+    """Equal for forests that differ only in their jobs and their TreeSettings."""
+    spec = request.spec_record(gpu.upload)
+    # Each request has its own copy of the same entropy terms.
     shared = set(spec.dtype.names or ()) - {"entropy_terms", *(TREE_SETTINGS.names or ())}
-    return order.most_rows, *(spec[name].item() for name in sorted(shared))
+    return request.size.n_rows, *(spec[name].item() for name in sorted(shared))
 
 
 class GrownTrees(NamedTuple):
-    """Consecutive trees of one forest: their arrays on the device, and each tree's length."""
+    """Consecutive trees of one forest, on the GPU."""
 
     nodes: Array
     entries: Array
-    node_counts: NDArray[np.int64]
-    entry_counts: NDArray[np.int64]
+    counts: NDArray[np.int64]  # (2, n_trees): each tree's nodes and entries
 
 
-def grow_batches(card: Card, batches: Sequence[Batch]) -> list[list[GrownTrees]]:
+def grow_batches(gpu: Device, batches: Sequence[Batch]) -> list[list[GrownTrees]]:
     """Returns the trees by batch and forest. The host waits once a step, for a few counters."""
-    cupy, n_batches = card.cupy, len(batches)
+    cupy, n_batches = gpu.cupy, len(batches)
     counters = cupy.zeros((N_OPEN_QUEUES + 1) * n_batches, np.uint64)
     open_counts = counters[n_batches:].reshape(n_batches, N_OPEN_QUEUES)
     tree_starts = np.cumsum([0, *(batch.space.n_trees for batch in batches)]).tolist()
     spans = [slice(*span) for span in pairwise(tree_starts)]
     tree_sizes = cupy.empty((tree_starts[-1], 2), np.uint32)
     growers = [
-        _Grower(card, batch, open_counts[index], counters[index : index + 1], tree_sizes[span])
+        _Grower(gpu, batch, open_counts[index], counters[index : index + 1], tree_sizes[span])
         for index, (batch, span) in enumerate(zip(batches, spans, strict=True))
     ]
     for grower in growers:
@@ -72,16 +63,16 @@ def grow_batches(card: Card, batches: Sequence[Batch]) -> list[list[GrownTrees]]
         open_counts.fill(0)
         n_subtrees = counts[:n_batches].tolist()
         n_open = counts[n_batches:].reshape(n_batches, N_OPEN_QUEUES).tolist()
-        for grower, own_open, own_subtrees in zip(growers, n_open, n_subtrees, strict=True):
-            grower.step(own_open, own_subtrees)
+        for grower, open_nodes, subtrees in zip(growers, n_open, n_subtrees, strict=True):
+            grower.step(open_nodes, subtrees)
         any_open = any(map(any, n_open))
     sizes = tree_sizes.get().astype(np.int64)
     return [grower.pack(sizes[span]) for grower, span in zip(growers, spans, strict=True)]
 
 
-def _tree_settings(batch: Batch) -> Record:
+def _tree_settings(batch: Batch, gpu: Device) -> Record:
     names = list(TREE_SETTINGS.names or ())
-    by_forest = [order.records()[2][names].item() for order in batch.orders]
+    by_forest = [request.spec_record(gpu.upload)[names].item() for request in batch.requests]
     return np.array(by_forest, TREE_SETTINGS).repeat([len(jobs) for jobs in batch.jobs])
 
 
@@ -89,52 +80,51 @@ class _Grower:
     """The buffers and launches of one batch."""
 
     def __init__(
-        self, card: Card, batch: Batch, open_counts: Array, n_subtrees: Array, tree_sizes: Array
+        self, gpu: Device, batch: Batch, open_counts: Array, n_subtrees: Array, tree_sizes: Array
     ) -> None:
-        self._card, self._batch, self._n_subtrees = card, batch, n_subtrees
+        self._gpu, self._batch, self._n_subtrees = gpu, batch, n_subtrees
         space = self._space = batch.space
-        view, _, spec = batch.orders[0].records()
-        settings = (int(spec[name][0]) for name in ("criteria", "shape", "random_thresholds"))
-        criteria, shape, random_thresholds = settings
-        variant = GrowthVariant(criteria, shape, bool(random_thresholds), space.has_missing)
-        self._launch = card.growth_kernels(variant).launch
+        spec = batch.requests[0].spec_record(gpu.upload)
+        criteria, shape, random = spec[["criteria", "shape", "random_thresholds"]].item()
+        variant = GrowthVariant(criteria, shape, bool(random), space.has_missing)
+        self._launch = gpu.growth_kernels(variant).launch
         self._block_threads = space.block_warps * WARP
         self._shared_bytes = space.block_shared_bytes
         self._subtree_capacity = space.subtree_capacity
-        self._resident_blocks = space.resident_blocks(card.n_multiprocessors)
+        self._resident_blocks = space.resident_blocks(gpu.n_multiprocessors)
         self._buffers = {
-            name: card.cupy.empty(size, np.uint8) for name, size in space.buffer_bytes().items()
+            name: gpu.cupy.empty(size, np.uint8) for name, size in space.buffer_bytes().items()
         }
-        self._buffers["settings"] = card.upload(_tree_settings(batch).view(np.uint8))
-        # By the set of queues that a launch fills. A step reads one set, and fills the other.
-        self._growths = [
-            self._growth_record(view, spec, self._queue_record(turn, open_counts), tree_sizes)
-            for turn in (0, 1)
-        ]
-        self._turn = 1  # the set that is being read
-        self._growth = self._growths[0]
-
-    def _addresses(self, *names: str) -> list[int]:
-        return [address(self._buffers[name]) for name in names]
-
-    def _queue_record(self, turn: int, open_counts: Array) -> Record:
-        names = (f"{size}_tasks_{turn}" for size in ("large", "block", "warp"))
-        tasks = self._addresses(*names, "subtree_tasks")
-        arrays = self._buffers[f"first_chunks_{turn}"], open_counts, self._n_subtrees
-        return record(QUEUES, tasks, *map(address, arrays))
-
-    def _growth_record(
-        self, view: Record, spec: Record, queues: Record, tree_sizes: Array
-    ) -> Record:
-        space, tuning = self._space, self._space.tuning
+        self._buffers["settings"] = gpu.upload(_tree_settings(batch, gpu).view(np.uint8))
+        tuning = space.tuning
         growth = record(
-            GROWTH,
-            *(view[0], spec[0], queues[0]),
-            *self._addresses("settings", "rows", "nodes", "entries"),
-            address(tree_sizes),
-            *(space.n_rows, space.tree.n_rows, space.tree.most_nodes, space.tree.most_entries),
-            *(tuning.subtree_rows, tuning.warp_rows, tuning.block_rows, tuning.chunk_rows),
+            abi.GROWTH,
+            view=batch.requests[0].view.record()[0],
+            spec=spec[0],
+            next=(0, 0, address(open_counts), address(n_subtrees)),
+            **self._addresses("settings", "rows", "nodes", "entries"),
+            tree_sizes=address(tree_sizes),
+            half_rows=space.n_rows,
+            rows_per_tree=space.tree.n_rows,
+            nodes_per_tree=space.tree.max_nodes,
+            entries_per_tree=space.tree.max_entries,
+            subtree_rows=tuning.subtree_rows,
+            warp_rows=tuning.warp_rows,
+            block_rows=tuning.block_rows,
+            chunk_rows=tuning.chunk_rows,
         )
+        # There are two sets of queues. A step reads one, and its Growth struct fills the other.
+        self._growths = [self._filling_queues(growth, turn) for turn in (0, 1)]
+        self._growth = self._growths[0]
+        self._turn = 1  # the set that is being read
+
+    def _addresses(self, *names: str) -> dict[str, int]:
+        return {name: address(self._buffers[name]) for name in names}
+
+    def _filling_queues(self, growth: Record, turn: int) -> Record:
+        names = [f"{size}_tasks_{turn}" for size in ("large", "block", "warp")]
+        growth["next"]["tasks"] = list(self._addresses(*names, "subtree_tasks").values())
+        growth["next"]["first_chunks"] = address(self._buffers[f"first_chunks_{turn}"])
         return as_argument(growth)
 
     def draw_rows(self) -> None:
@@ -146,8 +136,8 @@ class _Grower:
             (blocks_for(self._space.tree.n_rows, COPY_THREADS), len(jobs)),
             COPY_THREADS,
             self._growth,
-            as_argument(self._batch.orders[0].training.record()),
-            self._card.upload(jobs.view(np.uint8)),
+            as_argument(self._batch.requests[0].training.record()),
+            self._gpu.upload(jobs.view(np.uint8)),
         )
 
     def step(self, open_counts: Sequence[int], n_subtrees: int) -> None:
@@ -205,9 +195,15 @@ class _Grower:
 
     def _split_large(self, n_large: int, n_chunks: int) -> None:
         space, growth, turn = self._space, self._growth, self._turn
-        queue = self._addresses(f"large_tasks_{turn}", f"first_chunks_{turn}")
-        scratch = self._addresses("histograms", "targets", "best", "marks", "left_counts")
-        large = as_argument(record(LARGE_NODES, *queue, *scratch, n_large, space.round_size))
+        struct = record(
+            abi.LARGE_NODES,
+            tasks=address(self._buffers[f"large_tasks_{turn}"]),
+            first_chunks=address(self._buffers[f"first_chunks_{turn}"]),
+            **self._addresses("histograms", "targets", "best", "marks", "left_counts"),
+            n_tasks=n_large,
+            round_size=space.round_size,
+        )
+        large = as_argument(struct)
         threads = CHUNK_WARPS * WARP
         self._buffers["best"].fill(0)
         if space.n_targets:
@@ -234,19 +230,19 @@ class _Grower:
 
     def pack(self, sizes: NDArray[np.int64]) -> list[GrownTrees]:
         """Gives each forest arrays of its own. `sizes` is (n_trees, 2): nodes and entries."""
-        cupy, forests, destinations = self._card.cupy, [], []
+        cupy, forests, destinations = self._gpu.cupy, [], []
         del self._buffers["rows"]  # makes room for the packed trees
         bounds = np.cumsum([len(jobs) for jobs in self._batch.jobs])[:-1]
-        for own_sizes in np.split(sizes, bounds):
-            node_counts, entry_counts = own_sizes.T
+        for forest_sizes in np.split(sizes, bounds):
+            node_counts, entry_counts = forest_sizes.T
             nodes = cupy.empty((int(node_counts.sum()), 2), np.uint32)
             entries = cupy.empty(int(entry_counts.sum()), np.uint32)
-            places = np.empty(len(own_sizes), DESTINATION)
+            places = np.empty(len(forest_sizes), abi.DESTINATION)
             places["nodes"] = address(nodes) + 8 * (node_counts.cumsum() - node_counts)
             places["entries"] = address(entries) + 4 * (entry_counts.cumsum() - entry_counts)
-            forests.append(GrownTrees(nodes, entries, node_counts, entry_counts))
+            forests.append(GrownTrees(nodes, entries, forest_sizes.T))
             destinations.append(places)
         grid = blocks_for(int(sizes.max()), 8 * COPY_THREADS), len(sizes)
-        on_card = self._card.upload(np.concatenate(destinations).view(np.uint8))
-        self._launch("pack_trees", grid, COPY_THREADS, self._growth, on_card)
+        on_gpu = self._gpu.upload(np.concatenate(destinations).view(np.uint8))
+        self._launch("pack_trees", grid, COPY_THREADS, self._growth, on_gpu)
         return forests

@@ -24,7 +24,7 @@ class NoGpuError(CudaUnusableError):
 
 
 @dataclass(frozen=True)
-class CardFacts:
+class DeviceProperties:
     name: str
     capability: tuple[int, int]
     memory_bytes: int
@@ -33,8 +33,8 @@ class CardFacts:
 @dataclass(frozen=True)
 class Driver:
     cuda_version: tuple[int, int]  # the newest that it supports
-    cards: tuple[CardFacts, ...]
-    process: int  # that started it
+    gpus: tuple[DeviceProperties, ...]
+    process: int  # the ID of the process that started it
 
 
 def load_library() -> Any:
@@ -53,7 +53,7 @@ def find_driver() -> Driver:
 @cache
 def _start_driver() -> Driver | CudaUnusableError:
     no_driver = NoGpuError(
-        "No NVIDIA driver was found. Install one (`nvidia-smi` should list your card), or in Docker"
+        "No NVIDIA driver was found. Install one (`nvidia-smi` should list your GPU), or in Docker"
         " run with `--gpus all`."
     )
     try:
@@ -75,8 +75,8 @@ def _start_driver() -> Driver | CudaUnusableError:
             " after a driver update, reboot."
         )
     version = _read(library.cuDriverGetVersion)
-    cards = [_describe_card(library, index) for index in range(_read(library.cuDeviceGetCount))]
-    return Driver((version // 1000, version % 1000 // 10), tuple(cards), os.getpid())
+    gpus = [_describe_gpu(library, index) for index in range(_read(library.cuDeviceGetCount))]
+    return Driver((version // 1000, version % 1000 // 10), tuple(gpus), os.getpid())
 
 
 def _read(function: Any, *arguments: int, kind: Any = ctypes.c_int) -> int:
@@ -85,12 +85,12 @@ def _read(function: Any, *arguments: int, kind: Any = ctypes.c_int) -> int:
     return int(result.value)
 
 
-def _describe_card(library: Any, index: int) -> CardFacts:
-    card, name = _read(library.cuDeviceGet, index), ctypes.create_string_buffer(256)
-    library.cuDeviceGetName(name, len(name), card)
+def _describe_gpu(library: Any, index: int) -> DeviceProperties:
+    handle, name = _read(library.cuDeviceGet, index), ctypes.create_string_buffer(256)
+    library.cuDeviceGetName(name, len(name), handle)
     major, minor = (
-        _read(library.cuDeviceGetAttribute, attribute, card)
+        _read(library.cuDeviceGetAttribute, attribute, handle)
         for attribute in (CAPABILITY_MAJOR, CAPABILITY_MINOR)
     )
-    memory = _read(library.cuDeviceTotalMem_v2, card, kind=ctypes.c_size_t)
-    return CardFacts(name.value.decode(), (major, minor), memory)
+    memory = _read(library.cuDeviceTotalMem_v2, handle, kind=ctypes.c_size_t)
+    return DeviceProperties(name.value.decode(), (major, minor), memory)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import _native
-from ...trees.records import Record
+from ...utils import Record
 
 # The build installs the sources beside the extension.
 SOURCES = Path(_native.__file__).parent / "kernels"
 WARP = 32
-MOST_GRID_ROWS = 2**16 - 1
+MAX_GRID_ROWS = 2**16 - 1
 
 
 class GrowthVariant(NamedTuple):

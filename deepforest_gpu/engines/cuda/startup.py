@@ -1,21 +1,21 @@
-"""Opens a GPU, or says which of the driver, CuPy and the card is at fault."""
+"""Opens a GPU, or says which of the driver, CuPy and the GPU is at fault."""
 
 import importlib
 from functools import cache
 from types import ModuleType
 
-from .card import Card
+from .device import Device
 from .driver import CudaUnusableError, Driver, find_driver
 
 OLDEST_CUPY = 14
 OLDEST_CARDS = {12: (7, 0), 13: (7, 5)}  # by CUDA version
 
 
-def open_card(index: int | None) -> Card:
-    """None is CuPy's current device."""
+def open_device(index: int | None) -> Device:
+    """The GPU of that index, or with None CuPy's current one, with its common kernels compiled."""
     driver = find_driver()
     cupy = load_cupy(driver)
-    return _open_card(driver, cupy, cupy.cuda.runtime.getDevice() if index is None else index)
+    return _open_device(driver, cupy, cupy.cuda.runtime.getDevice() if index is None else index)
 
 
 def _install_advice(cuda_major: int) -> str:
@@ -54,28 +54,28 @@ def load_cupy(driver: Driver) -> ModuleType:
 
 
 @cache
-def _open_card(driver: Driver, cupy: ModuleType, index: int) -> Card:
-    if index >= len(driver.cards):
+def _open_device(driver: Driver, cupy: ModuleType, index: int) -> Device:
+    if index >= len(driver.gpus):
         raise CudaUnusableError(
-            f"There is no cuda:{index}: the driver sees {len(driver.cards)} GPU(s), counted from 0."
+            f"There is no cuda:{index}: the driver sees {len(driver.gpus)} GPU(s), counted from 0."
         )
-    facts, cuda_major = driver.cards[index], _cuda_major(cupy)
+    properties, cuda_major = driver.gpus[index], _cuda_major(cupy)
     oldest = OLDEST_CARDS.get(cuda_major, max(OLDEST_CARDS.values()))
-    if facts.capability < oldest:
-        has, needs = ("{}.{}".format(*pair) for pair in (facts.capability, oldest))
-        works_with_12 = facts.capability >= OLDEST_CARDS[12]
+    if properties.capability < oldest:
+        has, needs = ("{}.{}".format(*pair) for pair in (properties.capability, oldest))
+        works_with_12 = properties.capability >= OLDEST_CARDS[12]
         advice = _install_advice(12) if works_with_12 else "Use device='cpu'."
         raise CudaUnusableError(
-            f"The {facts.name} is too old: its compute capability is {has}, and CUDA {cuda_major}"
-            f" needs {needs}. {advice}"
+            f"The {properties.name} is too old: its compute capability is {has}, and CUDA"
+            f" {cuda_major} needs {needs}. {advice}"
         )
-    card = Card(cupy, index)
+    gpu = Device(cupy, index)
     try:
-        with card.active():
-            card.kernels.compile()
+        with gpu.active():
+            gpu.kernels.compile()
     except Exception as error:
         raise CudaUnusableError(
-            f"The kernels cannot be compiled and loaded on the {facts.name} ({error}). If NVRTC or"
-            f" CUDA's headers are missing: {_install_advice(cuda_major)}"
+            f"The kernels cannot be compiled and loaded on the {properties.name} ({error}). If"
+            f" NVRTC or CUDA's headers are missing: {_install_advice(cuda_major)}"
         ) from error
-    return card
+    return gpu

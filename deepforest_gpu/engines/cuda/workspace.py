@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...trees.size import TreeSize
-from .kernels import WARP, blocks_for
-from .records import (
+from ...trees import TreeSize
+from .abi import (
     CHUNK_WARPS,
     HISTOGRAM_BYTES,
     MIN_BLOCK_WARPS,
@@ -15,6 +14,7 @@ from .records import (
     TASK,
     WIDE_BLOCK_WARPS,
 )
+from .kernels import WARP, blocks_for
 
 POOL_ALIGNMENT = 512  # CuPy rounds every allocation up to a multiple of this
 
@@ -30,13 +30,15 @@ class Tuning:
     histogram_bytes: int = 2**28
     # What a multiprocessor surely runs at once of split_in_blocks. Zero keeps small nodes from it.
     resident_warps: int = 16
-    # These two keep a launch short: a card that drives a screen kills long ones.
+    # These two keep a launch short: a GPU that drives a screen kills long ones.
     batch_rows: int = 2**27  # at 32 reads a row
     launch_walks: int = 2**27
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """For a batch of `n_trees` trees, from one forest or several."""
+
     n_trees: int
     sizes: tuple[TreeSize, ...]  # by forest; they differ only in their candidates
     tuning: Tuning
@@ -64,12 +66,14 @@ class Workspace:
 
         This wastes the least, if reading the rows for a round costs as much as two candidates.
         """
-        most = NARROW_BLOCK_WARPS if self.n_targets or self.has_missing else WIDE_BLOCK_WARPS
+        max_warps = NARROW_BLOCK_WARPS if self.n_targets or self.has_missing else WIDE_BLOCK_WARPS
 
         def cost(n_warps: int) -> int:
-            return sum(blocks_for(own, n_warps) for own in self._candidate_counts) * (n_warps + 2)
+            return sum(blocks_for(count, n_warps) for count in self._candidate_counts) * (
+                n_warps + 2
+            )
 
-        return min(range(MIN_BLOCK_WARPS, most + 1), key=cost)
+        return min(range(MIN_BLOCK_WARPS, max_warps + 1), key=cost)
 
     @property
     def block_shared_bytes(self) -> int:
@@ -94,29 +98,29 @@ class Workspace:
     def histogram_nodes(self) -> int:
         """The large nodes that are counted at a time."""
         affordable = max(1, self.tuning.histogram_bytes // self._node_histogram_bytes)
-        return min(affordable, self._most_nodes_above(self.tuning.block_rows))
+        return min(affordable, self._max_nodes_above(self.tuning.block_rows))
 
     @property
     def subtree_capacity(self) -> int:
         """Room for the roots, and for two steps in which every open node has two tiny children."""
-        return self.n_trees + 4 * self._most_nodes_above(self.tuning.subtree_rows)
+        return self.n_trees + 4 * self._max_nodes_above(self.tuning.subtree_rows)
 
     @property
     def _node_histogram_bytes(self) -> int:
         n_histograms = max(1, self.tree.n_classes) + 2 * self.n_targets
         return self.round_size * n_histograms * HISTOGRAM_BYTES
 
-    def _most_nodes_above(self, n_rows: int) -> int:
+    def _max_nodes_above(self, n_rows: int) -> int:
         return self.n_trees * (self.tree.n_rows // (n_rows + 1))
 
     def buffer_bytes(self) -> dict[str, int]:
         tuning = self.tuning
-        n_large = self._most_nodes_above(tuning.block_rows)
+        n_large = self._max_nodes_above(tuning.block_rows)
         n_chunks = n_large + self.n_rows // tuning.chunk_rows if n_large else 0
         sizes = {
             "rows": 2 * self.n_rows * (16 if self.n_targets else 8),
-            "nodes": self.n_trees * self.tree.most_nodes * 8,
-            "entries": self.n_trees * self.tree.most_entries * 4,
+            "nodes": self.n_trees * self.tree.max_nodes * 8,
+            "entries": self.n_trees * self.tree.max_entries * 4,
             "subtree_tasks": self.subtree_capacity * TASK.itemsize,
             "histograms": self.histogram_nodes * self._node_histogram_bytes,
             "targets": n_large * self.n_targets * TARGET_TOTALS.itemsize,
@@ -128,8 +132,8 @@ class Workspace:
             sizes |= {
                 f"large_tasks_{turn}": n_large * TASK.itemsize,
                 f"first_chunks_{turn}": n_large * 4,
-                f"block_tasks_{turn}": self._most_nodes_above(tuning.warp_rows) * TASK.itemsize,
-                f"warp_tasks_{turn}": self._most_nodes_above(tuning.subtree_rows) * TASK.itemsize,
+                f"block_tasks_{turn}": self._max_nodes_above(tuning.warp_rows) * TASK.itemsize,
+                f"warp_tasks_{turn}": self._max_nodes_above(tuning.subtree_rows) * TASK.itemsize,
             }
         return sizes
 

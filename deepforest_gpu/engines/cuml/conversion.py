@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...trees.records import LEAF
-from ...trees.scale import TOP_UNIT
+from ...data import TOP_UNIT
+from ...trees import node_format
+from ...trees.node_format import LEAF, LIST, MISSING, WHOLE_SHARE, leaf_entry
 
-MISSING, WHOLE_SHARE, ROW_DIGITS = 255, 2**15, 9
-LIST = 2**30
 LESS_OR_EQUAL = 3  # Treelite's number for the comparison
 
 Tree = tuple[NDArray[np.uint32], NDArray[np.uint32]]  # nodes and entries
@@ -20,7 +19,8 @@ LeafReader = Callable[[Any, NDArray[np.bool_]], tuple[NDArray[np.int64], ...]]
 
 
 def lone_leaf(label: int) -> Tree:
-    node = LEAF | 1 << 16 | label, label << 16 | WHOLE_SHARE
+    """A tree that always gives this class."""
+    node = LEAF | node_format.leaf_row_bits(np.array(1)) | label, leaf_entry(label, WHOLE_SHARE)
     return np.array([node], np.uint32), np.empty(0, np.uint32)
 
 
@@ -56,18 +56,12 @@ def _convert_tree(accessor: Any, read_leaves: LeafReader, has_missing: NDArray[n
     missing_left = ~has_missing[feature] & (counts[left] > counts[right])
 
     nodes = np.empty((len(is_leaf), 2), np.uint32)
-    nodes[~is_leaf] = np.column_stack([left, threshold | missing_left * 256 | feature << 10])
+    nodes[~is_leaf] = np.column_stack(
+        [left, node_format.axis_test(feature, threshold, missing_left)]
+    )
     links, payloads, entries = read_leaves(accessor, is_leaf)
-    nodes[is_leaf] = np.column_stack([links | _short_rows(counts[is_leaf]) << 16, payloads])
+    nodes[is_leaf] = np.column_stack([links | node_format.leaf_row_bits(counts[is_leaf]), payloads])
     return nodes, entries.astype(np.uint32)
-
-
-def _short_rows(counts: NDArray[Any]) -> NDArray[np.int64]:
-    """ShortRows, of kernels/common/node.h."""
-    wide = counts.astype(np.int64)
-    shifts = np.frexp(wide >> ROW_DIGITS + 1)[1].astype(np.int64)
-    codes: NDArray[np.int64] = (shifts << ROW_DIGITS) + (wide + (1 << shifts >> 1) >> shifts)
-    return codes
 
 
 def target_leaves(
@@ -77,11 +71,8 @@ def target_leaves(
     means = np.rint(accessor.get_field("leaf_value")[is_leaf].astype(float) * deviation + centre)
     if not (np.abs(means - TOP_UNIT / 2) <= TOP_UNIT * 0.501).all():
         raise ValueError("its leaves do not hold means of the targets")
-    return (
-        np.full(len(means), LEAF),
-        means.clip(0, TOP_UNIT).astype(np.int64),
-        np.empty(0, np.int64),
-    )
+    payloads = means.clip(0, TOP_UNIT).astype(np.int64)
+    return np.full(len(means), LEAF), payloads, np.empty(0, np.int64)
 
 
 def class_leaves(
@@ -97,7 +88,7 @@ def class_leaves(
     ends = np.floor(running / running[:, -1:] * WHOLE_SHARE + 0.5).astype(np.int64)
     shares = np.diff(ends, axis=1, prepend=0)
     leaf, column = np.nonzero(shares)
-    entries = labels[column] << 16 | shares[leaf, column]
+    entries = leaf_entry(labels[column], shares[leaf, column])
     counts = np.bincount(leaf)
     last = counts.cumsum() - 1
     listed = counts > 2

@@ -1,4 +1,4 @@
-"""The CUDA engine, with cuML growing the forests that it can."""
+"""Wraps the CUDA engine, so that cuML grows the forests that it can."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -8,172 +8,170 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...trees.arrays import Trees
-from ...trees.order import Order
-from ...trees.records import Array, Record
-from ...trees.scale import TOP_UNIT
-from ...trees.size import TreeSize
-from ...trees.view import View
+from ... import defaults
+from ...data import TOP_UNIT, View
+from ...trees import Forest, ForestMeta, GrowRequest, TreeArrays, TreeSize
+from ...trees.node_format import MISSING, WHOLE_SHARE
+from ...utils import Array, Record, to_host
+from ..base import EngineWrapper
 from ..cpu import CpuEngine
-from ..cuda.card import Card, GpuMemoryError
+from ..cuda.device import GpuMemoryError
 from ..cuda.engine import CudaEngine
 from ..cuda.kernels import WARP, as_argument, blocks_for
 from . import library
-from .conversion import MISSING, WHOLE_SHARE, Tree, class_leaves, convert, lone_leaf, target_leaves
+from .conversion import Tree, class_leaves, convert, lone_leaf, target_leaves
 
 SAMPLE_BYTES = 2**30  # of windows, as floats; a table is copied whole
 COPY_WARPS = 8
 CHECKED_ROWS = 64
 
 
-class CumlEngine(CudaEngine):
+class CumlEngine(EngineWrapper):
     """If `required`, cuML grows every forest that it can express, and its failure is an error.
 
     Otherwise it gets only the forests that repay its cost and that it has memory for. If it fails,
     there is one warning, and our own kernels grow the rest.
     """
 
-    def __init__(self, card: Card, n_threads: int, required: bool) -> None:
-        super().__init__(card, n_threads)
-        self._required, self._has_failed = required, False
+    wrapped: CudaEngine
+
+    def __init__(self, native: CudaEngine, required: bool) -> None:
+        super().__init__(native)
+        self._required = required
+        self._has_failed = False
         if required:
             try:
-                library.import_cuml(card.cupy)
+                library.import_cuml(native.arrays)
             except Exception as error:
                 self._give_up(error)
 
     def _give_up(self, error: Exception) -> None:
         cause = f"cuML failed ({type(error).__name__}: {error})."
         if self._required:
-            advice = (
-                "Install or upgrade it with deepforest-gpu's extra cuml12 or cuml13, or set"
-                " engine='native'."
-            )
-            raise RuntimeError(f"{cause} {advice}") from error
+            raise RuntimeError(
+                f"{cause} Install or upgrade it with deepforest-gpu's extra cuml12 or cuml13, or"
+                " set engine='native'."
+            ) from error
         warnings.warn(f"{cause} Using the native kernels instead.", RuntimeWarning, stacklevel=2)
         self._has_failed = True
 
     def tree_bytes(self, size: TreeSize) -> int:
-        return (
-            self._cuml_bytes(size)
-            if self._required and self._takes(size)
-            else super().tree_bytes(size)
-        )
+        if self._required and self._takes(size):
+            return _cuml_bytes(size)
+        return self.wrapped.tree_bytes(size)
 
     def _takes(self, size: TreeSize) -> bool:
-        one_task = size.n_targets == (0 if size.n_classes else 1)
-        if not (one_task and library.can_express(size.spec)) or self._has_failed:
+        has_one_task = size.n_targets == (0 if size.n_classes else 1)
+        if not (has_one_task and library.can_express(size.spec)):
             return False
-        fits = self._cuml_bytes(size) <= self.room
-        return self._required or (fits and library.repays_its_cost(size))
+        fits = _cuml_bytes(size) <= self.wrapped.memory_budget
+        return self._required or (fits and defaults.uses_cuml(size))
 
-    @staticmethod
-    def _cuml_bytes(size: TreeSize) -> int:
-        """Our copy of the rows as floats, cuML's own in its order, and its scratch."""
-        return 2 * 4 * size.n_rows * size.n_features + library.SCRATCH_BYTES
-
-    def _grow_orders(self, orders: Sequence[Order]) -> Iterator[Trees]:
-        taken = [self._takes(order.size) for order in orders]
-        native = super()._grow_orders([own for own in orders if not self._takes(own.size)])
-        for order, is_taken in zip(orders, taken, strict=True):
-            if not is_taken:
+    def grow(self, requests: Sequence[GrowRequest]) -> Iterator[Forest]:
+        native = self.wrapped.grow([other for other in requests if not self._takes(other.size)])
+        for request in requests:
+            if not self._takes(request.size):
                 yield next(native)
-            elif (trees := self._grow_with_cuml(order)) is not None:
-                yield trees
             else:
-                yield from super()._grow_orders([order])
+                yield self._grow_with_cuml(request) or next(self.wrapped.grow([request]))
 
-    def _grow_with_cuml(self, order: Order) -> Trees | None:
+    def _grow_with_cuml(self, request: GrowRequest) -> Forest | None:
         """None if our own kernels must grow it after all."""
         if self._has_failed:
             return None
-        self._make_room()
+        self.wrapped.free_for_budget()
         try:
-            folds = [own for own in np.split(order.jobs, order.fold_starts[1:-1]) if len(own)]
-            grown = [tree for jobs in folds for tree in self._grow_fold(order, jobs)]
-            return Trees.of_parts(grown, order.fold_starts, order.form, "cuml")
+            by_fold = [
+                jobs for jobs in np.split(request.jobs, request.fold_starts[1:]) if len(jobs)
+            ]
+            trees = [tree for jobs in by_fold for tree in self._grow_fold(request, jobs)]
+            return join_trees(trees, request.fold_starts, request.meta)
         except MemoryError as error:
             if self._required:
                 raise GpuMemoryError(
-                    f"{self.device} has too little free memory for cuML ({error}). Free the card,"
+                    f"{self.device} has too little free memory for cuML ({error}). Free the GPU,"
                     " or set engine='native', which needs far less."
                 ) from error
         except Exception as error:
             self._give_up(error)
         return None
 
-    def _grow_fold(self, order: Order, jobs: Record) -> list[Tree]:
-        ensemble = library.import_cuml(self.arrays).ensemble
-        training, form = order.training, order.form._replace(combine="mean")
-        X, samples = self._copy_rows(order, jobs[:1])
-        key, n_drawn = int(jobs["key"][0]), int(jobs["n_rows"][0])
+    def _grow_fold(self, request: GrowRequest, jobs: Record) -> list[Tree]:
+        gpu, training, meta = self.wrapped.gpu, request.training, request.meta
+        ensemble = library.import_cuml(gpu.cupy).ensemble
+        X, samples = copy_rows(self.wrapped, request, jobs[:1])
+        key, _, n_drawn = jobs[0].item()
         arguments = library.forest_arguments(
-            order.spec, len(jobs), X.shape, form.n_classes, key, n_drawn, self._card.index
+            request.spec, len(jobs), X.shape, meta.n_classes, key, n_drawn, gpu.index
         )
-        has_missing = X.max(axis=0).get() == MISSING
+
+        def fit(forest_class: Any, y: Array) -> Any:
+            gpu.free_spare_memory()  # cuML cannot use what CuPy's pool holds
+            gpu.synchronize()  # it works on streams of its own
+            library.check_free_memory(arguments, len(X), meta.n_classes)
+            return forest_class(**arguments).fit(X, y)
+
         checked = X[:: blocks_for(len(X), CHECKED_ROWS)]
-        fit = partial(self._fit, arguments, form.n_classes, X)
-        if form.n_classes:
+        if meta.n_classes:
             y = training.labels[samples].astype(np.int32)
             if (label := y[0].item()) == y[-1].item():  # cuML gives a lone class two columns
                 return [lone_leaf(label)] * len(jobs)
-            forest = fit(y, ensemble.RandomForestClassifier)
-            read_leaves = partial(class_leaves, forest.classes_.astype(np.int64))
-            expected = np.zeros((len(checked), form.n_classes))
-            expected[:, forest.classes_] = forest.predict_proba(checked).get()
+            fitted = fit(ensemble.RandomForestClassifier, y)
+            read_leaves = partial(class_leaves, fitted.classes_.astype(np.int64))
+            expected = np.zeros((len(checked), meta.n_classes))
+            expected[:, fitted.classes_] = fitted.predict_proba(checked).get()
         else:
             # cuML's gain subtracts large float32 terms, and an outlier would drag a mean away.
-            median = float(np.median(training.answers.fixed_targets))
+            median = float(np.median(training.targets.fixed_values))
             centre = TOP_UNIT / 2 if training.residuals else median
-            assert training.targets is not None
-            y = (
-                training.targets[samples][:, 0].astype(np.float64) - centre
-            ) / form.target_deviation
-            forest = fit(y.astype(np.float32), ensemble.RandomForestRegressor)
-            read_leaves = partial(target_leaves, centre, form.target_deviation)
-            means = forest.predict(checked).get().astype(np.float64).reshape(-1, 1)
-            expected = (means * form.target_deviation + centre) / TOP_UNIT
-        own = convert(forest.as_treelite(), read_leaves, has_missing)
-        _check_copy(
-            Trees.of_parts(own, np.array([0, len(own)], np.uint32), form, "cuml"), checked, expected
-        )
-        return own
-
-    def _fit(
-        self, arguments: dict[str, Any], n_classes: int, X: Array, y: Array, forest_class: Any
-    ) -> Any:
-        self._card.free_spare_memory()  # cuML cannot use what CuPy's pool holds
-        self.arrays.cuda.get_current_stream().synchronize()  # it works on streams of its own
-        library.check_free_memory(arguments, len(X), n_classes)
-        return forest_class(**arguments).fit(X, y)
-
-    def _copy_rows(self, order: Order, job: Record) -> tuple[Array, Array]:
-        """A fold's rows, from which each tree draws its own; and their samples."""
-        view, training, job = order.view, order.training, job.copy()
-        n_rows = int(training.fold_sizes[job["fold"][0]]) * view.n_windows
-        if view.n_windows > 1:
-            n_rows = min(n_rows, order.spec.max_rows, SAMPLE_BYTES // (4 * view.n_features))
-        job["n_rows"] = n_rows
-        X = self.arrays.empty((n_rows, view.n_features), np.float32)
-        samples = self.arrays.empty(n_rows, np.int64)
-        self._launch(
-            "copy_rows",
-            blocks_for(n_rows, COPY_WARPS),
-            COPY_WARPS * WARP,
-            *map(as_argument, (view.record(), training.record(), job)),
-            *(np.uint32(view.n_features), np.uint32(training.n_strata), X, samples),
-        )
-        return X, samples
+            assert training.fixed_values is not None
+            centred = training.fixed_values[samples][:, 0].astype(np.float64) - centre
+            y = (centred / meta.target_deviation).astype(np.float32)
+            fitted = fit(ensemble.RandomForestRegressor, y)
+            read_leaves = partial(target_leaves, centre, meta.target_deviation)
+            means = fitted.predict(checked).get().astype(np.float64).reshape(-1, 1)
+            expected = (means * meta.target_deviation + centre) / TOP_UNIT
+        trees = convert(fitted.as_treelite(), read_leaves, X.max(axis=0).get() == MISSING)
+        one_fold = np.array([0, len(trees)], np.uint32)
+        _check_copy(join_trees(trees, one_fold, meta._replace(combine="mean")), checked, expected)
+        return trees
 
 
-def _check_copy(trees: Trees, rows: Array, expected: NDArray[np.float64]) -> None:
+def _cuml_bytes(size: TreeSize) -> int:
+    """Our copy of the rows as floats, cuML's own in its order, and its scratch."""
+    return 2 * 4 * size.n_rows * size.n_features + library.SCRATCH_BYTES
+
+
+def copy_rows(engine: CudaEngine, request: GrowRequest, job: Record) -> tuple[Array, Array]:
+    """The rows of a job's fold as floats, from which each tree draws its own; and their samples."""
+    view, training, job = request.view, request.training, job.copy()
+    n_rows = int(training.fold_sizes[job["fold"][0]]) * view.n_windows
+    if view.n_windows > 1:
+        n_rows = min(n_rows, request.spec.max_rows, SAMPLE_BYTES // (4 * view.n_features))
+    job["n_rows"] = n_rows
+    X = engine.arrays.empty((n_rows, view.n_features), np.float32)
+    samples = engine.arrays.empty(n_rows, np.int64)
+    structs = map(as_argument, (view.record(), training.record(), job))
+    sizes = np.uint32(view.n_features), np.uint32(training.n_strata)
+    shape = blocks_for(n_rows, COPY_WARPS), COPY_WARPS * WARP
+    engine.gpu.kernels.launch("copy_rows", *shape, *structs, *sizes, X, samples)
+    return X, samples
+
+
+def join_trees(trees: Sequence[Tree], fold_starts: Array, meta: ForestMeta) -> Forest:
+    nodes, entries = zip(*trees, strict=True)
+    counts = np.array([list(map(len, nodes)), list(map(len, entries))])
+    whole = np.concatenate(nodes), np.concatenate(entries)
+    return Forest(TreeArrays.of_counts(*whole, [counts], fold_starts), meta, "cuml")
+
+
+def _check_copy(forest: Forest, rows: Array, expected: NDArray[np.float64]) -> None:
     """A change in cuML must be an error, never a wrong answer. `expected` is from 0 to 1."""
-    host = CpuEngine(1)
-    view = View.of_table(np.ascontiguousarray(rows.get(), np.uint8), host.upload)
-    if trees.form.n_classes:
-        sums = host.sum_classes(trees, view)[:, 0] / WHOLE_SHARE
+    view = View.of_table(np.ascontiguousarray(rows.get(), np.uint8), to_host)
+    if forest.meta.n_classes:
+        sums = CpuEngine(1).evaluate("sum_classes", forest, view)[:, 0] / WHOLE_SHARE
     else:
-        sums = host.sum_targets(trees, view)[:, 0, :, 1] / TOP_UNIT
-    error = np.abs(sums / len(trees) - expected).max()
+        sums = CpuEngine(1).evaluate("sum_targets", forest, view)[:, 0, :, 1] / TOP_UNIT
+    error = np.abs(sums / len(forest) - expected).max()
     if not error <= 4 / WHOLE_SHARE:
         raise ValueError(f"its own predictions differ from those of its trees by {error:.2g}")

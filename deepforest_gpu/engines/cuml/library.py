@@ -1,29 +1,24 @@
-"""Imports cuML, and words our settings in its terms."""
+"""Imports cuML, and translates our settings into its arguments."""
 
 import importlib
-import math
 import re
+import threading
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from types import ModuleType
 from typing import Any
 
-from ...trees.size import TreeSize
-from ...trees.spec import ForestSpec
+from ...trees import ForestSpec
 
 DISTRIBUTIONS = ("cuml-cu13", "cuml-cu12", "cuml")
 OLDEST_RELEASE = (26, 8)
 N_STREAMS = 4
 # cuML takes 80 bytes for each node of a batch, bin, class and stream, whatever the data's size.
 SCRATCH_BYTES = 2**30
-MOST_BATCH_NODES = 4096
+MAX_BATCH_NODES = 4096
 
-# What cuML costs before it can save anything, as timed on a host: importing it, and bringing each
-# tree into our format.
-IMPORT_SECONDS, CONVERSION_SECONDS = 2.0, 0.0075
-# The codes that our own kernels read a second. An estimate for an H100, not a measurement.
-NATIVE_READ_RATE = 3.5e10
+_import_lock = threading.Lock()
 
 
 @cache
@@ -48,19 +43,13 @@ def import_cuml(cupy: ModuleType) -> ModuleType:
     """Keeps cuML from replacing CuPy's allocator for the whole process, as its import would."""
     if (version := installed_version()) is not None and not _is_supported(version):
         raise ImportError(f"cuML {version} is installed, but 26.08 or later is needed")
-    set_allocator, cupy.cuda.set_allocator = cupy.cuda.set_allocator, lambda allocator: None
-    try:
-        return importlib.import_module("cuml")
-    finally:
-        cupy.cuda.set_allocator = set_allocator
-
-
-def repays_its_cost(size: TreeSize) -> bool:
-    """Whether cuML would gain on this forest, if it grew trees twice as fast as our kernels."""
-    n_trees = size.spec.n_trees
-    depth = min(math.log2(size.n_rows), size.spec.max_depth or math.inf)
-    native_seconds = n_trees * size.n_rows * depth * size.n_candidates / NATIVE_READ_RATE
-    return native_seconds / 2 > IMPORT_SECONDS + CONVERSION_SECONDS * n_trees
+    with _import_lock:
+        set_allocator = cupy.cuda.set_allocator
+        cupy.cuda.set_allocator = lambda allocator: None
+        try:
+            return importlib.import_module("cuml")
+        finally:
+            cupy.cuda.set_allocator = set_allocator
 
 
 def check_free_memory(arguments: dict[str, Any], n_rows: int, n_classes: int) -> None:
@@ -76,7 +65,7 @@ def check_free_memory(arguments: dict[str, Any], n_rows: int, n_classes: int) ->
 
 def can_express(spec: ForestSpec) -> bool:
     """cuML's least gain is not scaled as ours is, and it does not tell which rows a tree drew."""
-    plain = spec.kind == "random" and spec.split == "axis" and spec.draws_again
+    plain = spec.kind == "random" and spec.split == "axis" and spec.uses_bootstrap
     return plain and not spec.min_gain and not spec.out_of_bag
 
 
@@ -87,7 +76,7 @@ def forest_arguments(
     n_classes: int,
     key: int,
     n_drawn: int | None = None,
-    card: int = 0,
+    gpu_index: int = 0,
 ) -> dict[str, Any]:
     """Every argument, since defaults change between releases. No classes is regression.
 
@@ -96,10 +85,10 @@ def forest_arguments(
     n_rows, n_features = shape
     n_bins = min(256, n_rows)
     affordable_nodes = SCRATCH_BYTES // (80 * n_bins * max(n_classes, 2) * N_STREAMS)
-    n_candidates = spec.n_candidates(n_features, regression=not n_classes)
-    own_task = {"split_criterion": "entropy" if spec.entropy else "gini", "class_weight": None}
+    n_candidates = spec.n_candidates(n_features)
+    for_classes = {"split_criterion": "entropy" if spec.entropy else "gini", "class_weight": None}
     return {
-        **(own_task if n_classes else {"split_criterion": "mse"}),
+        **(for_classes if n_classes else {"split_criterion": "mse"}),
         "n_estimators": n_trees,
         "bootstrap": True,
         "max_samples": min(1.0, (n_drawn or n_rows) / n_rows),
@@ -111,10 +100,10 @@ def forest_arguments(
         "min_samples_leaf": min(spec.min_rows_leaf, n_rows),
         "min_samples_split": min(spec.min_rows_split, n_rows + 1),
         "min_impurity_decrease": 0.0,
-        "max_batch_size": max(1, min(MOST_BATCH_NODES, affordable_nodes)),
+        "max_batch_size": max(1, min(MAX_BATCH_NODES, affordable_nodes)),
         "random_state": key % 2**32,
-        # cuML's further threads work on card 0 whichever is current, and end the process there.
-        "n_streams": N_STREAMS if card == 0 else 1,
+        # cuML's further threads work on GPU 0 whichever is current, and end the process there.
+        "n_streams": N_STREAMS if gpu_index == 0 else 1,
         "oob_score": False,
         "verbose": False,
         "output_type": "cupy",

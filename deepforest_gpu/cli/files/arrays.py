@@ -1,0 +1,56 @@
+"""Reads samples and their targets from an .npz file. Nothing is unpickled."""
+
+import zipfile
+import zlib
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..messages import listed
+
+# The first name that a file holds is read, in either case.
+TRAINING_SAMPLES = ("X", "X_train")
+TRAINING_TARGETS = ("y", "y_train")
+NEW_SAMPLES = ("X", "X_test")
+
+
+def read_samples(path: Path, name: str | None, usual: tuple[str, ...]) -> tuple[str, NDArray[Any]]:
+    name, samples = read_array(path, name, usual, "--array")
+    if samples.dtype.kind not in "biuf" or samples.ndim < 2 or not samples.size:
+        raise ValueError(
+            f"{path}: {name!r} must hold numbers, with samples along the first of two or more axes."
+            f" It is {samples.dtype}, of shape {samples.shape}."
+        )
+    return name, samples
+
+
+def read_array(
+    path: Path, name: str | None, usual: tuple[str, ...], option: str
+) -> tuple[str, NDArray[Any]]:
+    """`option` is how the user can give `name`."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            held = list(arrays.files)
+            if chosen := _choose(held, name, usual):
+                return chosen, np.asarray(arrays[chosen])
+    except (zipfile.BadZipFile, zlib.error, EOFError, TokenError, RuntimeError) as error:
+        raise ValueError(f"{path} is not a whole .npz file: {error}.") from None
+    except ValueError as error:
+        raise ValueError(
+            f"Cannot read {path}: {error}. Save arrays of numbers or str, not of objects."
+        ) from None
+    sought = " or ".join(map(repr, [name] if name else usual))
+    raise ValueError(
+        f"{path} has no array {sought}. It has {listed(held) or 'none'}. Name one with {option}."
+    )
+
+
+def _choose(held: list[str], name: str | None, usual: tuple[str, ...]) -> str | None:
+    if name is not None:
+        return name if name in held else None
+    found = [key for known in usual for key in held if key.lower() == known.lower()]
+    # A lone array, as `numpy.savez(path, X)` writes, can only be the one that is meant.
+    return next(iter(found or (held if held == ["arr_0"] and usual == NEW_SAMPLES else [])), None)

@@ -1,0 +1,51 @@
+"""Writes predictions as CSV or Parquet."""
+
+import csv
+import gzip
+import re
+import sys
+from pathlib import Path
+from typing import Any, TextIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...io.atomic import replacing
+from ..predictions import Columns
+from .column_types import NUMBER
+from .paths import is_compressed, is_parquet
+
+# Where a cell can start, in spreadsheets that split at semicolons or tabs too. A lone sign is safe.
+FORMULA_START = re.compile(r"(^|[,;\t\r\n])(?=[\s\"]*[-+=@\uff0d\uff0b\uff1d\uff20].)", re.DOTALL)
+ROWS_AT_ONCE = 10_000
+
+
+def write_predictions(columns: Columns, path: Path | None) -> None:
+    if path is None:
+        _write_csv(columns, sys.stdout, ",")
+        sys.stdout.flush()
+        return
+    with replacing(path) as draft:
+        if is_parquet(path):
+            with draft.open("wb") as file:
+                pq.write_table(pa.table(columns), file)
+        else:
+            open_file = gzip.open if is_compressed(path) else open
+            is_tsv = path.name.lower().endswith((".tsv", ".tsv.gz"))
+            with open_file(draft, "wt", encoding="utf-8", newline="") as text:
+                _write_csv(columns, text, "\t" if is_tsv else ",")
+
+
+def _write_csv(columns: Columns, file: TextIO, delimiter: str) -> None:
+    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+    writer.writerow(map(_inert, columns))
+    for start in range(0, max(map(len, columns.values())), ROWS_AT_ONCE):
+        parts = (values[start : start + ROWS_AT_ONCE] for values in columns.values())
+        cells = (part if part.dtype.kind in "biuf" else map(_inert, part) for part in parts)
+        writer.writerows(zip(*cells, strict=True))
+
+
+def _inert(label: Any) -> str:
+    """An apostrophe makes a spreadsheet show as text what it would have run as a formula."""
+    text = str(label)
+    return text if re.fullmatch(NUMBER, text.replace(",", ".")) else FORMULA_START.sub(r"\1'", text)

@@ -1,0 +1,10 @@
+"""Training data as the kernels read it: byte codes, views on them, targets and folds."""
+
+from .binning import Binner, Bins
+from .partitioned import Partitioned
+from .samples import Samples
+from .sparse import SparseTable
+from .target_quantizer import TOP_UNIT, TargetQuantizer
+from .targets import Targets
+from .training_set import FoldPlan, TrainingSet
+from .view import View

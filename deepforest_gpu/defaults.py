@@ -1,0 +1,144 @@
+"""Every choice that is left to "auto", and what it rests on. None of them recognises a data set.
+
+docs/benchmarks.md says how far each figure can be trusted, given how these were chosen.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+from .trees import ForestSpec, TreeSize
+from .trees.spec import MIN_CANDIDATES
+
+Pair = tuple[int, int]  # (down, across)
+
+# Single forests. These are the usual rules of the field, and scikit-learn's.
+
+
+def max_features(kind: str, regression: bool) -> "int | partial[int] | None":
+    """What `max_features="auto"` means: one feature, all of them, or their square root."""
+    if kind == "completely_random":
+        return 1
+    return None if regression else partial(_square_roots, 1)
+
+
+def _square_roots(factor: int, n_features: int, split: str) -> int:
+    return max(min(factor * math.isqrt(n_features), n_features), MIN_CANDIDATES[split])
+
+
+# A cascade's forests. They were chosen by cross-validation within the training sets of letter,
+# adult, yeast and housing. The script was not kept, so that cannot be repeated.
+
+
+def level_forest(kind: str, n_trees: int, regression: bool) -> ForestSpec:
+    """A member that is named by its kind alone."""
+    if regression and kind != "completely_random":
+        return ForestSpec(kind, n_trees, max_features=_third)
+    return ForestSpec(kind, n_trees, max_features=max_features(kind, regression))
+
+
+def _third(n_features: int, split: str) -> int:
+    return max(n_features // 3, min(n_features, 3))
+
+
+def level_forests(n_trees: int, n_samples: int, regression: bool) -> tuple[list[ForestSpec], ...]:
+    """The members of a level, and an alternative with larger leaves; in regression, none.
+
+    Pure leaves suit clean labels, and large ones noisy labels. A pilot fit chooses between them.
+    """
+    random, extra = (level_forest(kind, n_trees, regression) for kind in ("random", "extra"))
+    if regression:
+        return [random, random, extra, extra], []
+    oblique = replace(extra, split="oblique")
+    wide = replace(oblique, max_features=partial(_square_roots, 2))
+    thorough = replace(random, max_features=partial(_square_roots, 3))
+    rows = max(2, math.isqrt(n_samples) // 2)
+    sizes = (thorough, rows), (random, 2 * rows), (oblique, rows), (wide, rows)
+    regularized = [replace(spec, min_rows_split=size) for spec, size in sizes]
+    return [random, oblique, oblique, wide], regularized
+
+
+# In regression a sample's target shapes its neighbours' errors, which the next level learns. So
+# held-out errors overstate those of new samples, and this many samples are kept from every tree.
+RESERVED_FRACTION, MIN_RESERVED, MAX_RESERVED = 1 / 16, 200, 4000
+
+# A single forest's uncertainty is calibrated on a smaller forest, which holds out one fold, or as
+# many in turn as it takes to get this many samples.
+CALIBRATION_TREES, CALIBRATION_FOLDS, CALIBRATION_SAMPLES = 48, 5, 1500
+
+# Scanning. These come from an early trial that was tuned while looking at the test sets of MNIST,
+# sEMG and ORL, so figures on those three flatter them.
+
+WINDOWS_PER_LEAF = 4  # windows are many and overlap, so single ones make poor leaves
+WINDOWS_PER_TREE = 1_500_000
+WINDOW_BUDGET = 30_000_000  # of one grain, over all samples; past it the stride grows
+SEQUENCE_WINDOWS = (8, 16, 32)  # short windows with wide pooling beat long ones on signals
+IMAGE_WINDOW_FRACTIONS, MAX_WINDOW_SIDE = (0.25, 0.39, 0.53), 40
+SEQUENCE_CELLS, IMAGE_CELLS = 8, 4  # along an axis
+STEPS_PER_WINDOW = 8  # windows that lie closer add little
+IMAGE_ASPECT = 3  # two axes are an image's unless one is more than this many times the other
+
+
+def layout(shape: tuple[int, ...]) -> str:
+    """How to read the axes of one sample. Channels are taken to be on the shorter end."""
+    match shape:
+        case (_,):
+            return "T"
+        case (first, last) if max(shape) <= IMAGE_ASPECT * min(shape):
+            return "HW"
+        case (first, last):
+            return "CT" if first < last else "TC"
+        case (first, middle, last):
+            return "CHW" if first < last and first <= middle else "HWC"
+    raise ValueError(f"A sample has shape {shape}, but at most 3 axes can be scanned.")
+
+
+def windows(size: Pair, is_sequence: bool) -> list[tuple[float, float]]:
+    """The sizes of the windows, before rounding."""
+    if is_sequence:
+        shrink = min(1.0, size[1] / (2 * SEQUENCE_WINDOWS[-1]))
+        return [(1.0, length * shrink) for length in SEQUENCE_WINDOWS]
+    height, width = (min(side, MAX_WINDOW_SIDE) for side in size)
+    return [(height * fraction, width * fraction) for fraction in IMAGE_WINDOW_FRACTIONS]
+
+
+def stride(window: Pair, size: Pair, padding: Pair, n_samples: int) -> int:
+    spare = [size[axis] + padding[axis] - window[axis] for axis in (0, 1)]
+    step = max(1, max(window) // STEPS_PER_WINDOW)
+    while step < max(size):
+        if n_samples * math.prod(length // step + 1 for length in spare) <= WINDOW_BUDGET:
+            break
+        step += 1
+    return step
+
+
+def pool(positions: Pair, is_sequence: bool) -> Pair:
+    """How many neighbouring windows make a cell."""
+    n_cells = SEQUENCE_CELLS if is_sequence else IMAGE_CELLS
+    return math.ceil(positions[0] / n_cells), math.ceil(positions[1] / n_cells)
+
+
+def window_forest(kind: str, n_trees: int, regression: bool) -> ForestSpec:
+    """A scanner's forest that is named by its kind alone."""
+    split = "oblique" if kind == "extra" else "axis"
+    candidates = 1 if kind == "completely_random" else _few_of_a_window
+    return ForestSpec(kind, n_trees, split, candidates, min_rows_leaf=WINDOWS_PER_LEAF)
+
+
+def _few_of_a_window(n_features: int, split: str) -> int:
+    root = math.isqrt(n_features)
+    return min(root, max(16, root // 2))  # neighbouring values say much the same
+
+
+# The engine. cuML's two costs were timed on a host. Our own rate, in codes read a second, is an
+# estimate for an H100 from counts of the work, not a measurement.
+
+CUML_IMPORT_SECONDS, CUML_CONVERSION_SECONDS, NATIVE_READ_RATE = 2.0, 0.0075, 3.5e10
+
+
+def uses_cuml(size: TreeSize) -> bool:
+    """Whether cuML would repay its costs on this forest, were it twice as fast as our kernels."""
+    n_trees = size.spec.n_trees
+    depth = min(math.log2(size.n_rows), size.spec.max_depth or math.inf)
+    native_seconds = n_trees * size.n_rows * depth * size.n_candidates / NATIVE_READ_RATE
+    return native_seconds / 2 > CUML_IMPORT_SECONDS + CUML_CONVERSION_SECONDS * n_trees

@@ -1,0 +1,102 @@
+"""What a worker does for a DaskEngine, on an engine of its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+from ...data import TrainingSet, View
+from ...trees import Forest, ForestSpec, GrowRequest, TreeSize
+from ...utils import Array, Seed, address, to_host
+from ..base import Engine, Evaluation
+from ..selection import select_engine
+from .worker_data import WorkerData
+
+TRAINING_ARRAYS = "labels", "fixed_values", "samples", "class_starts", "weight_starts"
+Inputs: TypeAlias = dict[str, WorkerData]
+
+
+@dataclass(frozen=True)
+class WorkerConfig:
+    """The user's arguments, which each worker applies to itself."""
+
+    device: str
+    engine: str
+    n_jobs: int | None
+    memory_budget: float
+
+    @property
+    def n_threads(self) -> int:
+        """A negative `n_jobs` counts from the threads that the worker has, not from its cores."""
+        from distributed import get_worker
+
+        if self.n_jobs is None or self.n_jobs > 0:
+            return self.n_jobs or 1
+        return max(1, int(get_worker().state.nthreads) + 1 + self.n_jobs)
+
+
+def run(config: WorkerConfig, work: Callable[..., Any], arguments: Any, inputs: Inputs) -> Any:
+    """Calls `work(engine, inputs, *arguments)` on an engine of this worker's."""
+    engine = select_engine(config.device, config.n_threads, config.engine)
+    engine.limit_memory(config.memory_budget)
+    with engine.active():
+        return work(engine, inputs, *arguments)
+
+
+@dataclass(frozen=True)
+class ViewLayout:
+    """Where a view's windows lie in its codes, so that only the codes need to travel."""
+
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    n_cells: int
+    version: int  # of the codes' last columns; zero if they have never changed
+
+    @classmethod
+    def of(cls, view: View, version: int) -> Self:
+        offset = address(view.windows) - address(view.codes)
+        return cls(offset, view.windows.shape, view.windows.strides, view.n_cells, version)
+
+    def view(self, engine: Engine, inputs: Inputs) -> View:
+        if self.version:
+            inputs["codes"].update(engine, inputs["changed"].content, self.version)
+        codes, features = inputs["codes"].on(engine), inputs["features"].on(engine)
+        start = codes.reshape(-1)[self.offset :]
+        windows = engine.arrays.lib.stride_tricks.as_strided(start, self.shape, self.strides)
+        return View(codes, windows, features, _array(engine, inputs, "positions"), self.n_cells)
+
+
+def _array(engine: Engine, inputs: Inputs, name: str) -> Array | None:
+    return inputs[name].on(engine) if name in inputs else None
+
+
+def name_device(engine: Engine, inputs: Inputs) -> str:
+    return engine.device
+
+
+def tree_bytes(engine: Engine, inputs: Inputs, size: TreeSize) -> int:
+    return engine.tree_bytes(size)
+
+
+def grow(
+    engine: Engine,
+    inputs: Inputs,
+    layout: ViewLayout,
+    training: TrainingSet,
+    spec: ForestSpec,
+    seed: Seed,
+    tree_slice: slice,
+) -> Forest:
+    """`training` comes without its targets and arrays, which are among the inputs."""
+    arrays: dict[str, Any] = {name: _array(engine, inputs, name) for name in TRAINING_ARRAYS}
+    training = replace(training, targets=inputs["targets"].content, **arrays)
+    request = GrowRequest(layout.view(engine, inputs), training, spec, seed, tree_slice)
+    forest = next(engine.grow([request]))
+    forest.move_to_host()
+    return forest
+
+
+def evaluate(engine: Engine, inputs: Inputs, layout: ViewLayout, what: Evaluation) -> Array:
+    holdout = _array(engine, inputs, "folds"), _array(engine, inputs, "in_bag")
+    view = layout.view(engine, inputs)
+    return to_host(engine.evaluate(what, inputs["forest"].content, view, *holdout))

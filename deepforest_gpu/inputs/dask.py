@@ -1,0 +1,96 @@
+"""Takes Dask arrays and DataFrames as they lie, in partitions."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ..data.binning import value_type
+from ..data.partitioned import Partitioned, calls_on
+from ..engines.dask.pool import WorkerPool
+from ..utils.arrays import is_numeric
+from .dataframe import ColumnStats, TableEncoder, as_frame, column_stats
+from .gpu import is_cudf
+
+
+@dataclass(frozen=True)
+class LazyInput:
+    """The partitions of a Dask array or DataFrame, before any of them is computed."""
+
+    parts: list[Any]  # each a Delayed partition, of whole samples
+    sizes: tuple[float, ...]  # of the parts; NaN if unknown
+    example: Any  # one sample of zeros, or an empty pandas frame
+    table: TableEncoder | None  # of the model that will read it
+
+    @classmethod
+    def of(cls, X: Any, table: TableEncoder | None) -> Self:
+        if X.ndim < 2:
+            raise ValueError("X has one axis, but must have a row for each sample. Reshape it.")
+        if hasattr(X, "columns"):
+            return cls(X.to_delayed(), (np.nan,) * X.npartitions, _host_frame(X._meta), table)
+        if not is_numeric(X.dtype):
+            raise ValueError(f"X has type {X.dtype}, but must hold real numbers.")
+        if np.isnan(X.shape[1:]).any():
+            raise ValueError("X's samples have an unknown shape. Call X.compute_chunk_sizes().")
+        X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+        example = np.broadcast_to(np.zeros((), value_type(X.dtype)), (1, *X.shape[1:]))
+        return cls(X.to_delayed().ravel().tolist(), X.chunks[0], example, table)
+
+    @property
+    def is_table(self) -> bool:
+        return not isinstance(self.example, np.ndarray)
+
+    def partitioned(self, client: Any, fit: bool) -> tuple[Partitioned, TableEncoder | None]:
+        """Counts the parts' rows. With `fit`, the same pass finds a table's column types."""
+        compute = _in_groups if client is None else WorkerPool(client).results
+        table, sizes = self.table, self.sizes
+        if fit and self.is_table:
+            stats, sizes = zip(*compute(calls_on(self.parts, _stats_and_rows)), strict=True)
+            table = TableEncoder.of_stats(list(map(str, self.example.columns)), stats)
+        elif np.isnan(sizes).any():
+            sizes = tuple(compute(calls_on(self.parts, _count_rows)))
+        calls = calls_on(self.parts, partial(part_numbers, table))
+        parts = [call for call, size in zip(calls, sizes, strict=True) if size]
+        starts = np.unique(np.cumsum([0, *sizes]))
+        shape = int(starts[-1]), *self.example.shape[1:]
+        dtype = np.dtype(np.float64) if self.is_table else self.example.dtype
+        return Partitioned(parts, shape, dtype, starts, compute), table
+
+
+def part_numbers(table: TableEncoder | None, part: Any) -> NDArray[Any]:
+    """One partition as an array on its worker's host."""
+    if (frame := as_frame(_host_frame(part))) is not None:
+        part = (table or TableEncoder.of_numbers(frame.shape[1])).transform(frame)
+    elif hasattr(part, "get") and not sparse.issparse(part):  # CuPy's
+        part = part.get()
+    part = part.toarray() if sparse.issparse(part) else part
+    numbers: NDArray[Any] = np.require(np.asarray(part), value_type(part.dtype), "A")
+    return numbers
+
+
+def _host_frame(part: Any) -> Any:
+    return part.to_pandas() if is_cudf(part) else part
+
+
+def _count_rows(part: Any) -> int:
+    return int(part.shape[0])
+
+
+def _stats_and_rows(part: Any) -> tuple[list[ColumnStats], int]:
+    frame = as_frame(_host_frame(part))
+    assert frame is not None
+    return column_stats(frame), len(frame)
+
+
+def _in_groups(delayed: list[Any]) -> Iterator[Any]:
+    """Computes on Dask's default scheduler, as many at a time as may keep it busy."""
+    import dask
+
+    size = 4 * len(os.sched_getaffinity(0))
+    for first in range(0, len(delayed), size):
+        yield from dask.compute(*delayed[first : first + size])

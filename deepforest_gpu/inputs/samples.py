@@ -1,0 +1,165 @@
+"""Checks X. The estimator is passed for scikit-learn, which keeps the column names on it."""
+
+import math
+import os
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import sklearn
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.fixes import parse_version
+from sklearn.utils.validation import validate_data
+
+from ..data import Samples, SparseTable
+from ..data.binning import VALUE_TYPES, value_type
+from ..utils import State, check_limit, on_device_of, on_host, require
+from ..utils.arrays import shape_only
+from ..utils.limits import MAX_ROWS, MAX_SAMPLE_VALUES
+from ..utils.state import read_list
+from .dask import LazyInput
+from .dataframe import TableEncoder, as_frame
+from .gpu import as_cupy, host_frame_unless_numbers, is_cudf, is_lazy, is_on_gpu
+
+
+@dataclass(frozen=True)
+class InputSchema:
+    """What the training samples were like, and so what new ones must be like."""
+
+    sample_shape: tuple[int, ...]
+    table: TableEncoder | None  # if X was a DataFrame
+
+    @property
+    def needs_table(self) -> bool:
+        return self.table is not None and not self.table.all_numbers
+
+    def to_state(self) -> State:
+        table = self.table and self.table.to_state()
+        return {"sample_shape": list(self.sample_shape), "table": table}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        shape = tuple(read_list(state, "sample_shape", int))
+        require(shape and min(shape) > 0 and math.prod(shape) <= MAX_SAMPLE_VALUES, "sizes")
+        table = None if state["table"] is None else TableEncoder.from_state(state["table"])
+        require(table is None or shape == (len(table.types),), "columns")
+        return cls(shape, table)
+
+
+def check_training_samples(
+    estimator: BaseEstimator, X: Any, *, allow_nd: bool, min_samples: int
+) -> tuple[Samples, InputSchema]:
+    X, table = _check(estimator, X, None, allow_nd=allow_nd, ensure_min_samples=min_samples)
+    if not math.prod(X.shape):
+        raise ValueError(f"X has shape {X.shape}, so its samples are empty.")
+    return X, InputSchema(X.shape[1:], table)
+
+
+def check_new_samples(
+    estimator: BaseEstimator, X: Any, schema: InputSchema, *, keep_lazy: bool = False
+) -> Samples:
+    """With `keep_lazy`, Dask input comes back as a LazyInput, of which nothing is computed."""
+    if _needs_no_check(estimator, X, schema):
+        return X
+    if keep_lazy and is_lazy(X):
+        X = _check_lazy(estimator, X, schema)
+        shape = X.example.shape[1:]
+    else:
+        X, _ = _check(estimator, X, schema, allow_nd=True)
+        shape = X.shape[1:]
+    if shape != schema.sample_shape:
+        raise ValueError(
+            f"X has samples of shape {shape}, but {type(estimator).__name__} was fitted on"
+            f" shape {schema.sample_shape}."
+        )
+    return X
+
+
+def _needs_no_check(estimator: BaseEstimator, X: Any, schema: InputSchema) -> bool:
+    """scikit-learn's checks take longer than predicting a row."""
+    is_plain = type(X) is np.ndarray and X.dtype in VALUE_TYPES and X.flags.aligned
+    fits = is_plain and X.shape[1:] == schema.sample_shape and 0 < len(X) <= MAX_ROWS
+    return fits and schema.table is None and not hasattr(estimator, "feature_names_in_")
+
+
+def _check(
+    estimator: BaseEstimator, X: Any, schema: InputSchema | None, **rules: Any
+) -> tuple[Samples, TableEncoder | None]:
+    """`schema` is None in a fit. `rules` are arguments of scikit-learn's `check_array`."""
+    rules |= {"ensure_all_finite": False, "accept_sparse": "csr"}
+    reset = schema is None
+    if is_lazy(X):
+        X, table = _check_lazy(estimator, X, schema).partitioned(estimator.client, reset)
+        _check_size(X.shape)
+        check_array(shape_only(X), estimator=estimator, input_name="X", **rules)
+        return X, table
+    _check_size(getattr(X, "shape", ()))
+    X = host_frame_unless_numbers(X)
+    if not is_on_gpu(X) and (frame := as_frame(X)) is not None:
+        validate_data(estimator, _with_readable_names(frame), reset=reset, skip_check_array=True)
+        if schema is None:
+            table, X = TableEncoder.fit_transform(frame)
+        else:
+            table = schema.table or TableEncoder.of_numbers(frame.shape[1])
+            X = table.transform(frame)
+        return _as_samples(check_array(X, estimator=estimator, input_name="X", **rules)), table
+    _check_needs_no_table(schema)
+    if not is_on_gpu(X):
+        return _as_samples(validate_data(estimator, X, reset=reset, **rules)), None
+    values = as_cupy(X, "X")
+    check_array(shape_only(values), estimator=estimator, input_name="X", **rules)
+    named = X.head(1).to_pandas() if is_cudf(X) else shape_only(values)
+    validate_data(estimator, named, reset=reset, skip_check_array=True)
+    return _as_samples(values), None
+
+
+def _as_samples(X: Any) -> Samples:
+    """X in the narrowest of uint8, float32 and float64 that holds its values."""
+    dtype = value_type(X.dtype)
+    if sparse.issparse(X):
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        check_limit(math.prod(X.shape), memory, "values in X, zeros too, at a byte of memory each")
+        return SparseTable(X.astype(dtype, copy=False))
+    with on_device_of(X):
+        return np.require(X, dtype, "A") if on_host(X) else X.astype(dtype, copy=False)
+
+
+def _check_lazy(estimator: BaseEstimator, X: Any, schema: InputSchema | None) -> LazyInput:
+    lazy = LazyInput.of(X, None if schema is None else schema.table)
+    if not lazy.is_table:
+        _check_needs_no_table(schema)
+    validate_data(estimator, lazy.example, reset=schema is None, skip_check_array=True)
+    return lazy
+
+
+def _check_needs_no_table(schema: InputSchema | None) -> None:
+    if schema is not None and schema.needs_table:
+        raise ValueError("The model was fitted on text or date columns, so X must be such a table.")
+
+
+def _check_size(shape: tuple[int, ...]) -> None:
+    if len(shape) > 1:
+        check_limit(shape[0], MAX_ROWS, "samples")
+        check_limit(math.prod(shape[1:]), MAX_SAMPLE_VALUES, "values in a sample")
+
+
+class _InterchangeNames:
+    """A table's shape and column names, by the DataFrame interchange protocol."""
+
+    def __init__(self, frame: Any) -> None:
+        self.shape, self._names = frame.shape, frame.columns
+
+    def __dataframe__(self) -> Self:
+        return self
+
+    def column_names(self) -> list[str]:
+        return list(self._names)
+
+
+def _with_readable_names(frame: Any) -> Any:
+    """Before 1.9, scikit-learn reads names by that protocol alone, which Polars 2 has dropped."""
+    if frame.implementation.is_pandas() or parse_version(sklearn.__version__).release >= (1, 9):
+        return frame.to_native()
+    return _InterchangeNames(frame)

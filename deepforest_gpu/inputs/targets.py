@@ -1,0 +1,159 @@
+"""Checks labels, targets and weights."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from ..data import TOP_UNIT, Targets
+from ..utils import check_limit, get_namespace, on_device_of, to_host
+from ..utils.arrays import shape_only
+from ..utils.limits import MAX_CLASSES, MAX_TARGETS
+from .gpu import computed_values, host_values, is_on_gpu
+
+# Below this many fixed-point units between the quartiles, predictions are visibly coarse.
+MIN_UNITS = 16
+# So few samples, so many times the range of all others away from them, are taken for mistakes.
+MAX_OUTLIERS, OUTLIER_RANGES, MIN_OTHERS = 3, 1000, 30
+
+
+def check_labels(y: Any, n_samples: int) -> Targets:
+    y = computed_values(_required(y))
+    on_gpu = is_on_gpu(y)
+    checked = column_or_1d(shape_only(y) if on_gpu else y, warn=True)
+    check_consistent_length(range(n_samples), checked)
+    if not on_gpu:
+        assert_all_finite(checked, input_name="y")
+        check_classification_targets(checked)
+    y = y.reshape(-1) if on_gpu else checked
+    with on_device_of(y):
+        classes = get_namespace(y).unique(y)
+        labels = get_namespace(y).searchsorted(classes, y).astype(np.uint16)
+    if on_gpu:
+        # Only the distinct labels come to the host. scikit-learn warns if most of y's values are
+        # distinct, so they are repeated.
+        classes = to_host(classes)
+        assert_all_finite(classes, input_name="y")
+        check_classification_targets(classes.repeat(3))
+    check_limit(len(classes), MAX_CLASSES, "classes")
+    return Targets(classes, labels)
+
+
+def check_targets(y: Any, n_samples: int, name: str = "y") -> Targets:
+    values = _real_numbers(_required(y), name)
+    check_consistent_length(range(n_samples), values)
+    targets = Targets(values=values)
+    check_limit(targets.n_targets, MAX_TARGETS, "targets")
+    with np.errstate(over="ignore"):
+        spans = np.ptp(targets.y_columns, axis=0)
+    if not np.isfinite(spans).all():
+        raise ValueError(f"The range of {name} is too large for a float64.")
+    usual = np.ptp(np.quantile(targets.y_columns, [0.25, 0.75], axis=0, method="lower"), axis=0)
+    if ((usual > 0) & (usual < spans / TOP_UNIT * MIN_UNITS)).any():
+        warnings.warn(
+            f"Predictions resolve a billionth of the range of {name}, and its extremes make that"
+            " coarse for the other values. Remove them, or take logarithms.",
+            stacklevel=2,
+        )
+    return targets
+
+
+def clip_outliers(targets: Targets) -> Targets:
+    """Moves a few extreme targets to the nearest of the others, with a warning.
+
+    A cascade cannot learn what so few samples show, and its scores would measure only them.
+    """
+    assert targets.values is not None
+    ordered = np.sort(targets.nonzero_weight.y_columns, axis=0)
+    if len(ordered) < MIN_OTHERS + 2 * MAX_OUTLIERS:
+        return targets
+    low, high = ordered[MAX_OUTLIERS], ordered[-1 - MAX_OUTLIERS]
+    distances = np.maximum(low - ordered, ordered - high) / OUTLIER_RANGES
+    usual = (distances <= high - low) | (low == high)
+    if usual.all():
+        return targets
+    warnings.warn(
+        f"y holds {ordered[~usual][0]:g}, which is over {OUTLIER_RANGES} times the range of the"
+        " other values away from them. It is moved to the nearest. If real, take logarithms.",
+        stacklevel=3,
+    )
+    lows = np.where(usual, ordered, np.inf).min(axis=0)
+    highs = np.where(usual, ordered, -np.inf).max(axis=0)
+    return replace(targets, values=targets.values.clip(lows, highs))
+
+
+def check_validation_targets(y: Any, n_samples: int, training: Targets) -> Targets:
+    """Labels keep their indices from training, and new ones come after those."""
+    if training.classes is None:
+        targets = check_targets(y, n_samples, "y_val")
+        if targets.n_targets != training.n_targets:
+            raise ValueError(f"y_val has {targets.n_targets} targets, and y {training.n_targets}.")
+        return targets
+    given = check_labels(host_values(y), n_samples)
+    assert given.classes is not None
+    known = {label: index for index, label in enumerate(training.classes.tolist())}
+    is_new = np.array([label not in known for label in given.classes.tolist()])
+    if is_new.all():
+        raise ValueError(f"y_val has none of the labels of y, such as {list(known)[:3]}.")
+    indices = [known.setdefault(label, len(known)) for label in given.classes.tolist()]
+    classes = np.concatenate([training.classes, given.classes[is_new]])
+    return Targets(classes, np.array(indices, np.uint16)[given.labels])
+
+
+def with_weights(targets: Targets, sample_weight: Any, class_weight: Any = None) -> Targets:
+    """The targets, with each sample's weight times its class's."""
+    if sample_weight is None and class_weight is None:
+        return targets
+    weights = np.ones(len(targets))
+    if sample_weight is not None:
+        given: Any = host_values(sample_weight)
+        weights = _real_numbers(
+            weights * given if isinstance(given, int | float) else given, "sample_weight"
+        )
+        if weights.shape != (len(targets),):
+            raise ValueError(f"sample_weight has shape {weights.shape}, not ({len(targets)},).")
+        if (weights < 0).any():
+            raise ValueError("Negative values in sample_weight are not allowed.")
+    if class_weight is not None:
+        labels = to_host(targets.labels)
+        totals = np.bincount(labels, weights, targets.n_classes)
+        weights = weights * _class_weights(class_weight, targets.classes, totals)[labels]
+    if not weights.any():
+        raise ValueError("Every sample has a weight of zero.")
+    return replace(targets, weights=weights)
+
+
+def _class_weights(setting: Any, classes: Any, totals: NDArray[Any]) -> NDArray[np.float64]:
+    # A bootstrap keeps the classes' proportions, so balancing each one is balancing them all.
+    if isinstance(setting, str) and setting in ("balanced", "balanced_subsample"):
+        # scikit-learn's formula divides by zero for a class that has no weight.
+        return float(totals.sum() / np.count_nonzero(totals)) / np.where(totals, totals, 1.0)
+    if not isinstance(setting, dict):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {setting!r}.")
+    labels = classes.astype(object)
+    try:
+        found = compute_class_weight(setting, classes=labels, y=labels)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"class_weight must map labels of y to numbers. {error}") from None
+    weights = _real_numbers(found, "class_weight")
+    if (weights < 0).any():
+        raise ValueError("Negative values in class_weight are not allowed.")
+    return weights
+
+
+def _required(y: Any) -> Any:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    return y
+
+
+def _real_numbers(values: Any, name: str) -> NDArray[np.float64]:
+    checked: NDArray[np.float64] = check_array(
+        host_values(values), dtype=np.float64, order="C", ensure_2d=False, input_name=name
+    )
+    return checked

@@ -1,0 +1,1 @@
+"""Model files, pickles and checkpoints. docs/format.md describes them."""

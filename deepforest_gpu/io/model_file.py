@@ -1,0 +1,94 @@
+"""One safetensors file, which holds a JSON document and the arrays in it."""
+
+import json
+import os
+import zlib
+from importlib import metadata as packages
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..utils import State, check_limit
+from ..utils.limits import MAX_FILE_BYTES
+from .atomic import replacing
+
+FORMAT, VERSION = "deepforest-gpu", 2
+
+
+class Contents(NamedTuple):
+    document: State
+    version: int
+    checksum: str
+
+
+def write(path: str | PathLike[str], document: State, version: int = VERSION) -> str:
+    """Returns the file's checksum."""
+    from safetensors import SafetensorError
+    from safetensors.numpy import save_file
+
+    tensors: dict[str, NDArray[Any]] = {}
+
+    def as_tensor(value: object) -> State:
+        if not isinstance(value, np.ndarray):
+            raise ValueError(
+                f"This model holds a {type(value).__name__}, which is code as well as data. Save it"
+                " with pickle instead."
+            )
+        name = str(len(tensors))
+        tensors[name] = np.ascontiguousarray(value)
+        return {"tensor": name}
+
+    text = json.dumps(document, separators=(",", ":"), default=as_tensor)
+    check_limit(sum(one.nbytes for one in tensors.values()), MAX_FILE_BYTES, "bytes in the model")
+    metadata = {"format": FORMAT, "version": str(version), "model": text}
+    metadata |= {"checksum": _checksum(text, tensors), "written_by": packages.version(FORMAT)}
+    try:
+        with replacing(path) as draft:
+            save_file(tensors, draft, metadata)
+    except SafetensorError as error:
+        raise OSError(f"{path} could not be written: {error}") from None
+    return metadata["checksum"]
+
+
+def read(path: str | PathLike[str]) -> Contents:
+    from safetensors import SafetensorError, safe_open
+
+    with Path(path).open("rb") as file:  # raises the usual errors, which name the path
+        check_limit(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES, "bytes in the file")
+    try:
+        with safe_open(path, framework="numpy") as opened:
+            metadata = opened.metadata() or {}
+            if metadata.get("format") != FORMAT:
+                raise ValueError("it holds no model of ours")
+            version = check_version(int(metadata["version"]))
+            names = opened.keys()
+            tensors = {name: opened.get_tensor(name) for name in names}
+    except SafetensorError as error:
+        raise ValueError(f"it is not a whole safetensors file ({error})") from None
+    if metadata["checksum"] != _checksum(metadata["model"], tensors):
+        raise ValueError("it is damaged, since its checksum does not match")
+
+    def with_tensors(stored: State) -> Any:
+        return tensors[stored["tensor"]] if stored.keys() == {"tensor"} else stored
+
+    document = json.loads(metadata["model"], object_hook=with_tensors)
+    return Contents(document, version, metadata["checksum"])
+
+
+def check_version(version: int) -> int:
+    if not 1 <= version <= VERSION:
+        raise ValueError(
+            f"it has format version {version}, and this release reads up to {VERSION}."
+            " Upgrade deepforest-gpu"
+        )
+    return version
+
+
+def _checksum(text: str, tensors: dict[str, NDArray[Any]]) -> str:
+    running = zlib.crc32(text.encode())
+    for name in sorted(tensors):
+        running = zlib.crc32(tensors[name].reshape(-1).view(np.uint8).data, running)
+    return f"{running:08x}"

@@ -1,0 +1,82 @@
+"""What the cascade asks of a member. docs/architecture.md shows how to add a kind."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data import Targets, TrainingSet
+from ..engines import Engine
+from ..tasks import Task
+from ..utils import Array, MemoryNeed, Seed, State
+from .level_input import LevelInput
+
+_MEMBER_TYPES: dict[str, type["Member"]] = {}
+
+
+class Member(ABC):
+    """A fitted learner, with one model for each fold.
+
+    A subclass gives the tag that names it in saved models: `class Mine(Member, type_name="mine")`.
+    """
+
+    type_name: ClassVar[str]
+    trained_by: str  # shown in `engines_`
+    n_outputs: int = 1  # that it passes to the next level
+    learns_residuals: ClassVar[bool] = False  # whether it adds to the last vote, if the task does
+
+    def __init_subclass__(cls, type_name: str) -> None:
+        cls.type_name = type_name
+        _MEMBER_TYPES[type_name] = cls
+
+    @abstractmethod
+    def predict(self, inputs: LevelInput, folds: Array | None) -> list[Array]:
+        """Its `n_outputs` outputs, in the task's form. The first is the one that votes.
+
+        With each sample's fold, a sample is predicted by the model that held it out. Otherwise all
+        the folds' models are averaged.
+        """
+
+    def feature_gains(self, n_threads: int) -> NDArray[np.float64] | None:
+        """How much it relies on each column that it reads, (n_features,). None if unknown."""
+        return None
+
+    @abstractmethod
+    def to_state(self) -> State: ...
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, state: State, n_features: int, task: Task) -> Self:
+        """Raises a ValueError unless the state is valid for that many columns and that task."""
+
+
+class MemberSpec(ABC):
+    """The checked settings of a member that is to be fitted."""
+
+    n_outputs: int = 1
+    needs_values: ClassVar[bool] = False  # whether it calls `LevelInput.values`
+
+    @abstractmethod
+    def fit(self, inputs: LevelInput, training: TrainingSet, seed: Seed) -> Member:
+        """Fits a model for each fold, on the samples that are not in that fold."""
+
+    @classmethod
+    def fit_together(
+        cls, specs: Sequence[Any], inputs: LevelInput, training: TrainingSet, seeds: Sequence[Seed]
+    ) -> Iterator[Member]:
+        """Fits all of a level's members of this class. Override it if they can share work."""
+        return (spec.fit(inputs, training, seed) for spec, seed in zip(specs, seeds, strict=True))
+
+    def memory_needs(
+        self, engine: Engine, targets: Targets, n_samples: int, n_features: int
+    ) -> Iterator[MemoryNeed]:
+        """The working memory to fit it, where one fold trains on `n_samples`."""
+        return iter(())
+
+
+def member_from_state(state: State, n_features: int, task: Task) -> Member:
+    if state["type"] not in _MEMBER_TYPES:
+        raise ValueError(f"it has a member of the unknown type {state['type']!r}")
+    return _MEMBER_TYPES[state["type"]].from_state(state, n_features, task)

@@ -1,0 +1,76 @@
+"""One of our forests as a member of a level."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data import Targets, TrainingSet
+from ..engines import Engine, tree_need
+from ..tasks import Task
+from ..trees import Forest, ForestSpec, GrowRequest, TreeSize
+from ..trees.inner_nodes import feature_gains, with_relatives
+from ..trees.packing import pack_forest, unpack_forest
+from ..utils import Array, MemoryNeed, Seed, State, read, require
+from .base import Member, MemberSpec
+from .level_input import LevelInput
+
+
+class ForestMember(Member, type_name="forest"):
+    """`forests` is the grown forest, and then its copies whose leaves hold their relatives'."""
+
+    learns_residuals = True
+
+    def __init__(self, forests: list[Forest]) -> None:
+        self.forests = forests
+        self.trained_by = forests[0].trained_by
+        self.n_outputs = len(forests)
+
+    def predict(self, inputs: LevelInput, folds: Array | None) -> list[Array]:
+        task, vote = inputs.task, inputs.previous_vote
+        outputs = (task.evaluate(inputs.engine, one, inputs.view, folds) for one in self.forests)
+        return [one if vote is None else task.add_to_previous(vote, one) for one in outputs]
+
+    def feature_gains(self, n_threads: int) -> NDArray[np.float64]:
+        return feature_gains(self.forests[0], n_threads)
+
+    def to_state(self) -> State:
+        return {"forests": list(map(pack_forest, self.forests))}
+
+    @classmethod
+    def from_state(cls, state: State, n_features: int, task: Task) -> Self:
+        require(read(state, "forests", list), "levels")
+        return cls([unpack_forest(forest, n_features, *task.sizes) for forest in state["forests"]])
+
+
+@dataclass
+class ForestMemberSpec(MemberSpec):
+    forest: ForestSpec
+    relatives: Sequence[str] = ()  # of "parent" and "sibling": whose vectors it also passes on
+
+    def __post_init__(self) -> None:
+        self.n_outputs = 1 + len(self.relatives)
+
+    def fit(self, inputs: LevelInput, training: TrainingSet, seed: Seed) -> Member:
+        return next(self.fit_together([self], inputs, training, [seed]))
+
+    @classmethod
+    def fit_together(
+        cls, specs: Sequence[Self], inputs: LevelInput, training: TrainingSet, seeds: Sequence[Seed]
+    ) -> Iterator[Member]:
+        if inputs.previous_vote is not None:
+            training = inputs.task.residuals(training, inputs.previous_vote)
+        pairs = zip(specs, seeds, strict=True)
+        requests = [GrowRequest(inputs.view, training, spec.forest, seed) for spec, seed in pairs]
+        n_threads = inputs.engine.n_threads
+        for spec, forest in zip(specs, inputs.engine.grow(requests), strict=True):
+            relatives = (with_relatives(forest, name, n_threads) for name in spec.relatives)
+            yield ForestMember([forest, *relatives])
+
+    def memory_needs(
+        self, engine: Engine, targets: Targets, n_samples: int, n_features: int
+    ) -> Iterator[MemoryNeed]:
+        size = TreeSize.of(self.forest, targets, n_samples, n_features)
+        yield tree_need(engine, size, "max_samples, of forests that you configure")

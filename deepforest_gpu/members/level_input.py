@@ -1,0 +1,86 @@
+"""What a level reads: the features, and then the vectors of the level before."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data import Bins, Samples, View
+from ..data.samples import dense
+from ..engines import Engine
+from ..tasks import Task
+from ..utils import Array, to_host
+
+
+@dataclass(frozen=True)
+class InputLayout:
+    """The columns of a cascade's input. Levels read one block of features each, in turn."""
+
+    block_widths: list[int]
+    n_augmented: int  # the columns after the features, which each level overwrites with its vectors
+    value_dtype: str | None  # of the unbinned copy on the host, if a member needs one
+
+    @property
+    def n_features(self) -> int:
+        return sum(self.block_widths)
+
+    @property
+    def sample_bytes(self) -> int:
+        """One sample's codes; and any unbinned values, with two copies while they are read."""
+        unbinned = 0 if self.value_dtype is None else 3 * np.dtype(self.value_dtype).itemsize
+        return (self.n_features + self.n_augmented) * (1 + unbinned)
+
+    def columns(self, level: int) -> NDArray[np.intp]:
+        """Those that a level reads. Levels count from 0, and the first has no vectors to read."""
+        block = level % len(self.block_widths)
+        start = sum(self.block_widths[:block])
+        end = self.n_features + (self.n_augmented if level else 0)
+        return np.asarray(np.r_[start : start + self.block_widths[block], self.n_features : end])
+
+
+class LevelInput:
+    """The input of the current level: `view` on one matrix of codes, on the engine's device."""
+
+    def __init__(self, engine: Engine, task: Task, layout: InputLayout, n_samples: int) -> None:
+        self.engine, self.task, self.layout = engine, task, layout
+        shape = n_samples, layout.n_features + layout.n_augmented
+        self._codes = engine.arrays.zeros(shape, np.uint8)
+        self._values = None if layout.value_dtype is None else np.empty(shape, layout.value_dtype)
+        self.previous_vote: Array | None = None
+        self.level = 0
+        self.view = View.of_table(self._codes, engine.upload, layout.columns(0))
+
+    def values(self, outputs: Sequence[Array] = ()) -> NDArray[Any]:
+        """What `view` holds, unbinned and on the host; followed by the vectors of any `outputs`."""
+        assert self._values is not None
+        vectors = [to_host(self.task.vectors(self.engine, output))[:, 0] for output in outputs]
+        current = self._values[:, self.layout.columns(self.level)]
+        return np.hstack([current, *vectors], dtype=current.dtype)
+
+    def write_table(self, X: Samples, bins: Bins) -> None:
+        """Fills in the features from a table."""
+        columns = slice(len(bins.edges))
+        for rows, codes in bins.transform_blocks(self.engine, X):
+            self._codes[rows, columns] = codes
+            if self._values is not None:
+                self._values[rows, columns] = to_host(dense(X[rows])).reshape(codes.shape)
+
+    def write_output(self, rows: slice, columns: slice, output: Array) -> None:
+        """Fills in some rows and columns from a forest's or a member's output."""
+        self.task.encode(self.engine, output, self._codes[rows, columns])
+        if self._values is not None:
+            vectors = to_host(self.task.vectors(self.engine, output))
+            self._values[rows, columns] = vectors.reshape(len(output), -1)
+
+    def advance(self, outputs: Sequence[Array], vote: Array) -> None:
+        """Takes in the current level's outputs, and becomes the next level's input."""
+        first, width = self.layout.n_features, self.task.width
+        for index, output in enumerate(outputs):
+            start = first + index * width
+            self.write_output(slice(None), slice(start, start + width), output)
+        self.engine.columns_changed(self._codes, first)
+        self.previous_vote = vote
+        self.level += 1
+        self.view = View.of_table(self._codes, self.engine.upload, self.layout.columns(self.level))

@@ -1,0 +1,5 @@
+"""Whole fitted models, from checked input to outputs. They know nothing of scikit-learn's API."""
+
+from .decoding import TargetDecoder
+from .deep_forest import DeepForestModel, DeepForestPlan
+from .forest import ForestModel

@@ -1,0 +1,1 @@
+"""Checks constructor arguments against the data, and turns them into plans for the core."""

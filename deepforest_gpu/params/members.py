@@ -1,0 +1,54 @@
+"""From the `forests` argument to what each member is fitted from."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+
+from ..data import Targets
+from ..members import MemberSpec, SklearnMemberSpec
+from ..trees.spec import KINDS, ForestSpec
+from ..utils.checks import check_choice, is_list
+from .forest import ForestParams, check_forest, check_tree_count
+
+
+def check_learner(name: str, learner: Any, targets: Targets) -> BaseEstimator:
+    is_estimator = hasattr(learner, "__sklearn_tags__") and not isinstance(learner, type)
+    has_role = is_classifier if targets.n_classes else is_regressor
+    if not (is_estimator and has_role(learner)):
+        role = "classifier" if targets.n_classes else "regressor"
+        raise ValueError(f"{name} must be a scikit-learn {role}, not {learner!r}.")
+    return learner
+
+
+def check_members(
+    forests: Any,
+    n_trees: Any,
+    targets: Targets,
+    n_folds: int,
+    spec_of_kind: Callable[[str, int, bool], ForestSpec],
+) -> list[ForestSpec | MemberSpec]:
+    """`spec_of_kind` takes a kind, a number of trees, and whether this is regression."""
+    if not is_list(forests) or not len(forests):
+        raise ValueError(f"forests must be a list, as in ['random', 'extra'], not {forests!r}.")
+
+    def check(member: Any) -> ForestSpec | MemberSpec:
+        if isinstance(member, MemberSpec):
+            return member
+        if isinstance(member, str):
+            kind = check_choice("Each of forests", member, KINDS)
+            count = check_tree_count("n_trees", n_trees, n_folds)
+            return spec_of_kind(kind, count, not targets.n_classes)
+        check_learner("Each of forests that is not a kind", member, targets)
+        if not isinstance(member, ForestParams):
+            return SklearnMemberSpec(member)
+        if getattr(member, "class_weight", None) is not None:
+            raise ValueError(
+                "A forest in forests cannot have a class_weight of its own, since all of them"
+                " draw from the same samples. Give it to the deep forest."
+            )
+        spec = check_forest(member, len(targets.nonzero_weight))
+        check_tree_count("n_estimators", spec.n_trees, n_folds)
+        return spec
+
+    return list(map(check, forests))

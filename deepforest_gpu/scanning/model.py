@@ -1,0 +1,135 @@
+"""A fitted scan: forests that have learned from windows, and describe a sample by their outputs."""
+
+import logging
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from ..data import Bins, Samples, Targets
+from ..engines import Engine
+from ..tasks import task_from_state
+from ..trees import Forest, GrowRequest
+from ..trees.packing import pack_forest, unpack_forest
+from ..utils import Array, Seed, State, limits, on_host, read, require, to_host
+from ..utils.arrays import slices, to_input_device
+from ..utils.state import read_list
+from .geometry import Grain
+from .layout import LAYOUTS, SampleLayout
+from .padded_input import PaddedInput
+from .plan import ScanPlan, ScanShape
+
+logger = logging.getLogger(__name__)
+
+# Sums take 8 bytes where codes take one, so they are made a slice of samples at a time.
+SUMS_AT_ONCE = 2**23
+
+
+@dataclass(frozen=True)
+class ScanModel:
+    """Its features run by grain, then forest, then cell, then class or target."""
+
+    shape: ScanShape
+    bins: Bins  # by channel
+    forests: list[list[Forest]]  # by grain
+    max_windows: int
+
+    @classmethod
+    def fit(
+        cls, engine: Engine, plan: ScanPlan, X: Samples, targets: Targets, seed: Seed
+    ) -> tuple[Self, PaddedInput, Array]:
+        """Grows each grain's forests. Also returns X binned, and its folds, for `outputs`."""
+        X, grains = engine.stage(X), plan.shape.grains
+        bins = Bins.fit(engine, plan.shape.layout.by_position(X), seed.child("bins"))
+        model = cls(plan.shape, bins, [], plan.max_windows)
+        padded = model.pad(engine, X)
+        del X  # the trees need the memory of any staged copy
+        training = plan.folds.training_set(targets, seed.child("folds"), engine.upload)
+        for index, grain in enumerate(grains):
+            view = padded.view(grain)
+            requests = [
+                GrowRequest(view, training, spec, seed.child("trees", index, number))
+                for number, spec in enumerate(plan.forests)
+            ]
+            grown = engine.grow(requests)
+            steps = engine.progress.steps(f"Learning grain {index + 1} of {len(grains)}", requests)
+            model.forests.append([next(grown) for _ in steps])
+        logger.info("Scanned on %s by %s", engine.device, model.trained_by)
+        return model, padded, training.folds
+
+    @property
+    def trained_by(self) -> list[list[str]]:
+        return [[forest.trained_by for forest in forests] for forests in self.forests]
+
+    @property
+    def sample_bytes(self) -> int:
+        """The working memory to scan one sample."""
+        return self.shape.code_bytes + max(map(self.shape.output_bytes, self.shape.grains))
+
+    def pad(self, engine: Engine, X: Samples) -> PaddedInput:
+        layout = self.shape.layout
+        codes = self.bins.transform(engine, layout.by_position(X))
+        images = codes.reshape(len(X), *layout.size, layout.n_channels)
+        return PaddedInput(engine, images, self.shape.grains, self.bins.zero_codes())
+
+    def outputs(
+        self, engine: Engine, padded: PaddedInput, folds: Array | None
+    ) -> Iterator[tuple[slice, slice, Array]]:
+        """Yields some rows and columns of the features, and the task's output for them."""
+        task, grains, first = self.shape.task, self.shape.grains, 0
+        for index, (grain, forests) in enumerate(zip(grains, self.forests, strict=True)):
+            view = padded.view(grain)
+            width = view.n_cells * task.width
+            affordable = engine.memory_budget / self.shape.output_bytes(grain)
+            row_slices = slices(len(view), max(1, int(min(SUMS_AT_ONCE // width, affordable))))
+            parts = list(product(range(len(forests)), row_slices))
+            stage = f"Scanning grain {index + 1} of {len(grains)}"
+            for number, rows in engine.progress.steps(stage, parts):
+                row_folds = None if folds is None else folds[rows]
+                output = task.evaluate(engine, forests[number], view[rows], row_folds)
+                yield rows, slice(first + number * width, first + (number + 1) * width), output
+            first += len(forests) * width
+
+    def transform(
+        self, engine: Engine, X: Samples, padded: PaddedInput | None = None, folds: Array = None
+    ) -> Array:
+        """The features as floats, on X's device. `padded` is X's, if it has been made already."""
+        task, arrays = self.shape.task, np if on_host(X) else engine.arrays
+        features = arrays.empty((len(X), sum(self.shape.grain_widths)), task.vector_dtype)
+        for rows, columns, output in self.outputs(engine, padded or self.pad(engine, X), folds):
+            vectors = task.vectors(engine, output).reshape(len(output), -1)
+            vectors = vectors.astype(task.vector_dtype, copy=False)
+            features[rows, columns] = to_host(vectors) if on_host(X) else vectors
+        return to_input_device(features, X)
+
+    def to_state(self) -> State:
+        return {
+            "axes": self.shape.layout.axes,
+            "shape": list(self.shape.layout.shape),
+            "task": self.shape.task.to_state(),
+            "grains": [grain.to_state() for grain in self.shape.grains],
+            "bins": self.bins.to_state(),
+            "forests": [list(map(pack_forest, forests)) for forests in self.forests],
+            "max_windows": self.max_windows,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, sample_shape: tuple[int, ...]) -> Self:
+        layout = SampleLayout(state["axes"], tuple(read_list(state, "shape", int)))
+        require(layout.axes in LAYOUTS and len(layout.shape) == len(layout.axes), "layouts")
+        require(min(layout.shape) > 0, "layouts")
+        require(math.prod(layout.shape) == math.prod(sample_shape), "layouts")
+        task, by_grain = task_from_state(state["task"]), read_list(state, "forests", list)
+        grains = [Grain.from_state(one, layout.size, layout.n_channels) for one in state["grains"]]
+        require(grains and by_grain[0] and len(set(map(len, by_grain))) == 1, "windows")
+        shape = ScanShape(layout, grains, len(by_grain[0]), task)
+        require(sum(shape.grain_widths) <= limits.MAX_FEATURES, "windows")
+        forests = [
+            [unpack_forest(one, shape.n_window_features(grain), *task.sizes) for one in packed]
+            for grain, packed in zip(grains, by_grain, strict=True)
+        ]
+        bins = Bins.from_state(state["bins"], layout.n_channels)
+        return cls(shape, bins, forests, read(state, "max_windows", int))

@@ -1,1 +1,0 @@
-"""Spreads work over a Dask cluster. Dask is imported only once there is one."""

@@ -1,1 +1,0 @@
-"""Saves and loads models. docs/format.md describes the file."""

@@ -1,0 +1,8 @@
+"""Small tools that know nothing of forests."""
+
+from .abi import Record, address, record
+from .arrays import Array, Upload, get_namespace, on_device_of, on_host, take, to_host
+from .limits import check_limit
+from .memory import MemoryNeed
+from .seeds import Seed
+from .state import State, read, read_array, require

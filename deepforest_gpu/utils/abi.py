@@ -1,0 +1,83 @@
+"""NumPy twins of the structs and constants in kernels/common. A test holds each to the C++."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Array
+
+Record: TypeAlias = NDArray[np.void]
+
+POINTER = np.uint64
+
+
+def struct(**fields: Any) -> np.dtype[np.void]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+def record(layout: np.dtype[np.void], **fields: Any) -> Record:
+    """One struct as an array of size 1, from the value of every field by its name."""
+    return np.array([tuple(fields[name] for name in layout.names or ())], layout)
+
+
+def address(array: Array | None) -> int:
+    """Where the array's first item lies, on the host or its GPU. None is a null pointer."""
+    if array is None:
+        return 0
+    pointer: int = array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr
+    return pointer
+
+
+VIEW = struct(
+    codes=POINTER,
+    feature_offsets=POINTER,
+    sample_stride=np.int64,
+    n_samples=np.uint32,
+    windows_down=np.uint32,
+    windows_across=np.uint32,
+    stride_down=np.int32,
+    stride_across=np.int32,
+)
+POOLING = struct(positions=POINTER, n_positions=np.uint32, n_cells=np.uint32)
+HOLDOUT = struct(folds=POINTER, in_bag=POINTER, bag_words=np.uint32)
+JOB = struct(key=np.uint64, fold=np.uint32, n_rows=np.uint32)
+TRAINING_SET = struct(labels=POINTER, members=POINTER, class_starts=POINTER, weight_starts=POINTER)
+TREE_SPEC = struct(
+    targets=POINTER,
+    entropy_terms=POINTER,
+    n_features=np.uint32,
+    feature_bits=np.uint32,
+    n_classes=np.uint32,
+    n_targets=np.uint32,
+    n_candidates=np.uint32,
+    min_rows_leaf=np.uint32,
+    min_rows_split=np.uint32,
+    max_depth=np.uint32,
+    shape=np.uint32,
+    criteria=np.uint32,
+    random_thresholds=np.uint32,
+    bootstrap=np.uint32,
+    min_gain=np.float32,
+    target_weight=np.float32,
+)
+FOREST = struct(
+    nodes=POINTER,
+    entries=POINTER,
+    node_starts=POINTER,
+    entry_starts=POINTER,
+    fold_starts=POINTER,
+    n_trees=np.uint32,
+    n_features=np.uint32,
+    n_classes=np.uint32,
+    n_targets=np.uint32,
+    feature_bits=np.uint32,
+    shape=np.uint32,
+    product=np.uint32,
+    least_variance=np.float32,
+)
+EVALUATION = struct(forest=FOREST, view=VIEW, pooling=POOLING, holdout=HOLDOUT)
+
+GINI, ENTROPY, SQUARED_ERROR = 1, 2, 4
+NARROW_ROWS = 32767
+MEAN_WEIGHT = 2**23

@@ -1,0 +1,67 @@
+"""Checks constructor arguments. Every error is a ValueError that names the argument."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .seeds import Seed
+
+
+def is_integer(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def is_list(value: object) -> bool:
+    return isinstance(value, list | tuple | range) or (
+        isinstance(value, np.ndarray) and value.ndim > 0
+    )
+
+
+def is_word(value: object, word: str) -> bool:
+    """`value == word`, also where the value is an array."""
+    return isinstance(value, str) and value == word
+
+
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def check_integer(name: str, value: Any, minimum: int) -> int:
+    if not is_integer(value) or value < minimum:
+        raise ValueError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
+def check_non_negative(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not float(value) >= 0:
+        raise ValueError(f"{name} must be a number of at least 0, not {value!r}.")
+    return float(value)
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def check_fraction(name: str, value: Any, others: str) -> float:
+    """`others` tells the message what else the argument could have been."""
+    if not isinstance(value, float | np.floating) or not 0 < value <= 1:
+        raise ValueError(f"{name} must be {others} or a fraction in (0, 1], not {value!r}.")
+    return float(value)
+
+
+def root_seed(random_state: Any) -> Seed:
+    """The seed of a whole fit. Unless `random_state` is an integer, each call draws a new one."""
+    if is_integer(random_state):
+        return Seed(check_integer("random_state", random_state, 0))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return Seed(int(check_random_state(random_state).randint(2**63, dtype=np.int64)))
+    raise ValueError(
+        f"random_state must be None, an integer or a RandomState, not {random_state!r}."
+    )

@@ -1,0 +1,23 @@
+"""Every random choice of a fit descends from one seed, by a path that names the choice."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Seed:
+    root: int
+    path: tuple[int, ...] = ()
+
+    def child(self, *names: str | int) -> Self:
+        """The seed of one part of the work. It is the same whatever other parts there are."""
+        steps = (int.from_bytes(name.encode()) if isinstance(name, str) else name for name in names)
+        return type(self)(self.root, (*self.path, *steps))
+
+    def keys(self, count: int) -> NDArray[np.uint64]:
+        """Random 64-bit words, of shape (count,). NumPy promises never to change them."""
+        sequence = np.random.SeedSequence(self.root, spawn_key=self.path)
+        return np.random.PCG64(sequence).random_raw(count)

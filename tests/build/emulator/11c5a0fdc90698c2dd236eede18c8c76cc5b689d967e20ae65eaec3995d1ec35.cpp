@@ -1,0 +1,27 @@
+
+
+
+
+
+    typedef double in0_type;
+typedef double in1_type;
+typedef bool out0_type;
+
+    
+    extern "C" __global__ void cupy_not_equal__float64_float64_bool(const CArray<double, 1, 1, 1> _raw_in0, const CArray<double, 1, 1, 1> _raw_in1, CArray<bool, 1, 1, 1> _raw_out0, CIndexer<1, 1> _ind) {
+      ;
+      #pragma unroll 1
+      CUPY_FOR(i, _ind.size()) {
+        _ind.set(i);
+        const in0_type in0(_raw_in0[_ind.get()]);
+const in1_type in1(_raw_in1[_ind.get()]);
+out0_type out0;
+out0 = in0 != in1
+;
+_raw_out0[_ind.get()] = out0;;
+      }
+      ;
+    }
+    
+EXPORT_KERNEL(cupy_not_equal__float64_float64_bool, 1024)
+

@@ -1,0 +1,27 @@
+
+
+
+
+
+    typedef int in0_type;
+typedef int in1_type;
+typedef int out0_type;
+
+    
+    extern "C" __global__ void cupy_add__int32_uint8_int32(const CArray<int, 4, 1, 1> _raw_in0, const CArray<unsigned char, 4, 0, 1> _raw_in1, CArray<int, 4, 1, 1> _raw_out0, CIndexer<4, 1> _ind) {
+      ;
+      #pragma unroll 1
+      CUPY_FOR(i, _ind.size()) {
+        _ind.set(i);
+        const in0_type in0(_raw_in0[_ind.get()]);
+const in1_type in1(_raw_in1[_ind.get()]);
+out0_type out0;
+out0 = in0 + in1
+;
+_raw_out0[_ind.get()] = out0;;
+      }
+      ;
+    }
+    
+EXPORT_KERNEL(cupy_add__int32_uint8_int32, 1024)
+

@@ -1,0 +1,25 @@
+
+
+
+
+
+    typedef float in0_type;
+typedef float out0_type;
+
+    
+    extern "C" __global__ void cupy_copy__float32_float32(const CArray<float, 2, 0, 1> _raw_in0, CArray<float, 2, 1, 1> _raw_out0, CIndexer<2, 1> _ind) {
+      ;
+      #pragma unroll 1
+      CUPY_FOR(i, _ind.size()) {
+        _ind.set(i);
+        const in0_type in0(_raw_in0[_ind.get()]);
+out0_type out0;
+out0 = in0
+;
+_raw_out0[_ind.get()] = out0;;
+      }
+      ;
+    }
+    
+EXPORT_KERNEL(cupy_copy__float32_float32, 1024)
+

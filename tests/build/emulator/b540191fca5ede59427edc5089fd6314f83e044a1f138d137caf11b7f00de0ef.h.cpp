@@ -1,0 +1,1 @@
+#include "cupy_prelude.h"

@@ -1,0 +1,110 @@
+"""The manual's examples and the notebooks run, and its links lead somewhere."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from emulator import fake_cudf
+from nbclient import NotebookClient
+from typer.testing import CliRunner
+
+from deepforest_gpu import ForestClassifier
+from deepforest_gpu.cli import app
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def the_readers_data():
+    rng = np.random.default_rng(0)
+    X, images = rng.random((40, 4)), rng.random((40, 8, 8))
+    y, recordings = (X[:, 0] > 0.5).astype(int), rng.random((40, 2, 70))
+    table = pd.DataFrame(X, columns=list("abcd"))
+    table.assign(income=y).to_csv("train.csv", index=False)
+    table.to_csv("new.csv", index=False)
+    return {
+        **{"X": X, "X_new": X, "y": y, "labels": y, "targets": X[:, 1], "recordings": recordings},
+        **{"images": images, "new_images": images, "flat_images": images.reshape(40, -1)},
+        **{"signals": recordings[:, 0], "model": ForestClassifier().fit(X, y)},
+    }
+
+
+@pytest.fixture
+def cluster_in_threads(monkeypatch):
+    import dask_cuda
+    from distributed import LocalCluster
+
+    signature = inspect.signature(dask_cuda.LocalCUDACluster)
+
+    def start(**settings):
+        signature.bind(**settings)
+        settings["dashboard_address"] = "127.0.0.1:0"
+        return LocalCluster(processes=False, protocol="tcp", n_workers=1, **settings)
+
+    monkeypatch.setattr(dask_cuda, "LocalCUDACluster", start)
+
+
+def pages_with_examples():
+    for page in PAGES:
+        text = page.read_text()
+        if re.search("```python|^deepforest-gpu", text, re.MULTILINE):
+            marks = [pytest.mark.rapids] * ("import LocalCUDACluster" in text)
+            yield pytest.param(text, id=page.name, marks=marks)
+
+
+@pytest.mark.parametrize("text", list(pages_with_examples()))
+def test_the_examples_run(text, tmp_path, monkeypatch, request):
+    if "import LocalCUDACluster" in text:
+        request.getfixturevalue("cluster_in_threads")
+    monkeypatch.chdir(tmp_path)
+    names = the_readers_data()
+    for language, code in BLOCK.findall(text):
+        if language == "python":
+            exec(code, names)
+        for line in re.findall(r"^deepforest-gpu ([^#\n]*)", code, re.MULTILINE):
+            result = CliRunner().invoke(app, line, catch_exceptions=False)
+            assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda own: own.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    printed = subprocess.check_output([sys.executable, ROOT / "scripts/reference.py"], text=True)
+    assert printed == (ROOT / "docs/reference.md").read_text(), "Run `make reference`."
+    assert not re.search(r"\|  \|$", printed, re.MULTILINE), "An entry has no meaning."
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda own: own.stem)
+def test_a_notebook_runs_and_draws(path, tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    notebook = nbformat.read(path, 4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [own for cell in notebook.cells for own in cell.get("outputs", [])]
+    assert any("image/png" in own.get("data", {}) for own in outputs)
+
+
+@pytest.mark.rapids
+def test_the_rapids_notebook_runs_on_the_stand_ins(cluster_in_threads, fake_driver, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cudf", fake_cudf)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    cells = nbformat.read(ROOT / "notebooks/rapids.ipynb", 4).cells
+    names = {"has_gpu": True, "n_rows": 100, "n_trees": 5}  # in place of the first cell
+    for cell in [cell for cell in cells if cell.cell_type == "code"][1:]:
+        exec(cell.source, names)
+    assert names["model"].device_ == names["spread"].device_ == "cuda:0"

@@ -1,0 +1,60 @@
+"""Runs Python under AddressSanitizer and UndefinedBehaviorSanitizer."""
+
+import hashlib
+import importlib.util
+import os
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from emulator.compiler import CACHE
+
+KERNELS = Path(__file__).parents[2] / "kernels"
+
+
+def run_sanitized(code):
+    libraries = [
+        subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    settings = {
+        "LD_PRELOAD": " ".join(libraries),
+        "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0",
+    }
+    return subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=Path(__file__).parent,
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
+    )
+
+
+def build_cpu_kernels():
+    """Returns the path of a sanitized twin of the extension. Unoptimised, it builds far sooner."""
+    import nanobind
+
+    sources = b"".join(file.read_bytes() for file in sorted(KERNELS.rglob("*.*")))
+    digest = hashlib.sha256(sources + repr((sys.version, nanobind.__version__)).encode())
+    target = CACHE / f"native_{digest.hexdigest()}.so"
+    if not target.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        library = Path(nanobind.source_dir())
+        folders = nanobind.include_dir(), library.parent / "ext/robin_map/include"
+        flags = [f"-I{own}" for own in (*folders, sysconfig.get_paths()["include"])]
+        flags += ["-std=c++17", "-fPIC", "-shared", "-ffp-contract=off", "-fvisibility=hidden"]
+        flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-sanitize=vptr"]
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            files = *KERNELS.glob("cpu/**/*.cpp"), library / "nb_combined.cpp"
+            subprocess.run(["g++", *flags, *files], cwd=folder, check=True)
+            (Path(folder) / "a.out").replace(target)
+    return target
+
+
+def use_cpu_kernels(path):
+    """Must come before the package is imported."""
+    spec = importlib.util.spec_from_file_location("deepforest_gpu._native", path)
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
