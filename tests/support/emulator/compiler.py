@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 HERE = Path(__file__).parent
-CACHE = HERE.parents[1] / "build" / "emulator"
+CACHE = HERE.parents[2] / "build" / "emulator"
 FLAGS = ["-std=c++17", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing"]
 FLAGS += ["-fcf-protection=none", f"-I{HERE}"]
 

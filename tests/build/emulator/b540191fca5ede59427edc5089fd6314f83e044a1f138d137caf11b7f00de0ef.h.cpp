@@ -1,1 +1,0 @@
-#include "cupy_prelude.h"
