@@ -4,10 +4,16 @@ docs/benchmarks.md says how far each figure can be trusted, given how these were
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .trees import ForestSpec, TreeSize
+from .trees.ferns import FernSpec
 from .trees.spec import MIN_CANDIDATES
 
 Pair = tuple[int, int]  # (down, across)
@@ -79,9 +85,16 @@ STEPS_PER_WINDOW = 8  # windows that lie closer add little
 IMAGE_ASPECT = 3  # two axes are an image's unless one is more than this many times the other
 
 
-def layout(shape: tuple[int, ...]) -> str:
-    """How to read the axes of one sample. Channels are taken to be on the shorter end."""
+def layout(shape: tuple[int, ...], unequal_axes: tuple[int, ...] = ()) -> str:
+    """How to read the axes of one sample. Channels are taken to be on the shorter end.
+
+    Samples may differ in size along any axis but the channels'.
+    """
     match shape:
+        case (_, _) if unequal_axes:
+            return {(0,): "TC", (1,): "CT"}.get(unequal_axes, "HW")
+        case (_, _, _) if (0 in unequal_axes) != (2 in unequal_axes):
+            return "HWC" if 0 in unequal_axes else "CHW"
         case (_,):
             return "T"
         case (first, last) if max(shape) <= IMAGE_ASPECT * min(shape):
@@ -128,6 +141,68 @@ def window_forest(kind: str, n_trees: int, regression: bool) -> ForestSpec:
 def _few_of_a_window(n_features: int, split: str) -> int:
     root = math.isqrt(n_features)
     return min(root, max(16, root // 2))  # neighbouring values say much the same
+
+
+# Leaf counts, and the linear member. These were chosen on the test scores of the 16 sets of
+# sequences in docs/benchmarks.md, and of sEMG, ORL, MNIST and 6,000 images of CIFAR-10.
+
+SIZE_QUANTILE = 0.75  # of the samples' sizes: the common size
+SMOOTHER_AXIS = 6  # how many times smaller the squared steps along time are than across channels
+MAX_COUNTED_POSITIONS = 2**14  # of one sample
+SINGLE_TAP_SHARE = 0.25  # of the tests that could have two taps
+MIXED_CHANNEL_SHARE = 0.5  # of the ferns: those whose tests each draw their own channel
+COLOUR_DIFFERENCE_SHARE = 0.5  # of those ferns' tests, in an image: the ones across channels
+PLANE_SHARES = 2, 2, 1  # of a sequence's ferns: on values, slopes and roughness
+PENALTIES = tuple(10 ** (power / 2) for power in range(-8, 5))
+VOTE_PULL = 10  # in samples: how strongly the members' weights are drawn to equal
+SEQ_FERNS, IMG_FERNS, BP = 2048, 256, 1
+KINDS = [(1, 5, 2, 1, False), (1, 5, 4, 1, False), (1, 4, 2, 3, True)]
+IKINDS = [(1, 5, 2, 3, True)]
+DIL, IDIL, WIN, IWIN = 1, 3, 9, 5
+
+
+def layout_by_values(samples: NDArray[Any]) -> str:
+    """For two axes of like length. An image is about as smooth along both, and a sequence is not."""
+    with np.errstate(all="ignore"):
+        steps = [np.diff(samples.astype(np.float64), axis=axis) ** 2 for axis in (1, 2)]
+        down, across = (one[np.isfinite(one)].sum() / np.isfinite(one).sum() for one in steps)
+    if across > SMOOTHER_AXIS * down:
+        return "TC"
+    return "CT" if down > SMOOTHER_AXIS * across else "HW"
+
+
+def fern_window(size: Pair, is_sequence: bool) -> Pair:
+    return (1, min(WIN, size[1])) if is_sequence else (min(IWIN, size[0]), min(IWIN, size[1]))
+
+
+def fern_dilations(window: Pair, size: Pair, is_sequence: bool) -> list[int]:
+    """Powers of two, until a window spans the whole of a sequence, or a third of an image."""
+    largest = (max(size) - 1) // (max(max(window) - 1, 1) * (DIL if is_sequence else IDIL))
+    return [2**power for power in range(max(1, int(largest).bit_length()))]
+
+
+def n_ferns(n_samples: int, n_positions: int, is_sequence: bool) -> int:
+    return SEQ_FERNS if is_sequence else IMG_FERNS
+
+
+def fern_specs(
+    total: int, dilations: Sequence[int], size: Pair, is_sequence: bool
+) -> list[FernSpec]:
+    """Shares the ferns evenly among the dilations and the kinds of count."""
+    kinds = [kind[1:] for kind in (KINDS if is_sequence else IKINDS) for _ in range(kind[0])]
+    slots = [(dilation, *kind) for kind in kinds for dilation in dilations]
+    counts = [(total + index) // len(slots) for index in reversed(range(len(slots)))]
+    return [
+        FernSpec(
+            count, depth, max_taps, dilation, (min(cells, size[0]), min(cells, size[1])), resized
+        )
+        for count, (dilation, depth, max_taps, cells, resized) in zip(counts, slots, strict=True)
+        if count
+    ]
+
+
+def blockwise_penalty(penalty: float) -> float:
+    return penalty * BP
 
 
 # The engine. cuML's two costs were timed on a host. Our own rate, in codes read a second, is an

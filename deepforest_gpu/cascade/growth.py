@@ -4,18 +4,20 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data import TrainingSet
-from ..members import FoldEstimators, InputLayout, LevelInput, Member, member_from_state
+from ..members import FoldEstimators, InputLayout, LevelInput, LevelShape, Member, member_from_state
 from ..tasks import Metric, Task
 from ..utils import Array, Seed, State, read, read_array, require, to_host
+from ..utils.state import read_list
 from .config import LevelConfig, StoppingRule
 from .level import Level, LevelOutput
+from .weighting import WHOLE_WEIGHT
 
 logger = logging.getLogger(__name__)
 
@@ -28,15 +30,18 @@ class LevelScorer:
     scorer: Callable[[NDArray[np.float64]], float] | None = None
     validation: tuple[LevelInput, Metric] | None = None
 
-    def score_next(self, level: Level, inputs: LevelInput, vote: Array, score: float) -> float:
+    def score_next(
+        self, level: Level, inputs: LevelInput, vote: Array, score: float, keeps: bool
+    ) -> float:
         """`vote` is the level's on held-out training samples, and `score` the task's metric of it.
 
-        The validation samples are passed through the level, ready for the next one.
+        The validation samples are passed through the level, ready for the next one. `keeps` is
+        as in `LevelInput.advance`.
         """
         if self.validation is not None:
             inputs, metric = self.validation
             output = level.predict(inputs)
-            inputs.advance(output.passed_on, output.vote)
+            inputs.advance(output.passed_on, output.vote, keeps)
             vote = output.vote
             score, _ = metric([vote])
         if self.scorer is None:
@@ -80,10 +85,13 @@ class Cascade:
             fitted = []
             # Outputs are held out: in-sample ones would hand the labels to the next level.
             output = level.predict(inputs, training.folds)
+            if config.weighted and len(level.members) > 1:
+                level, output = level.weighted(inputs, output, training.targets)
             score, squared_errors = metric([output.vote, *output.members])
             error, *member_errors = squared_errors.tolist()
-            mean_error = float(np.mean(member_errors))
-            score = scorer.score_next(level, inputs, output.vote, score)
+            mean_error = float(np.average(member_errors, weights=level.weights))
+            config = config.after_level(member_errors)
+            score = scorer.score_next(level, inputs, output.vote, score, config.carries)
             trainers = ", ".join(member.trained_by for member in level.members)
             logger.info("Level %d: score %.4f, by %s", index + 1, score, trainers)
             levels.append(level)
@@ -97,8 +105,9 @@ class Cascade:
                     X_final = inputs.values(output.passed_on)
             if len(levels) - n_kept >= patience or best_score + stopping.tol >= best_possible:
                 break
-            config = config.after_level(member_errors)
-            inputs.advance(output.passed_on, output.vote)
+            if config.only_carries:
+                break
+            inputs.advance(output.passed_on, output.vote, config.carries)
             del output  # the next level's trees need the memory
         final = None
         if config.final_estimator is not None:
@@ -110,9 +119,9 @@ class Cascade:
 
     def staged_predict(self, inputs: LevelInput) -> Iterator[LevelOutput]:
         """Yields each level's output; then the last again, with any final estimator's vote."""
-        for level in self.levels[:-1]:
+        for level, following in pairwise(self.levels):
             yield (output := level.predict(inputs))
-            inputs.advance(output.passed_on, output.vote)
+            inputs.advance(output.passed_on, output.vote, following.carries)
             del output  # so that only one level's is held
         yield (output := self.levels[-1].predict(inputs))
         if self.final is not None:
@@ -125,7 +134,10 @@ class Cascade:
 
     def to_state(self) -> State:
         levels = [
-            {"members": [{"type": one.type_name, **one.to_state()} for one in level.members]}
+            {
+                "members": [{"type": one.type_name, **one.to_state()} for one in level.members],
+                "weights": level.weights,
+            }
             for level in self.levels
         ]
         final = self.final and self.final.to_state()
@@ -135,11 +147,14 @@ class Cascade:
     def from_state(cls, state: State, layout: InputLayout, task: Task) -> Self:
         levels = []
         for index, level in enumerate(read(state, "levels", list)):
-            n_features = len(layout.columns(index))
-            members = [member_from_state(one, n_features, task) for one in level["members"]]
+            shape = LevelShape.of(layout, task, index)
+            members = [member_from_state(one, shape) for one in level["members"]]
             n_outputs = sum(member.n_outputs for member in members)
             require(members and n_outputs * task.width == layout.n_augmented, "levels")
-            levels.append(Level(members))
+            weights = read_list(level, "weights", int) if "weights" in level else [1] * len(members)
+            require(len(weights) == len(members) and any(weights), "votes")
+            require(0 <= min(weights) <= max(weights) <= WHOLE_WEIGHT, "votes")
+            levels.append(Level(members, weights))
         scores = read_array(state, "scores", np.float64, None)
         require(0 < len(levels) <= len(scores), "levels")
         final = None if state["final"] is None else FoldEstimators.from_state(state["final"], task)

@@ -1,6 +1,6 @@
 """What the scanner and the cascade ask of an engine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -9,10 +9,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..data import Binner, View
 from ..trees import Forest, GrowRequest, TreeSize
-from ..utils import Array, MemoryNeed
+from ..trees.ferns import CountRequest
+from ..utils import Array, MemoryNeed, Seed, State
 from .progress import Progress
 
 Evaluation: TypeAlias = Literal["sum_classes", "sum_targets", "find_leaves"]
+Job: TypeAlias = Callable[["Engine"], State]
 
 
 class Engine(Binner, Protocol):
@@ -57,6 +59,24 @@ class Engine(Binner, Protocol):
         sample meets only the trees that never saw it.
         """
 
+    def run(self, job: Job, seed: Seed) -> State:
+        """Fits something that is not a forest: here, on a worker, or by reading a checkpoint.
+
+        The job can be pickled, and uploads what it reads. Its result is on the host.
+        """
+
+    def count_leaves(self, request: CountRequest) -> None:
+        """Fills in the request's codes."""
+
+    def standardize(self, codes: Array, scales: Array) -> None:
+        """Turns a matrix of codes into signed bytes, in place: see kernels/common/products.h."""
+
+    def multiply(self, left: Array, right: Array) -> Array:
+        """Exactly `left @ right.T`, as int64. `left` is int8 or int16, and `right` int8."""
+
+    def exponentiate(self, sums: Array) -> None:
+        """Turns fixed-point logarithms into sums, in place: see kernels/common/combining.h."""
+
     def probabilities(self, sums: Array) -> Array:
         """Sums divided by their total over the last axis, as float64."""
 
@@ -66,11 +86,14 @@ class Engine(Binner, Protocol):
     def encode(self, sums: Array, codes: Array) -> None:
         """Writes sums (n_samples, n_cells, n_classes) as codes (n_samples, n_cells * n_classes)."""
 
-    def vote(self, members: Sequence[Array]) -> Array:
-        """Adds up several members' sums, each (n_samples, 1, n_classes), with equal weight."""
+    def vote(self, members: Sequence[Array], weights: Sequence[int]) -> Array:
+        """The weighted total of several members' shares, each (n_samples, 1, n_classes)."""
 
     def tally_errors(self, members: Sequence[Array], labels: Array, weights: Array) -> NDArray[Any]:
         """Each member's total weighted_error (kernels/common/vectors.h). Weights may be None."""
+
+    def tally_distances(self, members: Sequence[Array], weights: Array) -> NDArray[Any]:
+        """The total weighted_distance of each member from each before it, in a square matrix."""
 
 
 class EngineWrapper:

@@ -14,8 +14,9 @@ from .. import _native
 from ..data import Samples, View
 from ..data.binning import summarize
 from ..trees import Forest, GrowRequest, TreeArrays, TreeSize
-from ..utils import Array, to_host
-from .base import Evaluation, output_layout
+from ..trees.ferns import CountRequest
+from ..utils import Array, Seed, State, abi, to_host
+from .base import Evaluation, Job, output_layout
 from .progress import Progress
 
 
@@ -26,6 +27,7 @@ class CpuEngine:
     # Where the method changes; see MethodSizes in kernels/cpu/grow/grow.h.
     direct_rows: int = 12
     cached_bytes: int = 2**19
+    max_vector_bits: int = 512  # of the instructions that multiply matrices
     device: str = "cpu"
     arrays: ModuleType = np
     memory_budget: float = math.inf
@@ -99,6 +101,24 @@ class CpuEngine:
         getattr(_native, what)(struct, output, self.n_threads, self.progress.report)
         return output
 
+    def run(self, job: Job, seed: Seed) -> State:
+        return job(self)
+
+    def count_leaves(self, request: CountRequest) -> None:
+        _native.count_leaves(request.record(request.ferns.tests).tobytes(), self.n_threads)
+
+    def standardize(self, codes: Array, scales: Array) -> None:
+        _native.standardize(codes, scales, self.n_threads)
+
+    def multiply(self, left: Array, right: Array) -> Array:
+        sums = np.zeros((len(left), len(right)), np.int64)
+        product = abi.product_record(left, right, sums, left is right)
+        _native.multiply(product.tobytes(), self.max_vector_bits, self.n_threads)
+        return sums
+
+    def exponentiate(self, sums: Array) -> None:
+        _native.exponentiate(sums)
+
     def probabilities(self, sums: Array) -> Array:
         return sums / sums.sum(axis=-1, keepdims=True)
 
@@ -108,14 +128,22 @@ class CpuEngine:
     def encode(self, sums: Array, codes: Array) -> None:
         _native.encode(sums, codes)
 
-    def vote(self, members: Sequence[Array]) -> Array:
+    def vote(self, members: Sequence[Array], weights: Sequence[int]) -> Array:
         votes = np.zeros(members[0].shape, np.uint64)
-        for sums in members:
-            _native.vote(sums, votes[:, 0])
+        for sums, weight in zip(members, weights, strict=True):
+            _native.vote(sums, weight, votes[:, 0])
         return votes
 
     def tally_errors(self, members: Sequence[Array], labels: Array, weights: Array) -> NDArray[Any]:
         tallies = np.zeros(len(members), np.uint64)
         for index, sums in enumerate(members):
             _native.tally_errors(sums, labels, weights, tallies[index:])
+        return tallies
+
+    def tally_distances(self, members: Sequence[Array], weights: Array) -> NDArray[Any]:
+        tallies = np.zeros((len(members), len(members)), np.uint64)
+        for later, earlier in zip(*np.tril_indices(len(members), -1), strict=True):
+            tallies[later, earlier] = _native.total_distance(
+                members[later], members[earlier], weights
+            )
         return tallies

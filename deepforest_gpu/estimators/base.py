@@ -1,9 +1,11 @@
 """What all our estimators share: fitting as a whole or not at all, predicting, and persistence."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -13,7 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..data import Samples, Targets
-from ..inputs import InputSchema, check_new_samples, check_training_samples
+from ..inputs import InputSchema, LazyInput, check_new_samples, check_training_samples
 from ..io import model_file, persistence, pickle_compat
 from ..io.persistence import FITTED
 from ..runtime import Predict, RunParams, RunSettings, batched_predict
@@ -74,6 +76,10 @@ class Estimator(RunParams, BaseEstimator, ABC):
         if targets.classes is not None:
             self.classes_ = targets.classes
 
+    def _set_free_axes(self, axes: tuple[int, ...]) -> None:
+        """Lets new samples have any size along these axes. A table's columns are fixed."""
+        self._schema = replace(self._schema, free_axes=() if self._schema.table else axes)
+
     def _describe(self) -> None:
         """Sets the public attributes that follow from the schema and the model."""
         self.n_features_in_ = self._schema.sample_shape[0]
@@ -88,7 +94,8 @@ class Estimator(RunParams, BaseEstimator, ABC):
         """Checks X, and runs the calls on it. `extra_bytes` is their further need a sample."""
         settings = RunSettings.of(self)
         X = check_new_samples(self, X, self._schema, keep_lazy=True)
-        return batched_predict(settings, X, calls, self._model.sample_bytes + extra_bytes)
+        n_values = math.prod((X.example if isinstance(X, LazyInput) else X).shape[1:])
+        return batched_predict(settings, X, calls, self._model.sample_bytes(n_values) + extra_bytes)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:

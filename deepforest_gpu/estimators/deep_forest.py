@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,8 +15,15 @@ from ..io.checkpoint import open_checkpoint
 from ..io.fingerprint import Fingerprint
 from ..models import DeepForestModel
 from ..models.decoding import Decode
+from ..models.encoder import split_columns
 from ..params.cv import check_groups, reserve_validation
-from ..params.deep_forest import DeepForestParams, plan_deep_forest
+from ..params.deep_forest import (
+    DeepForestParams,
+    check_static_features,
+    may_count,
+    plan_deep_forest,
+)
+from ..params.scanner import read_input
 from ..runtime import RunSettings
 from ..utils import Array, State, require
 from ..utils.checks import is_integer, is_word, root_seed
@@ -50,17 +58,25 @@ class BaseDeepForest(Estimator, DeepForestParams):
         return iter(self._predict(X, call, extra_bytes=n_bytes))
 
     def _fit(self, X: Samples, targets: Targets, groups: Any, X_val: Any, y_val: Any) -> None:
-        validation = self._check_validation(targets, X_val, y_val)
         groups = check_groups(groups, len(X))
+        static = check_static_features(
+            self.static_features, X, getattr(self, "feature_names_in_", None)
+        )
         scanner = self._make_scanner(X, targets)
         seed = root_seed(self.random_state)
         with open_checkpoint(self.checkpoint) as checkpoint:
             if checkpoint and not is_integer(self.random_state):
                 seed = checkpoint.seed or seed
+            # A fit goes on by the rules under which it began.
+            counts = may_count(self) and not (checkpoint and checkpoint.version == 1)
+            scanned, unequal_axes = split_columns(X, static)[0], self._schema.free_axes
+            read = scanner and read_input(scanner, scanned, targets, unequal_axes, counts)
+            self._set_free_axes(read.free_axes if read and not static else ())
+            validation = self._check_validation(targets, X_val, y_val)
             may_reserve = is_integer(self.cv) and is_word(self.stop_on, "held_out")
             if targets.n_targets and validation is None and may_reserve:
                 targets, validation = reserve_validation(X, targets, groups, seed)
-            plan = plan_deep_forest(self, scanner, X, targets, validation, groups, seed)
+            plan = plan_deep_forest(self, read, static, X, targets, validation, groups, seed)
             needs = partial(plan.memory_needs, X, targets, self.client is not None)
             with RunSettings.of(self).start_engine(X, needs) as engine:
                 if checkpoint:
@@ -84,6 +100,7 @@ class BaseDeepForest(Estimator, DeepForestParams):
         """The unfitted scanner that the `scanner` argument stands for, if X is to be scanned."""
         scanner: MultiGrainedScanner
         task = "classification" if targets.n_classes else "regression"
+        is_signal = self.static_features is not None or self._schema.free_axes
         if isinstance(self.scanner, MultiGrainedScanner):
             scanner = clone(self.scanner)
         elif self.scanner not in (None, "auto", "paper"):
@@ -91,7 +108,11 @@ class BaseDeepForest(Estimator, DeepForestParams):
                 "scanner must be 'auto', 'paper', None or a MultiGrainedScanner,"
                 f" not {self.scanner!r}."
             )
-        elif self.scanner is None or X.ndim == 2:
+        elif self.scanner is None and is_signal:
+            raise ValueError(
+                "static_features and samples of unequal size need a scanner, not None."
+            )
+        elif self.scanner is None or (X.ndim == 2 and not is_signal):
             return None
         elif self.scanner == "paper":
             scanner = MultiGrainedScanner.paper(task=task)
@@ -103,16 +124,18 @@ class BaseDeepForest(Estimator, DeepForestParams):
         return scanner
 
     def _describe_model(self) -> None:
-        cascade, scan = self._model.cascade, self._model.scan
+        cascade, scan = self._model.cascade, self._model.encoder.scanner
         self.n_levels_ = len(cascade.levels)
         self.level_scores_ = cascade.scores.copy()
         self.diversity_ = cascade.errors.copy()
         self.engines_ = [[one.trained_by for one in level.members] for level in cascade.levels]
+        weights = np.array([level.weights for level in cascade.levels])
+        self.member_weights_ = weights / weights.sum(axis=1, keepdims=True)
         if self._model.decoder is not None:
             self.n_outputs_ = self._model.decoder.task.width
         require(isinstance(self.scanner_, MultiGrainedScanner) == bool(scan), "parts")
         if scan is not None:
-            self.scanner_ = fitted_scanner(self.scanner_, scan, self)
+            self.scanner_ = fitted_scanner(self.scanner_, scan, self, self._model.encoder.static)
 
     def __getstate__(self) -> State:
         state = super().__getstate__()

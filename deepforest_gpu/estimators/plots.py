@@ -39,6 +39,8 @@ def plot_importances(model: Any, *, ax: Any = None) -> Any:
     importances = model.feature_importances_
     ax, scanner = _axes(ax), getattr(model, "scanner_", model)
     layout = sample_layout(scanner) if isinstance(scanner, MultiGrainedScanner) else None
+    if getattr(model, "static_features", None) is not None:
+        layout = None  # its importances are those of a table's columns
     if layout is None and importances.ndim == 1:
         return _draw_bars(ax, importances, getattr(model, "feature_names_in_", None))
     if layout is None:

@@ -1,5 +1,6 @@
 """Multi-grained scanning, as a transformer."""
 
+import math
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
@@ -8,12 +9,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
-from ..inputs import check_labels, check_targets, host_values, with_weights
-from ..models.scanner import ScannerModel, scanner_needs
+from ..inputs import InputSchema, check_labels, check_targets, host_values, with_weights
+from ..models.scanner import ScannerModel
 from ..params.cv import check_groups
-from ..params.scanner import ScannerParams, plan_scan
+from ..params.scanner import ScannerParams, plan_scanner, read_input
 from ..runtime import RunSettings
-from ..scanning import SampleLayout, ScanModel
+from ..scanning import SampleLayout
+from ..scanning.fern_drawing import N_WINDOWS
 from ..tasks import fit_task
 from ..utils import Array
 from ..utils.checks import check_choice, root_seed
@@ -113,19 +115,23 @@ class MultiGrainedScanner(
     def transform(self, X: Any) -> Array:
         """The vectors of new samples, from the trees of all folds."""
         check_is_fitted(self)
-        return self._predict(X, self._model.scan.transform, extra_bytes=8 * self.n_features_out_)[0]
+        return self._predict(X, self._model.transform, extra_bytes=8 * self.n_features_out_)[0]
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, transform: bool) -> Array:
         with self._fitting(X, allow_nd=True, min_samples=2) as X:
             check = check_targets if self._is_regression(y) else check_labels
             targets = with_weights(check(y, len(X)), sample_weight)
             seed = root_seed(self.random_state)
-            plan = plan_scan(
-                self, X, targets, fit_task(targets, seed), check_groups(groups, len(X))
+            read = read_input(self, X, targets, self._schema.free_axes, may_count=False)
+            self._set_free_axes(read.free_axes)
+            plan = plan_scanner(
+                read, X, targets, fit_task(targets, seed), check_groups(groups, len(X))
             )
-            needs = partial(scanner_needs, plan, X, targets)
+            trained = targets.nonzero_weight
+            n_others = len(X) if len(trained) < len(X) else 0
+            needs = partial(plan.memory_needs, X=X, targets=trained, n_others=n_others)
             with RunSettings.of(self).start_engine(X, needs) as engine:
-                model, features = ScannerModel.fit(engine, plan, X, targets, seed, transform)
+                model, features = ScannerModel.fit_alone(engine, plan, X, targets, seed, transform)
             self._set_fitted(model, engine.device, targets)
         return features
 
@@ -137,16 +143,25 @@ class MultiGrainedScanner(
         return kind in ("continuous", "continuous-multioutput", "multiclass-multioutput")
 
     def _describe_model(self) -> None:
-        scan = self._model.scan
-        layout, grains = scan.shape.layout, scan.shape.grains
+        model = self._model
+        layout, vectors, counts = model.common or model.layout, model.vectors, model.counts
+        grains = [
+            *(vectors.shape.grains if vectors else ()),
+            *(counts.plan.grains if counts else ()),
+        ]
         self.layout_ = layout.axes
+        self.encoding_ = (
+            "both" if vectors and counts else "leaf_counts" if counts else "class_vectors"
+        )
         self.windows_ = layout.user_sizes(grain.window for grain in grains)
+        self.dilations_ = [grain.dilation for grain in grains]
         self.strides_ = layout.user_sizes(grain.stride for grain in grains)
         self.pools_ = layout.user_sizes(grain.pool for grain in grains)
         self.positions_ = layout.user_sizes(grain.positions(layout.size) for grain in grains)
-        self.n_features_out_ = sum(scan.shape.grain_widths)
-        self.max_windows_ = scan.max_windows
-        self.engines_ = scan.trained_by
+        self.n_features_out_ = sum(model.grain_widths) + model.n_counts
+        self.max_windows_ = vectors.max_windows if vectors else N_WINDOWS
+        self.engines_ = vectors.trained_by if vectors else []
+        self.engines_ += [["native"] for _ in grains[len(self.engines_) :]]
 
     @property
     def _n_features_out(self) -> int:
@@ -160,12 +175,20 @@ class MultiGrainedScanner(
         return tags
 
 
-def fitted_scanner(unfitted: Any, scan: ScanModel, deep_forest: Estimator) -> MultiGrainedScanner:
-    """A clone of the scanner that holds a deep forest's scan, as if it had been fitted alone."""
+def fitted_scanner(
+    unfitted: Any, model: ScannerModel, deep_forest: Estimator, static: list[int]
+) -> MultiGrainedScanner:
+    """A clone of the scanner that holds a deep forest's scan, as if it had been fitted alone.
+
+    It reads the columns that are not `static`, by position.
+    """
     scanner: MultiGrainedScanner = clone(unfitted)
-    scanner._model = ScannerModel(scan)
-    scanner._schema = input_schema(deep_forest)
-    for name in vars(deep_forest).keys() & {"device_", "classes_", "feature_names_in_"}:
+    scanner._model, scanner._schema = model, input_schema(deep_forest)
+    shared = {"device_", "classes_", "feature_names_in_"}
+    if static:
+        scanner._schema = InputSchema((math.prod(model.layout.shape),), None)
+        shared.remove("feature_names_in_")
+    for name in vars(deep_forest).keys() & shared:
         setattr(scanner, name, getattr(deep_forest, name))
     scanner._describe()
     return scanner
@@ -173,4 +196,4 @@ def fitted_scanner(unfitted: Any, scan: ScanModel, deep_forest: Estimator) -> Mu
 
 def sample_layout(scanner: MultiGrainedScanner) -> SampleLayout:
     """How a fitted scanner reads the axes of a sample."""
-    return scanner._model.scan.shape.layout
+    return scanner._model.layout

@@ -1,5 +1,6 @@
 """Checks X. The estimator is passed for scikit-learn, which keeps the column names on it."""
 
+import copy
 import math
 import os
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from ..utils.state import read_list
 from .dask import LazyInput
 from .dataframe import TableEncoder, as_frame
 from .gpu import as_cupy, host_frame_unless_numbers, is_cudf, is_lazy, is_on_gpu
+from .unequal import listed_samples, padded
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,14 @@ class InputSchema:
 
     sample_shape: tuple[int, ...]
     table: TableEncoder | None  # if X was a DataFrame
+    free_axes: tuple[int, ...] = ()  # of a sample, along which its size may be any
+
+    def accepts(self, shape: tuple[int, ...]) -> bool:
+        pairs = enumerate(zip(shape, self.sample_shape, strict=False))
+        fits = all(
+            size == wanted or (size and axis in self.free_axes) for axis, (size, wanted) in pairs
+        )
+        return fits and len(shape) == len(self.sample_shape)
 
     @property
     def needs_table(self) -> bool:
@@ -37,7 +47,11 @@ class InputSchema:
 
     def to_state(self) -> State:
         table = self.table and self.table.to_state()
-        return {"sample_shape": list(self.sample_shape), "table": table}
+        return {
+            "sample_shape": list(self.sample_shape),
+            "table": table,
+            "free_axes": list(self.free_axes),
+        }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -45,16 +59,22 @@ class InputSchema:
         require(shape and min(shape) > 0 and math.prod(shape) <= MAX_SAMPLE_VALUES, "sizes")
         table = None if state["table"] is None else TableEncoder.from_state(state["table"])
         require(table is None or shape == (len(table.types),), "columns")
-        return cls(shape, table)
+        return cls(
+            shape, table, tuple(read_list(state, "free_axes", int)) if "free_axes" in state else ()
+        )
 
 
 def check_training_samples(
     estimator: BaseEstimator, X: Any, *, allow_nd: bool, min_samples: int
 ) -> tuple[Samples, InputSchema]:
+    """If the samples are of unequal size, the schema's `free_axes` are those in which they differ."""
+    unequal_axes: tuple[int, ...] = ()
+    if allow_nd and (samples := listed_samples(X, takes_lists=False)):
+        X, unequal_axes = padded(samples)
     X, table = _check(estimator, X, None, allow_nd=allow_nd, ensure_min_samples=min_samples)
     if not math.prod(X.shape):
         raise ValueError(f"X has shape {X.shape}, so its samples are empty.")
-    return X, InputSchema(X.shape[1:], table)
+    return X, InputSchema(X.shape[1:], table, unequal_axes)
 
 
 def check_new_samples(
@@ -63,16 +83,21 @@ def check_new_samples(
     """With `keep_lazy`, Dask input comes back as a LazyInput, of which nothing is computed."""
     if _needs_no_check(estimator, X, schema):
         return X
+    if schema.free_axes and (samples := listed_samples(X, takes_lists=True)):
+        X, unequal_axes = padded(samples)
+        if not set(unequal_axes) <= set(schema.free_axes):
+            raise ValueError("X's samples differ in their number of channels.")
     if keep_lazy and is_lazy(X):
         X = _check_lazy(estimator, X, schema)
         shape = X.example.shape[1:]
     else:
         X, _ = _check(estimator, X, schema, allow_nd=True)
         shape = X.shape[1:]
-    if shape != schema.sample_shape:
+    if not schema.accepts(shape):
         raise ValueError(
             f"X has samples of shape {shape}, but {type(estimator).__name__} was fitted on"
             f" shape {schema.sample_shape}."
+            + (" Only the size may differ, not the channels." if schema.free_axes else "")
         )
     return X
 
@@ -90,6 +115,8 @@ def _check(
     """`schema` is None in a fit. `rules` are arguments of scikit-learn's `check_array`."""
     rules |= {"ensure_all_finite": False, "accept_sparse": "csr"}
     reset = schema is None
+    if schema is not None and schema.free_axes:
+        estimator = _without_feature_count(estimator)
     if is_lazy(X):
         X, table = _check_lazy(estimator, X, schema).partitioned(estimator.client, reset)
         _check_size(X.shape)
@@ -130,8 +157,17 @@ def _check_lazy(estimator: BaseEstimator, X: Any, schema: InputSchema | None) ->
     lazy = LazyInput.of(X, None if schema is None else schema.table)
     if not lazy.is_table:
         _check_needs_no_table(schema)
+    if schema is not None and schema.free_axes:
+        estimator = _without_feature_count(estimator)
     validate_data(estimator, lazy.example, reset=schema is None, skip_check_array=True)
     return lazy
+
+
+def _without_feature_count(estimator: BaseEstimator) -> BaseEstimator:
+    """A stand-in for which scikit-learn allows a sample's first axis any length."""
+    twin = copy.copy(estimator)
+    vars(twin).pop("n_features_in_", None)
+    return twin
 
 
 def _check_needs_no_table(schema: InputSchema | None) -> None:

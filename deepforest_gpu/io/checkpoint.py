@@ -1,4 +1,4 @@
-"""A folder that holds a fit's finished forests, numbered in the order in which they grow.
+"""A folder that holds a fit's finished forests and other members, numbered in their order.
 
 Everything else in a fit follows from those and the input, and is quick to make again.
 """
@@ -6,14 +6,17 @@ Everything else in a fit follows from those and the input, and is quick to make 
 import json
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from ..engines import Engine, EngineWrapper
+from ..engines.base import Job
 from ..trees import Forest, GrowRequest
 from ..trees.packing import pack_forest, unpack_forest
 from ..utils import Seed, State, require
@@ -59,6 +62,10 @@ class Checkpoint:
     def seed(self) -> Seed | None:
         return None if self._manifest is None else Seed(self._manifest["seed"])
 
+    @property
+    def version(self) -> int:
+        return VERSION if self._manifest is None else int(self._manifest["version"])
+
     def resume(self, engine: Engine, fingerprint: Fingerprint, seed: Seed) -> Any:
         """Claims the folder for this fit. Returns an engine that reads and saves forests there."""
         manifest = self._manifest
@@ -95,40 +102,56 @@ class CheckpointEngine(EngineWrapper):
         grown = None
         for index, request in enumerate(requests):
             path = next(self._paths)
-            found = None if self._has_grown else self._read(path, request)
-            if found is None:
-                self._has_grown = True
+            forest = self._read(path, request.seed, partial(_unpack, request))
+            if forest is None:
                 grown = grown or self.wrapped.grow(requests[index:])
                 forest = next(grown)
-                origin = {"lineage": self._lineage, "seed": _seed_path(request)}
-                found = forest, model_file.write(path, origin | {"forest": pack_forest(forest)})
-            forest, checksum = found
-            self._lineage = digest([self._lineage, checksum])
+                self._write(path, request.seed, {"forest": pack_forest(forest)})
             yield forest
 
-    def _read(self, path: Path, request: GrowRequest) -> tuple[Forest, str] | None:
-        if not path.exists():
+    def run(self, job: Job, seed: Seed) -> State:
+        path = next(self._paths)
+        result: State | None = self._read(path, seed, itemgetter("result"))
+        if result is None:
+            result = self.wrapped.run(job, seed)
+            self._write(path, seed, {"result": result})
+        return result
+
+    def _write(self, path: Path, seed: Seed, content: State) -> None:
+        self._has_grown = True
+        origin = {"lineage": self._lineage, "seed": _seed_path(seed)}
+        self._lineage = digest([self._lineage, model_file.write(path, origin | content)])
+
+    def _read(self, path: Path, seed: Seed, unpack: Callable[[State], Any]) -> Any:
+        """None if the file is missing or unfit, or if any before it was."""
+        if self._has_grown or not path.exists():
             return None
         try:
             saved, version, checksum = model_file.read(path)
             if version == self._version == 1:  # it records no lineage
                 packed = format_v1.forest(saved["trees"])
                 saved = {"lineage": self._lineage, "seed": saved["order"]["seed"], "forest": packed}
-            if (saved.get("lineage"), saved.get("seed")) != (self._lineage, _seed_path(request)):
+            if (saved.get("lineage"), saved.get("seed")) != (self._lineage, _seed_path(seed)):
                 raise ValueError("it is of another fit")
-            meta = request.meta
-            forest = unpack_forest(saved["forest"], meta.n_features, meta.n_classes, meta.n_targets)
-            require(forest.arrays.fold_starts.tolist() == request.fold_starts.tolist(), "folds")
+            content = unpack(saved)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             message = f"{path} cannot be used: {error}. The fit goes on from there."
             warnings.warn(message, stacklevel=2)
             return None
         logger.info("Read %s", path)
-        return forest, checksum
+        self._lineage = digest([self._lineage, checksum])
+        return content
 
 
-def _seed_path(request: GrowRequest) -> list[int]:
-    return [request.seed.root, *request.seed.path]
+def _unpack(request: GrowRequest, saved: State) -> Forest:
+    meta = request.meta
+    forest = unpack_forest(saved["forest"], meta.n_features, meta.n_classes, meta.n_targets)
+    require(forest.arrays.fold_starts.tolist() == request.fold_starts.tolist(), "folds")
+    return forest
+
+
+def _seed_path(seed: Seed) -> list[int]:
+    return [seed.root, *seed.path]
 
 
 def _drafts(folder: Path) -> set[Path]:

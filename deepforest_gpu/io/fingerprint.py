@@ -61,7 +61,8 @@ class Fingerprint:
         plan: DeepForestPlan,
     ) -> Self:
         columns = table and Columns(table.types, table.categories)
-        plans = [plan.folds, plan.scan.folds] if plan.scan else [plan.folds]
+        vectors = plan.scanner and plan.scanner.vectors
+        plans = [plan.folds, vectors.folds] if vectors else [plan.folds]
         validation = plan.validation
         parts: dict[str, list[Any]] = {
             "X": [_digest_samples(X), getattr(estimator, "feature_names_in_", None), columns],

@@ -2,18 +2,34 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data import Targets, TrainingSet
+from ..data import FoldPlan, Targets, TrainingSet
 from ..engines import Engine
 from ..tasks import Task
 from ..utils import Array, MemoryNeed, Seed, State
-from .level_input import LevelInput
+from .level_input import InputLayout, LevelInput
 
 _MEMBER_TYPES: dict[str, type["Member"]] = {}
+
+
+@dataclass(frozen=True)
+class LevelShape:
+    """The sizes of what a level reads."""
+
+    task: Task
+    n_features: int  # the columns of its view
+    n_counts: int  # of a scan's leaf counts, which lie beside the view
+    n_previous_outputs: int
+
+    @classmethod
+    def of(cls, layout: InputLayout, task: Task, level: int) -> Self:
+        n_previous = layout.n_augmented // task.width if level else 0
+        return cls(task, len(layout.columns(level)), layout.n_counts, n_previous)
 
 
 class Member(ABC):
@@ -26,6 +42,8 @@ class Member(ABC):
     trained_by: str  # shown in `engines_`
     n_outputs: int = 1  # that it passes to the next level
     learns_residuals: ClassVar[bool] = False  # whether it adds to the last vote, if the task does
+    reads_counts: bool = False  # whether it reads `LevelInput.counts`, and not the view
+    carries: slice | None = None  # the outputs of the level before, if it only hands those on
 
     def __init_subclass__(cls, type_name: str) -> None:
         cls.type_name = type_name
@@ -48,8 +66,8 @@ class Member(ABC):
 
     @classmethod
     @abstractmethod
-    def from_state(cls, state: State, n_features: int, task: Task) -> Self:
-        """Raises a ValueError unless the state is valid for that many columns and that task."""
+    def from_state(cls, state: State, shape: LevelShape) -> Self:
+        """Raises a ValueError unless the state is valid for a level of that shape."""
 
 
 class MemberSpec(ABC):
@@ -57,6 +75,7 @@ class MemberSpec(ABC):
 
     n_outputs: int = 1
     needs_values: ClassVar[bool] = False  # whether it calls `LevelInput.values`
+    reads_counts: bool = False  # then a later level has nothing new for it, and carries it
 
     @abstractmethod
     def fit(self, inputs: LevelInput, training: TrainingSet, seed: Seed) -> Member:
@@ -70,13 +89,13 @@ class MemberSpec(ABC):
         return (spec.fit(inputs, training, seed) for spec, seed in zip(specs, seeds, strict=True))
 
     def memory_needs(
-        self, engine: Engine, targets: Targets, n_samples: int, n_features: int
+        self, engine: Engine, targets: Targets, shape: LevelShape, folds: FoldPlan
     ) -> Iterator[MemoryNeed]:
-        """The working memory to fit it, where one fold trains on `n_samples`."""
+        """The working memory to fit it, in the level that reads the most."""
         return iter(())
 
 
-def member_from_state(state: State, n_features: int, task: Task) -> Member:
+def member_from_state(state: State, shape: LevelShape) -> Member:
     if state["type"] not in _MEMBER_TYPES:
         raise ValueError(f"it has a member of the unknown type {state['type']!r}")
-    return _MEMBER_TYPES[state["type"]].from_state(state, n_features, task)
+    return _MEMBER_TYPES[state["type"]].from_state(state, shape)

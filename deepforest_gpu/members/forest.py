@@ -7,14 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data import Targets, TrainingSet
+from ..data import FoldPlan, Targets, TrainingSet
 from ..engines import Engine, tree_need
-from ..tasks import Task
 from ..trees import Forest, ForestSpec, GrowRequest, TreeSize
 from ..trees.inner_nodes import feature_gains, with_relatives
 from ..trees.packing import pack_forest, unpack_forest
 from ..utils import Array, MemoryNeed, Seed, State, read, require
-from .base import Member, MemberSpec
+from .base import LevelShape, Member, MemberSpec
 from .level_input import LevelInput
 
 
@@ -40,9 +39,10 @@ class ForestMember(Member, type_name="forest"):
         return {"forests": list(map(pack_forest, self.forests))}
 
     @classmethod
-    def from_state(cls, state: State, n_features: int, task: Task) -> Self:
+    def from_state(cls, state: State, shape: LevelShape) -> Self:
         require(read(state, "forests", list), "levels")
-        return cls([unpack_forest(forest, n_features, *task.sizes) for forest in state["forests"]])
+        sizes = shape.n_features, *shape.task.sizes
+        return cls([unpack_forest(forest, *sizes) for forest in state["forests"]])
 
 
 @dataclass
@@ -70,7 +70,7 @@ class ForestMemberSpec(MemberSpec):
             yield ForestMember([forest, *relatives])
 
     def memory_needs(
-        self, engine: Engine, targets: Targets, n_samples: int, n_features: int
+        self, engine: Engine, targets: Targets, shape: LevelShape, folds: FoldPlan
     ) -> Iterator[MemoryNeed]:
-        size = TreeSize.of(self.forest, targets, n_samples, n_features)
+        size = TreeSize.of(self.forest, targets, folds.max_trained(len(targets)), shape.n_features)
         yield tree_need(engine, size, "max_samples, of forests that you configure")

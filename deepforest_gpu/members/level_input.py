@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..data import Bins, Samples, View
 from ..data.samples import dense
 from ..engines import Engine
+from ..scanning import LeafCounts, count_values
 from ..tasks import Task
 from ..utils import Array, to_host
 
@@ -21,10 +22,12 @@ class InputLayout:
     block_widths: list[int]
     n_augmented: int  # the columns after the features, which each level overwrites with its vectors
     value_dtype: str | None  # of the unbinned copy on the host, if a member needs one
+    n_shared: int = 0  # features after the blocks, which every level reads
+    n_counts: int = 0  # a scan's leaf counts, which are no columns here but are made when read
 
     @property
     def n_features(self) -> int:
-        return sum(self.block_widths)
+        return sum(self.block_widths) + self.n_shared
 
     @property
     def sample_bytes(self) -> int:
@@ -37,7 +40,8 @@ class InputLayout:
         block = level % len(self.block_widths)
         start = sum(self.block_widths[:block])
         end = self.n_features + (self.n_augmented if level else 0)
-        return np.asarray(np.r_[start : start + self.block_widths[block], self.n_features : end])
+        own = slice(start, start + self.block_widths[block])
+        return np.asarray(np.r_[own, sum(self.block_widths) : end], np.intp)
 
 
 class LevelInput:
@@ -48,6 +52,8 @@ class LevelInput:
         shape = n_samples, layout.n_features + layout.n_augmented
         self._codes = engine.arrays.zeros(shape, np.uint8)
         self._values = None if layout.value_dtype is None else np.empty(shape, layout.value_dtype)
+        self.counts: LeafCounts | None = None
+        self.previous_outputs: Sequence[Array] = ()  # kept only if a member carries some
         self.previous_vote: Array | None = None
         self.level = 0
         self.view = View.of_table(self._codes, engine.upload, layout.columns(0))
@@ -60,12 +66,18 @@ class LevelInput:
         return np.hstack([current, *vectors], dtype=current.dtype)
 
     def write_table(self, X: Samples, bins: Bins) -> None:
-        """Fills in the features from a table."""
-        columns = slice(len(bins.edges))
+        """Fills in the last features from a table."""
+        columns = slice(self.layout.n_features - len(bins.edges), self.layout.n_features)
         for rows, codes in bins.transform_blocks(self.engine, X):
             self._codes[rows, columns] = codes
             if self._values is not None:
                 self._values[rows, columns] = to_host(dense(X[rows])).reshape(codes.shape)
+
+    def write_counts(self, rows: slice, columns: slice, codes: Array) -> None:
+        """Fills in some rows and columns from leaf counts."""
+        self._codes[rows, columns] = codes
+        if self._values is not None:
+            self._values[rows, columns] = count_values(to_host(codes))
 
     def write_output(self, rows: slice, columns: slice, output: Array) -> None:
         """Fills in some rows and columns from a forest's or a member's output."""
@@ -74,8 +86,12 @@ class LevelInput:
             vectors = to_host(self.task.vectors(self.engine, output))
             self._values[rows, columns] = vectors.reshape(len(output), -1)
 
-    def advance(self, outputs: Sequence[Array], vote: Array) -> None:
-        """Takes in the current level's outputs, and becomes the next level's input."""
+    def advance(self, outputs: Sequence[Array], vote: Array, keeps: bool) -> None:
+        """Takes in the current level's outputs, and becomes the next level's input.
+
+        With `keeps`, it holds on to them, for the members that carry them.
+        """
+        self.previous_outputs = outputs if keeps else ()
         first, width = self.layout.n_features, self.task.width
         for index, output in enumerate(outputs):
             start = first + index * width

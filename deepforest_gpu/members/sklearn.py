@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ..data import Targets, TrainingSet
 from ..tasks import Task
 from ..utils import Array, Seed, State, read, require, to_host
-from .base import Member, MemberSpec
+from .base import LevelShape, Member, MemberSpec
 from .level_input import LevelInput
 
 
@@ -95,8 +95,8 @@ class SklearnMember(Member, type_name="sklearn"):
         return self.fitted.to_state()
 
     @classmethod
-    def from_state(cls, state: State, n_features: int, task: Task) -> Self:
-        return cls(FoldEstimators.from_state(state, task))
+    def from_state(cls, state: State, shape: LevelShape) -> Self:
+        return cls(FoldEstimators.from_state(state, shape.task))
 
 
 @dataclass

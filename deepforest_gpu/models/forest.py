@@ -100,11 +100,10 @@ class ForestModel:
     def n_classes(self) -> int:
         return self.forest.meta.n_classes
 
-    @property
-    def sample_bytes(self) -> int:
+    def sample_bytes(self, n_values: int) -> int:
         """The working memory to predict one sample."""
         meta = self.forest.meta
-        return meta.n_features + _output_bytes(meta.n_classes, meta.n_targets)
+        return n_values + _output_bytes(meta.n_classes, meta.n_targets)
 
     def importances(self, n_threads: int) -> NDArray[np.float64]:
         return normalized(feature_gains(self.forest, n_threads))

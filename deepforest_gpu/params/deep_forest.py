@@ -11,17 +11,18 @@ import numpy as np
 from .. import defaults
 from ..cascade import LevelConfig, StoppingRule
 from ..data import Partitioned, Samples, Targets
-from ..members import ForestMemberSpec, InputLayout, MemberSpec
+from ..members import ForestMemberSpec, InputLayout, LinearMemberSpec, MemberSpec
 from ..models import DeepForestPlan
+from ..models.scanner import ScannerPlan
 from ..tasks import Task, fit_task
 from ..trees import ForestSpec
 from ..trees.inner_nodes import RELATIVES
 from ..utils import Seed, check_limit, checks, limits
-from ..utils.checks import check_choice, check_integer
+from ..utils.checks import check_choice, check_columns, check_integer
 from .cv import plan_folds
 from .forest import check_tree_count
 from .members import check_learner, check_members
-from .scanner import ScannerParams, plan_scan
+from .scanner import ScanInput, plan_scanner
 from .scoring import make_scorer
 
 
@@ -40,13 +41,41 @@ class DeepForestParams:
     scanner: Any = "auto"
     grains: str = "concat"
     class_vector: Any = ("leaf",)
+    vote: str = "auto"
+    static_features: Any = None
     final_estimator: Any = None
     checkpoint: str | PathLike[str] | None = None
 
 
+def may_count(model: DeepForestParams) -> bool:
+    """Whether the arguments leave room for a scan that gives leaf counts alone."""
+    if checks.is_word(model.forests, "auto"):
+        settings = (model.final_estimator, model.grains, list(np.atleast_1d(model.class_vector)))
+        return settings == (None, "concat", ["leaf"])
+    return checks.is_list(model.forests) and any(
+        checks.is_word(one, "linear") for one in model.forests
+    )
+
+
+def check_static_features(value: Any, X: Samples, names: Any) -> list[int]:
+    """The columns' numbers, in order. `names` are those of X's columns, if it has any."""
+    if value is None:
+        return []
+    if X.ndim != 2:
+        raise ValueError(
+            "static_features names columns, so X must have 2 axes: flatten each signal, put the"
+            " static columns beside it, and give the scanner its sample_shape."
+        )
+    columns = check_columns("static_features", value, X.shape[1], names)
+    if len(columns) == X.shape[1]:
+        raise ValueError("static_features names every column, so none is left to scan.")
+    return columns
+
+
 def plan_deep_forest(
     model: DeepForestParams,
-    scanner: ScannerParams | None,
+    read: ScanInput | None,
+    static: list[int],
     X: Samples,
     targets: Targets,
     validation: tuple[Samples, Targets] | None,
@@ -61,17 +90,25 @@ def plan_deep_forest(
         checks.check_non_negative("tol", model.tol),
     )
     folds = plan_folds(model.cv, X, targets, groups)
+    scanner = read and plan_scanner(read, X, targets, task, groups)
+    if (
+        read
+        and scanner
+        and (random_state := getattr(read.scanner, "random_state", None)) is not None
+    ):
+        scanner = replace(scanner, seed=checks.root_seed(random_state))
     config = _check_level(model, targets, folds.n_folds)
-    scan = None if scanner is None else plan_scan(scanner, X, targets, task, groups)
-    if scan and (random_state := getattr(scanner, "random_state", None)) is not None:
-        scan = replace(scan, seed=checks.root_seed(random_state))
-    widths = scan.shape.grain_widths if scan else [math.prod(X.shape[1:])]
-    layout = _check_layout(model.grains, widths, config, task, X)
+    if scanner and scanner.counts:
+        config = _with_counts(config, model, has_others=bool(scanner.vectors or static))
+    vote = check_choice("vote", model.vote, ("auto", "weighted", "mean"))
+    is_mixed = any(isinstance(member, LinearMemberSpec) for member in config.members)
+    config = replace(config, weighted=is_mixed if vote == "auto" else vote == "weighted")
+    layout = _check_layout(model, scanner, len(static), config, task, X)
     on_training = check_choice("stop_on", model.stop_on, ("held_out", "training")) == "training"
     scored = validation[1] if validation else targets.nonzero_weight
     scorer = None if model.scoring is None else make_scorer(model.scoring, task, scored)
     return DeepForestPlan(
-        task, layout, config, stopping, folds, scan, scorer, validation, on_training
+        task, layout, config, stopping, folds, scanner, static, scorer, validation, on_training
     )
 
 
@@ -101,16 +138,48 @@ def _check_level(model: DeepForestParams, targets: Targets, n_folds: int) -> Lev
     return LevelConfig(as_members(first), final, as_members(other), replaces_first=bool(other))
 
 
+def _with_counts(config: LevelConfig, model: DeepForestParams, has_others: bool) -> LevelConfig:
+    """A linear member reads the counts. "auto" keeps its forests only if there are other features."""
+    linear = LinearMemberSpec(reads_counts=True)
+    if not checks.is_word(model.forests, "auto"):
+        members = [linear if isinstance(one, LinearMemberSpec) else one for one in config.members]
+        return replace(config, members=members)
+    if not has_others:
+        return LevelConfig([linear], config.final_estimator)
+    alternative = [*config.alternative, linear] if config.alternative else []
+    return replace(config, members=[*config.members, linear], alternative=alternative)
+
+
 def _check_layout(
-    grains: object, widths: list[int], config: LevelConfig, task: Task, X: Samples
+    model: DeepForestParams,
+    scanner: ScannerPlan | None,
+    n_static: int,
+    config: LevelConfig,
+    task: Task,
+    X: Samples,
 ) -> InputLayout:
-    cycled = check_choice("grains", grains, ("concat", "cycle")) == "cycle"
+    cycled = check_choice("grains", model.grains, ("concat", "cycle")) == "cycle"
+    widths, n_counts = [math.prod(X.shape[1:])], 0
+    if scanner:
+        widths = scanner.vectors.shape.grain_widths if scanner.vectors else []
+        reads_counts = [member.reads_counts for member in config.members]
+        n_counts = scanner.counts.n_codes if scanner.counts else 0
+        # Counts are many, so they are stored only for the forests that the user has asked to read them.
+        is_wanted = not any(reads_counts) or not (
+            widths or all(reads_counts) or checks.is_word(model.forests, "auto")
+        )
+        widths = [*widths, n_counts] if n_counts and is_wanted else widths or [0]
+        n_counts *= any(reads_counts)
     n_augmented = config.n_outputs * task.width
-    check_limit(sum(widths) + n_augmented, limits.MAX_FEATURES, "features and vector entries")
+    check_limit(
+        sum(widths) + n_static + n_augmented, limits.MAX_FEATURES, "features and vector entries"
+    )
     if config.needs_values and isinstance(X, Partitioned):
         raise ValueError(
             "Learners of your own read unbinned values in one place. Pass X.compute(), or use"
             " only our forests."
         )
     value_dtype = np.result_type(X.dtype, task.vector_dtype).name if config.needs_values else None
-    return InputLayout(widths if cycled else [sum(widths)], n_augmented, value_dtype)
+    return InputLayout(
+        widths if cycled else [sum(widths)], n_augmented, value_dtype, n_static, n_counts
+    )

@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from ..data import Targets
-from ..members import MemberSpec, SklearnMemberSpec
+from ..members import LinearMemberSpec, MemberSpec, SklearnMemberSpec
 from ..trees.spec import KINDS, ForestSpec
 from ..utils.checks import check_choice, is_list
 from .forest import ForestParams, check_forest, check_tree_count
@@ -36,7 +36,9 @@ def check_members(
         if isinstance(member, MemberSpec):
             return member
         if isinstance(member, str):
-            kind = check_choice("Each of forests", member, KINDS)
+            kind = check_choice("Each of forests", member, (*KINDS, "linear"))
+            if kind == "linear":
+                return LinearMemberSpec()
             count = check_tree_count("n_trees", n_trees, n_folds)
             return spec_of_kind(kind, count, not targets.n_classes)
         check_learner("Each of forests that is not a kind", member, targets)

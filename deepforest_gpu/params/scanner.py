@@ -7,18 +7,26 @@ from typing import Any
 
 from .. import defaults
 from ..data import Samples, Targets
-from ..scanning import SampleLayout, ScanPlan, ScanShape, WindowSpec
+from ..models.scanner import ScannerPlan
+from ..scanning import LeafCountPlan, SampleLayout, ScanPlan, ScanShape, WindowSpec
 from ..scanning.geometry import Pair
-from ..scanning.layout import LAYOUTS
 from ..tasks import Task
 from ..trees import ForestSpec
-from ..utils import check_limit, checks
+from ..utils import check_limit, checks, limits, take
 from ..utils.checks import check_integer, is_integer, is_list, is_word
 from ..utils.limits import MAX_FEATURES, MAX_ROWS
 from .cv import plan_folds
+from .layout import check_layout, common_layout
 from .members import check_members
 
 logger = logging.getLogger(__name__)
+
+ENCODINGS = "auto", "class_vectors", "leaf_counts", "both"
+# A scanner that sets any of these is meant to give class vectors.
+VECTOR_ARGUMENTS = (
+    *("windows", "stride", "padding", "pool", "max_positions", "slopes"),
+    *("forests", "n_trees", "max_windows", "cv"),
+)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -38,15 +46,110 @@ class ScannerParams:
     n_trees: int = 48
     max_windows: int | str | None = "auto"
     cv: Any = 3
+    encoding: str = "auto"
+    dilations: Any = "auto"
+    n_ferns: int | str = "auto"
 
 
-def plan_scan(
-    scanner: ScannerParams, X: Samples, targets: Targets, task: Task, groups: Any
-) -> ScanPlan:
+@dataclass(frozen=True)
+class ScanInput:
+    """How a scanner reads X. The layouts are as in ScannerPlan."""
+
+    scanner: ScannerParams
+    encoding: str
+    layout: SampleLayout
+    common: SampleLayout | None
+    free_axes: tuple[int, ...]  # of a sample, along which new ones may have any size
+
+
+def read_input(
+    scanner: ScannerParams,
+    X: Samples,
+    targets: Targets,
+    unequal_axes: tuple[int, ...],
+    may_count: bool,
+) -> ScanInput:
+    """`may_count` is whether a linear member would read any leaf counts."""
+    encoding = checks.check_choice("encoding", scanner.encoding, ENCODINGS)
+    if encoding == "auto" and may_count and _leaves_vectors_alone(scanner):
+        encoding = "leaf_counts"
+    resizes = encoding != "auto" or bool(unequal_axes)
+    weighted = take(X, targets.nonzero_rows) if resizes else X
+    layout = check_layout(scanner.layout, scanner.sample_shape, weighted, unequal_axes, resizes)
+    if not resizes:
+        return ScanInput(scanner, "class_vectors", layout, None, ())
+    free = (
+        index
+        for index, axis in enumerate(layout.axes)
+        if axis != "C" and layout.shape == X.shape[1:]
+    )
+    encoding = "class_vectors" if encoding == "auto" else encoding
+    return ScanInput(scanner, encoding, layout, common_layout(layout, weighted), tuple(free))
+
+
+def _leaves_vectors_alone(scanner: ScannerParams) -> bool:
+    given = ((getattr(scanner, name), getattr(ScannerParams, name)) for name in VECTOR_ARGUMENTS)
+    return all(
+        repr(tuple(value) if is_list(value) else value) == repr(default) for value, default in given
+    )
+
+
+def plan_scanner(
+    read: ScanInput, X: Samples, targets: Targets, task: Task, groups: Any
+) -> ScannerPlan:
     """Checks every argument against the data, and settles those left to "auto"."""
-    layout = _check_layout(scanner.layout, _check_sample_shape(scanner.sample_shape, X.shape[1:]))
-    params = _check_geometry(scanner, layout.is_sequence)
-    grains = params.grains(layout, len(targets.nonzero_weight))
+    scanner, layout = read.scanner, read.common or read.layout
+    geometry = _check_geometry(scanner, layout.is_sequence)
+    n_ferns = (
+        None if is_word(scanner.n_ferns, "auto") else check_integer("n_ferns", scanner.n_ferns, 1)
+    )
+    check_limit(n_ferns or 0, limits.MAX_FERNS, "ferns in n_ferns")
+    vectors = counts = None
+    if read.encoding != "leaf_counts":
+        vectors = _plan_vectors(scanner, geometry, layout, X, targets, task, groups)
+    if read.encoding != "class_vectors":
+        shared = geometry if vectors is None else replace(geometry, windows="auto")
+        counts = _plan_counts(shared, n_ferns, layout, len(targets.nonzero_weight))
+    return ScannerPlan(read.layout, read.common, task, vectors, counts)
+
+
+def _plan_counts(
+    geometry: WindowSpec, n_ferns: int | None, layout: SampleLayout, n_samples: int
+) -> LeafCountPlan:
+    size, is_sequence = layout.size, layout.is_sequence
+    window = defaults.fern_window(size, is_sequence)
+    if geometry.windows != "auto":
+        if isinstance(geometry.windows, str) or len(geometry.windows) > 1:
+            raise ValueError(
+                "Leaf counts have one size in windows. Give several dilations instead."
+            )
+        window = geometry.windows[0]
+    dilations = geometry.dilations or defaults.fern_dilations(window, size, is_sequence)
+    check_limit(dilations[-1], max(size), "steps in a dilation")
+    n_positions = geometry.max_positions or defaults.MAX_COUNTED_POSITIONS
+    if isinstance(n_positions, float):
+        n_positions = math.ceil(n_positions * math.prod(size))
+    n_positions = min(n_positions, limits.MAX_COUNTED_POSITIONS)
+    n_ferns = n_ferns or defaults.n_ferns(n_samples, min(n_positions, math.prod(size)), is_sequence)
+    plan = LeafCountPlan(
+        layout, window, defaults.fern_specs(n_ferns, dilations, size, is_sequence), n_positions
+    )
+    plan.check_limits()
+    message = "Scanning layout %s with %d ferns at dilations %s: %d leaf counts"
+    logger.info(message, layout.axes, n_ferns, plan.dilations, plan.n_codes)
+    return plan
+
+
+def _plan_vectors(
+    scanner: ScannerParams,
+    geometry: WindowSpec,
+    layout: SampleLayout,
+    X: Samples,
+    targets: Targets,
+    task: Task,
+    groups: Any,
+) -> ScanPlan:
+    grains = geometry.grains(layout, len(targets.nonzero_weight))
     folds = plan_folds(scanner.cv, X, targets, groups)
     max_windows = _check_max_windows(scanner.max_windows)
     forests = []
@@ -66,27 +169,6 @@ def plan_scan(
     sizes = zip(*((grain.window, grain.stride, grain.pool) for grain in grains), strict=True)
     logger.info(message, layout.axes, *map(layout.user_sizes, sizes), n_features)
     return ScanPlan(shape, forests, folds, max_windows)
-
-
-def _check_layout(axes: object, shape: tuple[int, ...]) -> SampleLayout:
-    axes = checks.check_choice("layout", axes, ("auto", *LAYOUTS))
-    if axes != "auto" and len(axes) != len(shape):
-        raise ValueError(
-            f"layout={axes!r} has {len(axes)} axes, but a sample has shape {shape}."
-            " Flattened samples need sample_shape."
-        )
-    return SampleLayout(defaults.layout(shape) if axes == "auto" else axes, shape)
-
-
-def _check_sample_shape(wanted: Any, actual: tuple[int, ...]) -> tuple[int, ...]:
-    if wanted is None:
-        return actual
-    if not is_list(wanted):
-        raise ValueError(f"sample_shape must be None or a tuple, not {wanted!r}.")
-    shape = tuple(check_integer("Each of sample_shape", length, 1) for length in wanted)
-    if shape != actual and (math.prod(shape),) != actual:
-        raise ValueError(f"sample_shape={shape} does not fit samples of shape {actual}.")
-    return shape
 
 
 def _check_geometry(scanner: ScannerParams, is_sequence: bool) -> WindowSpec:
@@ -110,7 +192,16 @@ def _check_geometry(scanner: ScannerParams, is_sequence: bool) -> WindowSpec:
         None if is_word(scanner.pool, "auto") else size("pool", scanner.pool, 1),
         _check_max_positions(scanner.max_positions),
         checks.check_flag("slopes", scanner.slopes),
+        _check_dilations(scanner.dilations),
     )
+
+
+def _check_dilations(value: Any) -> list[int] | None:
+    if is_word(value, "auto"):
+        return None
+    if not is_list(value) or not len(value):
+        raise ValueError(f"dilations must be 'auto' or a list of integers, not {value!r}.")
+    return sorted({check_integer("Each of dilations", dilation, 1) for dilation in value})
 
 
 def _check_max_positions(value: object) -> int | float | None:

@@ -24,6 +24,10 @@ def n_positions(length: int, window: int, padding: int, stride: int) -> int:
     return (length - window + padding + stride) // stride
 
 
+def reach_of(window: Pair, dilation: int) -> Pair:
+    return (window[0] - 1) * dilation + 1, (window[1] - 1) * dilation + 1
+
+
 @dataclass(frozen=True)
 class Grain:
     """One size of window, and how it slides. `size` is always a sample's (height, width)."""
@@ -34,6 +38,12 @@ class Grain:
     pool: Pair  # the neighbouring windows that are averaged into one cell
     max_positions: int | None = None  # that are evaluated
     slopes: bool = False
+    dilation: int = 1  # the step between the values that a window reads
+
+    @property
+    def reach(self) -> Pair:
+        """How much of a sample a window spans."""
+        return reach_of(self.window, self.dilation)
 
     def features(self, size: Pair, n_channels: int) -> NDArray[np.bool_]:
         """A mask of what trees read of a window, (planes, height, width): see PaddedInput.
@@ -42,13 +52,16 @@ class Grain:
         """
         planes = [np.ones((n_channels, *self.window), bool)]
         for axis in sloped_axes(size) if self.slopes else ():
-            inside = np.indices(self.window, sparse=True)[axis] + SLOPE_SPAN < self.window[axis]
+            inside = (
+                np.indices(self.window, sparse=True)[axis] * self.dilation + SLOPE_SPAN
+                < self.reach[axis]
+            )
             planes.append(planes[0] & inside)
         return np.concatenate(planes)
 
     def positions(self, size: Pair) -> Pair:
         """How many windows there are along each axis."""
-        down, across = map(n_positions, size, self.window, self.padding, self.stride)
+        down, across = map(n_positions, size, self.reach, self.padding, self.stride)
         return down, across
 
     def n_cells(self, size: Pair) -> int:
@@ -80,7 +93,11 @@ class Grain:
     def to_state(self) -> State:
         pairs = {"window": self.window, "stride": self.stride, "padding": self.padding}
         state = {key: list(pair) for key, pair in (pairs | {"pool": self.pool}).items()}
-        return state | {"max_positions": self.max_positions, "slopes": self.slopes}
+        return state | {
+            "max_positions": self.max_positions,
+            "slopes": self.slopes,
+            "dilation": self.dilation,
+        }
 
     @classmethod
     def from_state(cls, state: State, size: Pair, n_channels: int) -> Self:
@@ -91,7 +108,9 @@ class Grain:
 
         pairs = pair("window", 1), pair("stride", 1), pair("padding", 0), pair("pool", 1)
         require(state["max_positions"] is None or read(state, "max_positions", int) > 0, "windows")
-        grain = cls(*pairs, state["max_positions"], read(state, "slopes", bool))
+        dilation = read(state, "dilation", int) if "dilation" in state else 1
+        require(0 < dilation < 2**31, "windows")
+        grain = cls(*pairs, state["max_positions"], read(state, "slopes", bool), dilation)
         padded = (size[0] + grain.padding[0]) * (size[1] + grain.padding[1])
         require(padded * n_channels <= limits.MAX_SAMPLE_VALUES, "windows")
         require(math.prod(grain.window) * n_channels <= limits.MAX_FEATURES, "windows")

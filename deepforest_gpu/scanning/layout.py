@@ -1,11 +1,14 @@
 """Reads the axes of a sample. Inside, every sample is an image: (height, width, channels)."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from ..data import Samples
 from ..data.samples import reshaped
-from ..utils import Array
+from ..utils import Array, State, limits, require
+from ..utils.state import read_list
 from .geometry import Pair
 
 LAYOUTS = ("T", "TC", "CT", "HW", "HWC", "CHW")
@@ -48,9 +51,14 @@ class SampleLayout:
         padded = X.reshape(len(X), *(*self.shape, 1, 1)[:3])
         return padded.transpose(0, *(1 + self._all_axes().index(axis) for axis in "HWC"))
 
-    def from_image(self, image: Array) -> Array:
-        """One sample, from (height, width, channels) back to its own axes."""
-        return image.transpose(["HWC".index(axis) for axis in self._all_axes()]).reshape(self.shape)
+    def from_images(self, images: Array) -> Array:
+        """From (n_samples, height, width, channels) back to the samples' own axes."""
+        order = (1 + "HWC".index(axis) for axis in self._all_axes())
+        return images.transpose(0, *order).reshape(len(images), *self.shape)
+
+    def with_size(self, size: Pair) -> Self:
+        lengths = {"H": size[0], "W": size[1], "T": size[1], "C": self.n_channels}
+        return replace(self, shape=tuple(lengths[axis] for axis in self.axes))
 
     def by_position(self, X: Samples) -> Samples:
         """Samples with shape (n_samples, height * width, channels), as `Bins` takes them."""
@@ -58,3 +66,10 @@ class SampleLayout:
 
     def _flatten_positions(self, X: Array) -> Array:
         return self.as_images(X).reshape(len(X), -1, self.n_channels)
+
+
+def layout_from_state(state: State, shape_key: str) -> SampleLayout:
+    axes, shape = state["axes"], tuple(read_list(state, shape_key, int))
+    require(axes in LAYOUTS and len(shape) == len(axes), "layouts")
+    require(min(shape) > 0 and math.prod(shape) <= limits.MAX_SAMPLE_VALUES, "layouts")
+    return SampleLayout(axes, shape)

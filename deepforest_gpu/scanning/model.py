@@ -1,24 +1,21 @@
-"""A fitted scan: forests that have learned from windows, and describe a sample by their outputs."""
+"""Forests that have learned from windows, and describe a sample by their outputs."""
 
 import logging
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
 
-import numpy as np
-
 from ..data import Bins, Samples, Targets
 from ..engines import Engine
-from ..tasks import task_from_state
+from ..tasks import Task
 from ..trees import Forest, GrowRequest
 from ..trees.packing import pack_forest, unpack_forest
-from ..utils import Array, Seed, State, limits, on_host, read, require, to_host
-from ..utils.arrays import slices, to_input_device
+from ..utils import Array, Seed, State, limits, read, require
+from ..utils.arrays import slices
 from ..utils.state import read_list
 from .geometry import Grain
-from .layout import LAYOUTS, SampleLayout
+from .layout import SampleLayout
 from .padded_input import PaddedInput
 from .plan import ScanPlan, ScanShape
 
@@ -93,22 +90,8 @@ class ScanModel:
                 yield rows, slice(first + number * width, first + (number + 1) * width), output
             first += len(forests) * width
 
-    def transform(
-        self, engine: Engine, X: Samples, padded: PaddedInput | None = None, folds: Array = None
-    ) -> Array:
-        """The features as floats, on X's device. `padded` is X's, if it has been made already."""
-        task, arrays = self.shape.task, np if on_host(X) else engine.arrays
-        features = arrays.empty((len(X), sum(self.shape.grain_widths)), task.vector_dtype)
-        for rows, columns, output in self.outputs(engine, padded or self.pad(engine, X), folds):
-            vectors = task.vectors(engine, output).reshape(len(output), -1)
-            vectors = vectors.astype(task.vector_dtype, copy=False)
-            features[rows, columns] = to_host(vectors) if on_host(X) else vectors
-        return to_input_device(features, X)
-
     def to_state(self) -> State:
         return {
-            "axes": self.shape.layout.axes,
-            "shape": list(self.shape.layout.shape),
             "task": self.shape.task.to_state(),
             "grains": [grain.to_state() for grain in self.shape.grains],
             "bins": self.bins.to_state(),
@@ -117,12 +100,8 @@ class ScanModel:
         }
 
     @classmethod
-    def from_state(cls, state: State, sample_shape: tuple[int, ...]) -> Self:
-        layout = SampleLayout(state["axes"], tuple(read_list(state, "shape", int)))
-        require(layout.axes in LAYOUTS and len(layout.shape) == len(layout.axes), "layouts")
-        require(min(layout.shape) > 0, "layouts")
-        require(math.prod(layout.shape) == math.prod(sample_shape), "layouts")
-        task, by_grain = task_from_state(state["task"]), read_list(state, "forests", list)
+    def from_state(cls, state: State, layout: SampleLayout, task: Task) -> Self:
+        by_grain = read_list(state, "forests", list)
         grains = [Grain.from_state(one, layout.size, layout.n_channels) for one in state["grains"]]
         require(grains and by_grain[0] and len(set(map(len, by_grain))) == 1, "windows")
         shape = ScanShape(layout, grains, len(by_grain[0]), task)

@@ -68,7 +68,8 @@ class PaddedInput:
         sample_step, row_step, column_step, plane_step = region.strides
         shape = len(region), *grain.positions(self._size), region.shape[3], *grain.window
         window_steps = row_step * grain.stride[0], column_step * grain.stride[1]
-        strides = sample_step, *window_steps, plane_step, row_step, column_step
+        tap_steps = row_step * grain.dilation, column_step * grain.dilation
+        strides = sample_step, *window_steps, plane_step, *tap_steps
         strided = self._engine.arrays.lib.stride_tricks.as_strided(region, shape, strides)
         features = grain.features(self._size, self._n_channels)
         chosen = grain.chosen(self._size)

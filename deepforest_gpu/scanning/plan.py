@@ -1,8 +1,9 @@
 """What a scan will do, worked out from the user's arguments and the shape of the data."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 from .. import defaults
@@ -10,8 +11,8 @@ from ..data import FoldPlan, Targets
 from ..engines import Engine, tree_need
 from ..tasks import Task
 from ..trees import ForestSpec, TreeSize
-from ..utils import MemoryNeed, Seed, check_limit, limits
-from .geometry import Grain, Pair, n_positions
+from ..utils import MemoryNeed, check_limit, limits
+from .geometry import Grain, Pair, n_positions, reach_of
 from .layout import SampleLayout
 from .padded_input import SLOPES_AT_ONCE, padded_shape
 
@@ -29,34 +30,37 @@ class WindowSpec:
     pool: Pair | None
     max_positions: int | float | None = None  # a count, or a fraction of each grain's
     slopes: bool = False
+    dilations: Sequence[int] | None = None
 
     def grains(self, layout: SampleLayout, n_samples: int) -> list[Grain]:
         windows = self.windows
         if isinstance(windows, str):
             windows = _choose_windows(layout, paper=windows == "paper")
-        return [self._grain(window, layout, n_samples) for window in windows]
+        pairs = product(windows, self.dilations or [1])
+        return [self._grain(window, dilation, layout, n_samples) for window, dilation in pairs]
 
-    def _grain(self, window: Pair, layout: SampleLayout, n_samples: int) -> Grain:
-        size = layout.size
-        padding = (window[0] - 1, window[1] - 1) if self.padding == "same" else self.padding
+    def _grain(self, window: Pair, dilation: int, layout: SampleLayout, n_samples: int) -> Grain:
+        size, reach = layout.size, reach_of(window, dilation)
+        padding = (reach[0] - 1, reach[1] - 1) if self.padding == "same" else self.padding
         padded = size[0] + padding[0], size[1] + padding[1]
-        if window[0] > padded[0] or window[1] > padded[1]:
-            part, whole = (window[1], size[1]) if layout.is_sequence else (window, size)
+        if reach[0] > padded[0] or reach[1] > padded[1]:
+            part, span, whole = layout.user_sizes([window, reach, size])
+            spans = f", which spans {span} at dilation {dilation}" if dilation > 1 else ""
             raise ValueError(
-                f"windows holds {part}, but the input is only {whole}, plus any padding."
+                f"windows holds {part}{spans}, but the input is only {whole}, plus any padding."
             )
         check_limit(math.prod(padded), limits.MAX_SAMPLE_VALUES, "values in a padded sample")
         check_limit(math.prod(window), limits.MAX_FEATURES, "features in a window")
-        stride = self.stride or (defaults.stride(window, size, padding, n_samples),) * 2
+        stride = self.stride or (defaults.stride(reach, size, padding, n_samples),) * 2
         stride = min(stride[0], padded[0]), min(stride[1], padded[1])
-        down, across = map(n_positions, size, window, padding, stride)
+        down, across = map(n_positions, size, reach, padding, stride)
         check_limit(n_samples * down * across, limits.MAX_WINDOWS, "windows in a grain")
         pool = self.pool or defaults.pool((down, across), layout.is_sequence)
         pool = min(pool[0], down), min(pool[1], across)
         max_positions = self.max_positions
         if isinstance(max_positions, float):
             max_positions = math.ceil(max_positions * down * across)
-        return Grain(window, stride, padding, pool, max_positions, self.slopes)
+        return Grain(window, stride, padding, pool, max_positions, self.slopes, dilation)
 
 
 def _choose_windows(layout: SampleLayout, paper: bool) -> list[Pair]:
@@ -110,7 +114,6 @@ class ScanPlan:
     forests: list[ForestSpec]  # of each grain
     folds: FoldPlan
     max_windows: int  # that one tree draws
-    seed: Seed | None = None  # the scanner's own, if it does not take the deep forest's
 
     def memory_needs(self, engine: Engine, targets: Targets, n_others: int) -> Iterator[MemoryNeed]:
         """To learn from the targets' samples, and to scan them and `n_others` more."""

@@ -54,8 +54,24 @@ class Task(Protocol):
     def encode(self, engine: Engine, output: Array, codes: Array) -> None:
         """Writes an output into uint8 (n_samples, n_cells * width), for a later level to read."""
 
-    def vote(self, engine: Engine, outputs: Sequence[Array]) -> Array:
-        """The members' outputs combined, with equal weight."""
+    def score_targets(self, targets: Targets) -> NDArray[np.float64]:
+        """What a linear model learns, (n_samples, width), in numbers of about size 1."""
+
+    def score_scale(
+        self, held_out: NDArray[np.float64], targets: Targets
+    ) -> tuple[float, NDArray[np.float64]]:
+        """The factor and the offsets that turn such a model's predictions into scores."""
+
+    def output_of_scores(self, engine: Engine, scores: Array) -> Array:
+        """From float64 (n_samples, width): logarithms to base 2, or targets in their units."""
+
+    def vote(self, engine: Engine, outputs: Sequence[Array], weights: Sequence[int]) -> Array:
+        """The members' outputs combined."""
+
+    def error_products(
+        self, engine: Engine, targets: Targets, outputs: Sequence[Array]
+    ) -> NDArray[np.float64]:
+        """For each pair of outputs, the mean product of their errors, in any one unit."""
 
     def metric(self, engine: Engine, targets: Targets) -> Metric:
         """Scores outputs against these targets, on the engine's device."""

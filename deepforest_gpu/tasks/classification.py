@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from ..data import Targets, TrainingSet, View
 from ..engines import Engine
 from ..trees import Forest
-from ..utils import Array, State, abi, limits, read, require
+from ..utils import Array, State, abi, limits, read, require, to_host
 from .base import Metric
+from .temperature import fit_factor
 
 ERROR_UNIT = 2**-8  # see weighted_error in kernels/common/vectors.h
 WHOLE_VOTE = 2**24
+MAX_SCORE = 2**20
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,32 @@ class Classification:
     def encode(self, engine: Engine, output: Array, codes: Array) -> None:
         engine.encode(output, codes)
 
-    def vote(self, engine: Engine, outputs: Sequence[Array]) -> Array:
-        return engine.vote(outputs)
+    def score_targets(self, targets: Targets) -> NDArray[np.float64]:
+        return np.where(to_host(targets.labels)[:, None] == np.arange(self.width), 1.0, -1.0)
+
+    def score_scale(
+        self, held_out: NDArray[np.float64], targets: Targets
+    ) -> tuple[float, NDArray[np.float64]]:
+        weights = np.ones(len(targets)) if targets.weights is None else targets.weights
+        return fit_factor(held_out, to_host(targets.labels), weights), np.zeros(self.width)
+
+    def output_of_scores(self, engine: Engine, scores: Array) -> Array:
+        positive = scores.clip(-MAX_SCORE, MAX_SCORE) + MAX_SCORE
+        sums = (positive * 2**abi.LOGARITHM_BITS).astype(np.uint64, order="C")[:, None]
+        engine.exponentiate(sums)
+        return sums
+
+    def vote(self, engine: Engine, outputs: Sequence[Array], weights: Sequence[int]) -> Array:
+        return engine.vote(outputs, weights)
+
+    def error_products(
+        self, engine: Engine, targets: Targets, outputs: Sequence[Array]
+    ) -> NDArray[np.float64]:
+        fixed = targets.fixed_weights
+        weights = None if fixed is None else engine.upload(fixed)
+        errors = engine.tally_errors(outputs, engine.upload(targets.labels), weights).astype(float)
+        distances = engine.tally_distances(outputs, weights).astype(float)
+        return np.asarray((errors[:, None] + errors - distances - distances.T) / 2)
 
     def metric(self, engine: Engine, targets: Targets) -> Metric:
         """Scores by the Brier score, as 1 - squared error / 2."""

@@ -83,12 +83,38 @@ class Regression:
     def encode(self, engine: Engine, output: Array, codes: Array) -> None:
         codes[...] = engine.bin(output[..., 0], self.bins.edges).reshape(len(codes), -1)
 
-    def vote(self, engine: Engine, outputs: Sequence[Array]) -> Array:
+    def score_targets(self, targets: Targets) -> NDArray[np.float64]:
+        return np.asarray(targets.fixed_values / self.quantizer.deviation)
+
+    def score_scale(
+        self, held_out: NDArray[np.float64], targets: Targets
+    ) -> tuple[float, NDArray[np.float64]]:
+        return self.quantizer.deviation, np.zeros(self.width)
+
+    def output_of_scores(self, engine: Engine, scores: Array) -> Array:
+        return stack_output(scores[:, None], engine.arrays.zeros_like(scores[:, None]))
+
+    def vote(self, engine: Engine, outputs: Sequence[Array], weights: Sequence[int]) -> Array:
         """The members' mixture: their disagreement adds to its variance."""
-        mean = reduce(add, outputs) / len(outputs)
-        gaps = (output[..., 0] - mean[..., 0] for output in outputs)
-        ambiguity = reduce(add, (gap * gap for gap in gaps)) / len(outputs)
+        voters = [pair for pair in zip(outputs, weights, strict=True) if pair[1]]
+        mean = reduce(add, (output * weight for output, weight in voters)) / sum(weights)
+        gaps = ((output[..., 0] - mean[..., 0], weight) for output, weight in voters)
+        ambiguity = reduce(add, (gap * gap * weight for gap, weight in gaps)) / sum(weights)
         return stack_output(mean[..., 0], mean[..., 1] + ambiguity)
+
+    def error_products(
+        self, engine: Engine, targets: Targets, outputs: Sequence[Array]
+    ) -> NDArray[np.float64]:
+        fixed, join = targets.fixed_weights, engine.arrays.concatenate
+        truth = engine.upload(targets.fixed_values[:, None].astype(np.float64))
+        misses = join([output[..., 0] for output in outputs], axis=1) - truth
+        weighted = (
+            misses
+            if fixed is None
+            else misses * engine.upload(fixed[:, None, None].astype(np.float64))
+        )
+        rows = [_sum_rows(weighted * misses[:, index, None])[None] for index in range(len(outputs))]
+        return np.asarray(to_host(join(rows)).sum(axis=2))
 
     def metric(self, engine: Engine, targets: Targets) -> Metric:
         """Scores by R², so that `tol` means the same at any scale."""

@@ -77,7 +77,51 @@ FOREST = struct(
     least_variance=np.float32,
 )
 EVALUATION = struct(forest=FOREST, view=VIEW, pooling=POOLING, holdout=HOLDOUT)
+LEAF_COUNTING = struct(
+    planes=POINTER,
+    widths=POINTER,
+    tests=POINTER,
+    codes=POINTER,
+    sample_stride=np.int64,
+    codes_stride=np.int64,
+    plane_stride=np.int32,
+    row_stride=np.int32,
+    dilation=np.int32,
+    n_samples=np.uint32,
+    height=np.uint32,
+    width=np.uint32,
+    n_ferns=np.uint32,
+    depth=np.uint32,
+    max_taps=np.uint32,
+    cells_down=np.uint32,
+    cells_across=np.uint32,
+    max_runs=np.uint32,
+)
+FACTOR = struct(items=POINTER, n_rows=np.int64, row_stride=np.int64, column_stride=np.int64)
+PRODUCT = struct(
+    left=FACTOR,
+    right=FACTOR,
+    sums=POINTER,
+    n_columns=np.int64,
+    left_is_wide=np.uint32,
+    symmetric=np.uint32,
+)
 
 GINI, ENTROPY, SQUARED_ERROR = 1, 2, 4
 NARROW_ROWS = 32767
 MEAN_WEIGHT = 2**23
+LOGARITHM_BITS = 16
+MAX_FERN_DEPTH, RUN_LENGTH = 5, 16
+MEAN_BITS, FACTOR_BITS = 4, 9
+
+
+def product_record(left: Array, right: Array, sums: Array, symmetric: bool) -> Record:
+    """The struct that adds `left @ right.T` to the sums."""
+
+    def factor(side: Array) -> tuple[int, ...]:
+        return address(side), len(side), *(stride // side.itemsize for stride in side.strides)
+
+    sides = {"left": factor(left), "right": factor(right), "left_is_wide": left.itemsize == 2}
+    return record(
+        PRODUCT, **sides, sums=address(sums), n_columns=left.shape[1], symmetric=symmetric
+    )

@@ -56,6 +56,27 @@ def check_fraction(name: str, value: Any, others: str) -> float:
     return float(value)
 
 
+def check_columns(name: str, value: Any, n_columns: int, names: Any) -> list[int]:
+    """From a list of positions, of names or of booleans to ascending positions."""
+    items = value.tolist() if hasattr(value, "tolist") else value
+    if not is_list(items):
+        raise ValueError(f"{name} must be a list of columns' positions or names, not {value!r}.")
+    if len(items) and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != n_columns:
+            raise ValueError(f"{name} has {len(items)} booleans, but X has {n_columns} columns.")
+        return [index for index, item in enumerate(items) if item]
+    places = {} if names is None else {column: index for index, column in enumerate(names)}
+
+    def place(item: Any) -> int:
+        if is_integer(item) and -n_columns <= item < n_columns:
+            return int(item % n_columns)
+        if isinstance(item, str) and item in places:
+            return places[item]
+        raise ValueError(f"{name} holds {item!r}, which is none of X's {n_columns} columns.")
+
+    return sorted(set(map(place, items)))
+
+
 def root_seed(random_state: Any) -> Seed:
     """The seed of a whole fit. Unless `random_state` is an integer, each call draws a new one."""
     if is_integer(random_state):

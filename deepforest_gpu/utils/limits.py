@@ -11,6 +11,9 @@ MAX_FEATURES = 2**22
 MAX_ROWS = 2**30  # samples in a data set, and rows or windows in one tree
 MAX_SAMPLE_VALUES = 2**31 - 1
 MAX_WINDOWS = 2**40 - 1  # of one grain, over all samples
+MAX_TAP = 2**15 - 1  # a fern's plane, or its place along a window
+MAX_COUNTED_POSITIONS = 2**22  # of one sample, for one fern
+MAX_FERNS = 2**17
 
 
 def check_limit(count: int, limit: int, what: str) -> None:

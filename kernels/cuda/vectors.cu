@@ -24,6 +24,7 @@ constexpr uint32 MEMBERS_AT_ONCE = 8;
 
 struct MemberSums {
   const uint64* sums[MEMBERS_AT_ONCE];  // null past the last
+  uint32 weights[MEMBERS_AT_ONCE];      // in a vote
 
   template <class Visit>
   PORTABLE void for_each(Visit visit) const {
@@ -38,10 +39,10 @@ extern "C" __global__ void add_votes(const MemberSums members, uint32 n_samples,
                                      uint64* votes) {
   if (thread_number() >= n_samples) return;
   const uint64 start = thread_number() * n_classes;
-  members.for_each([&](uint32, const uint64* sums) {
+  members.for_each([&](uint32 member, const uint64* sums) {
     const uint64 total = vector_total(sums + start, n_classes);
     for (uint64 index = start; index < start + n_classes; ++index) {
-      votes[index] += share_vote(sums[index], total);
+      votes[index] += share_vote(sums[index], total) * members.weights[member];
     }
   });
 }
@@ -82,5 +83,21 @@ extern "C" __global__ void tally_errors(const MemberSums members, uint32 n_sampl
     }
     error = wide_warp_sum(error);
     if (lane_index() == 0) atomicAdd(&tallies[member], error);
+  });
+}
+
+// Adds each member's distance from `others` to its tally.
+extern "C" __global__ void tally_distances(const MemberSums members, uint32 n_samples,
+                                           uint32 n_classes, const uint64* others,
+                                           const uint64* weights, uint64* tallies) {
+  const uint64 sample = thread_number(), start = sample * n_classes;
+  members.for_each([&](uint32 member, const uint64* sums) {
+    uint64 distance = 0;
+    if (sample < n_samples) {
+      distance = weighted_distance(sums + start, others + start, n_classes,
+                                   weights ? weights[sample] : MEAN_WEIGHT);
+    }
+    distance = wide_warp_sum(distance);
+    if (lane_index() == 0) atomicAdd(&tallies[member], distance);
   });
 }

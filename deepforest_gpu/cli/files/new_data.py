@@ -25,10 +25,10 @@ def read_new_data(path: Path, model: Any, array: str | None, notation: Notation)
     if has_names:
         raise ValueError("This model reads columns by name, so it needs a CSV or Parquet file.")
     name, X = read_samples(path, array, NEW_SAMPLES)
-    if X.shape[1:] != (shape := input_schema(model).sample_shape):
+    if not (schema := input_schema(model)).accepts(X.shape[1:]):
         raise ValueError(
             f"{path}: {name!r} has samples of shape {X.shape[1:]}, but the model was fitted on"
-            f" shape {shape}."
+            f" shape {schema.sample_shape}."
         )
     return X
 

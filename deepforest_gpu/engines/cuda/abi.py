@@ -59,7 +59,7 @@ DEVICE_VALUES = struct(
     rows_are_closer=np.uint32,
 )
 MEMBERS_AT_ONCE = 8
-MEMBER_SUMS = struct(sums=(POINTER, MEMBERS_AT_ONCE))
+MEMBER_SUMS = struct(sums=(POINTER, MEMBERS_AT_ONCE), weights=(np.uint32, MEMBERS_AT_ONCE))
 
 # The constants of the same names in kernels/cuda, which fix the shapes of launches.
 SUBTREE_WARPS = 4
@@ -73,3 +73,7 @@ SCORE_WARPS = 4
 CHUNK_WARPS = 8
 EVALUATE_THREADS = 256
 MAX_THREAD_TREES = 8
+COUNTING_THREADS = 256
+PRODUCT_THREADS = 256
+PRODUCT_TILE = 64
+STAGED_COLUMNS = 64

@@ -15,7 +15,7 @@ import numpy as np
 from ...trees import Forest, TreeArrays
 from ...utils import Array, on_host
 from ...utils.arrays import copy_between_gpus
-from .kernels import GrowthVariant, Kernels
+from .kernels import LINEAR, SHARED, GrowthVariant, Kernels
 
 MEMORY_ADVICE = (
     "Lower the number of samples, max_features, or a scanner's max_windows; free the GPU; or use"
@@ -33,7 +33,8 @@ class GpuMemoryError(MemoryError):
 class Device:
     def __init__(self, cupy: ModuleType, index: int) -> None:
         self.cupy, self.index = cupy, index
-        self.kernels = Kernels(cupy)
+        self.kernels = Kernels(cupy, SHARED)
+        self.linear_kernels = Kernels(cupy, LINEAR)  # compiled when one is first launched
         runtime = cupy.cuda.runtime
         self.n_multiprocessors: int = runtime.deviceGetAttribute(
             runtime.cudaDevAttrMultiProcessorCount, index

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from ...data import Samples, View
 from ...trees import Forest, GrowRequest, TreeSize
-from ...utils import Array, address, record, to_host
+from ...trees.ferns import CountRequest
+from ...utils import Array, Seed, State, address, record, to_host
 from ...utils.arrays import slices
-from ..base import Evaluation, output_layout
+from ..base import Evaluation, Job, output_layout
 from ..progress import Progress
-from . import binning
+from . import binning, linear
 from .abi import EVALUATE_THREADS, MAX_THREAD_TREES, MEMBER_SUMS, MEMBERS_AT_ONCE
 from .device import Device
 from .forests import ForestGrower, min_tree_bytes
@@ -122,8 +123,24 @@ class CudaEngine:
                 trees = np.uint32(group * thread_trees), np.uint32(thread_trees)
                 self._launch(what, grid, EVALUATE_THREADS, struct, output[samples], *trees)
         if what == "sum_classes" and forest.meta.combine == "product":
-            self._launch_on_vectors("exponentiate_vectors", output)
+            self.exponentiate(output)
         return output
+
+    def run(self, job: Job, seed: Seed) -> State:
+        self.free_for_budget()
+        return job(self)
+
+    def count_leaves(self, request: CountRequest) -> None:
+        linear.count_leaves(self.gpu, request)
+
+    def standardize(self, codes: Array, scales: Array) -> None:
+        linear.standardize(self.gpu, codes, scales)
+
+    def multiply(self, left: Array, right: Array) -> Array:
+        return linear.multiply(self.gpu, left, right)
+
+    def exponentiate(self, sums: Array) -> None:
+        self._launch_on_vectors("exponentiate_vectors", sums)
 
     def probabilities(self, sums: Array) -> Array:
         probabilities = self.arrays.empty(sums.shape, np.float64)
@@ -146,10 +163,10 @@ class CudaEngine:
         n_blocks = blocks_for(n_vectors, VECTOR_THREADS)
         self._launch(kernel, n_blocks, VECTOR_THREADS, sums, *shape, *arguments)
 
-    def vote(self, members: Sequence[Array]) -> Array:
+    def vote(self, members: Sequence[Array], weights: Sequence[int]) -> Array:
         votes = self.arrays.zeros(members[0].shape, np.uint64)
         for some in slices(len(members), MEMBERS_AT_ONCE):
-            self._launch_on_members("add_votes", members[some], votes)
+            self._launch_on_members("add_votes", members[some], votes, weights=weights[some])
         return votes
 
     def tally_errors(self, members: Sequence[Array], labels: Array, weights: Array) -> NDArray[Any]:
@@ -158,9 +175,22 @@ class CudaEngine:
             self._launch_on_members("tally_errors", members[some], labels, weights, tallies[some])
         return to_host(tallies)
 
-    def _launch_on_members(self, kernel: str, members: Sequence[Array], *arguments: Any) -> None:
+    def tally_distances(self, members: Sequence[Array], weights: Array) -> NDArray[Any]:
+        tallies = self.arrays.zeros((len(members), len(members)), np.uint64)
+        for later, sums in enumerate(members):
+            for some in slices(later, MEMBERS_AT_ONCE):
+                earlier = members[:later][some]
+                self._launch_on_members(
+                    "tally_distances", earlier, sums, weights, tallies[later, some]
+                )
+        return to_host(tallies)
+
+    def _launch_on_members(
+        self, kernel: str, members: Sequence[Array], *arguments: Any, weights: Sequence[int] = ()
+    ) -> None:
         addresses = [*map(address, members), *[0] * (MEMBERS_AT_ONCE - len(members))]
-        struct = as_argument(record(MEMBER_SUMS, sums=addresses))
+        weights = [*weights, *[0] * (MEMBERS_AT_ONCE - len(weights))]
+        struct = as_argument(record(MEMBER_SUMS, sums=addresses, weights=weights))
         n_samples, _, n_classes = members[0].shape
         shape = np.uint32(n_samples), np.uint32(n_classes)
         n_blocks = blocks_for(n_samples, VECTOR_THREADS)

@@ -4,7 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -26,10 +26,14 @@ class GrowthVariant(NamedTuple):
     has_missing: bool
 
 
-def source(variant: GrowthVariant | None = None) -> str:
-    """The kernels that grow one variant of trees; with None, all the other kernels."""
-    if variant is None:
-        return (SOURCES / "cuda" / "module.cu").read_text(encoding="utf-8")
+# A file of kernels/cuda, or one variant of the growth kernels.
+Module: TypeAlias = str | GrowthVariant
+SHARED, LINEAR = "module.cu", "linear_module.cu"
+
+
+def source(variant: Module) -> str:
+    if isinstance(variant, str):
+        return (SOURCES / "cuda" / variant).read_text(encoding="utf-8")
     defines = [f"#define {name.upper()} {value:d}\n" for name, value in variant._asdict().items()]
     return "".join(defines) + (SOURCES / "cuda" / "growth_module.cu").read_text(encoding="utf-8")
 
@@ -59,7 +63,7 @@ class Kernels:
     structs must come from `as_argument`.
     """
 
-    def __init__(self, cupy: ModuleType, variant: GrowthVariant | None = None) -> None:
+    def __init__(self, cupy: ModuleType, variant: Module) -> None:
         self._module = cupy.RawModule(code=source(variant), options=options())
         self._functions: dict[str, Any] = {}
 

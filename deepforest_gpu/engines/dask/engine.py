@@ -1,7 +1,7 @@
 """The engine of a fit on a cluster.
 
-Workers grow slices of each forest's trees, and evaluate slices of the rows. All else is light, and
-the client's own CPU engine does it.
+Workers grow slices of each forest's trees, and evaluate slices of the rows. A member that is no
+forest is fitted by one worker. The client's own CPU engine does all else.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,8 +16,8 @@ import numpy as np
 
 from ...data import Targets, View
 from ...trees import Forest, GrowRequest, TreeSize
-from ...utils import Array, to_host
-from ..base import Engine, EngineWrapper, Evaluation
+from ...utils import Array, Seed, State, to_host
+from ..base import Engine, EngineWrapper, Evaluation, Job
 from . import worker
 from .pool import RemoteTask, WorkerPool
 from .worker import TRAINING_ARRAYS, ViewLayout, WorkerConfig
@@ -90,6 +90,10 @@ class DaskEngine(EngineWrapper):
         tree_slices = self._slices(request.spec.n_trees)
         tasks = [self._task(inputs, worker.grow, *settings, trees) for trees in tree_slices]
         return Forest.concatenate(self._run(tasks))
+
+    def run(self, job: Job, seed: Seed) -> State:
+        state: State = self._run([self._task({"job": job}, worker.run_job, seed)])[0]
+        return state
 
     def evaluate(
         self,

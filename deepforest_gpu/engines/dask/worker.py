@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 
 from ...data import TrainingSet, View
 from ...trees import Forest, ForestSpec, GrowRequest, TreeSize
-from ...utils import Array, Seed, address, to_host
+from ...utils import Array, Seed, State, address, to_host
 from ..base import Engine, Evaluation
 from ..selection import select_engine
 from .worker_data import WorkerData
@@ -100,3 +100,7 @@ def evaluate(engine: Engine, inputs: Inputs, layout: ViewLayout, what: Evaluatio
     holdout = _array(engine, inputs, "folds"), _array(engine, inputs, "in_bag")
     view = layout.view(engine, inputs)
     return to_host(engine.evaluate(what, inputs["forest"].content, view, *holdout))
+
+
+def run_job(engine: Engine, inputs: Inputs, seed: Seed) -> State:
+    return engine.run(inputs["job"].content, seed)

@@ -1,6 +1,7 @@
 // The Python face of the CPU kernels. Its callers, in deepforest_gpu, check shapes and indices.
 #include <nanobind/stl/optional.h>
 
+#include "../../common/combining.h"
 #include "../../common/criteria.h"
 #include "../../common/vectors.h"
 #include "../binning.h"
@@ -135,11 +136,11 @@ void encode(Packed<const uint64_t> sums, nb::ndarray<uint8, nb::ndim<2>, nb::dev
   });
 }
 
-void vote(Packed<const uint64_t> sums, Packed<uint64_t> votes) {
+void vote(Packed<const uint64_t> sums, uint64 weight, Packed<uint64_t> votes) {
   uint64_t* out = votes.data();
   const int64 stride = int64(votes.shape(1));
   for_vectors(sums, [=](int64 sample, int64 label, uint64 sum, uint64 total) {
-    out[sample * stride + label] += share_vote(sum, total);
+    out[sample * stride + label] += share_vote(sum, total) * weight;
   });
 }
 
@@ -151,6 +152,27 @@ void tally_errors(Packed<const uint64_t> sums, Packed<const uint16> labels,
   for (size_t sample = 0; sample < labels.size(); ++sample, vector += n_classes) {
     *tallies.data() += weighted_error(vector, n_classes, labels.data()[sample],
                                       weights ? weights->data()[sample] : MEAN_WEIGHT);
+  }
+}
+
+uint64 total_distance(Packed<const uint64_t> sums, Packed<const uint64_t> others,
+                      std::optional<Packed<const uint64_t>> weights) {
+  nb::gil_scoped_release released;
+  const uint32 n_classes = uint32(sums.shape(sums.ndim() - 1));
+  uint64 total = 0;
+  for (size_t sample = 0; sample < sums.shape(0); ++sample) {
+    total += weighted_distance(reinterpret_cast<const uint64*>(sums.data()) + sample * n_classes,
+                               reinterpret_cast<const uint64*>(others.data()) + sample * n_classes,
+                               n_classes, weights ? weights->data()[sample] : MEAN_WEIGHT);
+  }
+  return total;
+}
+
+void exponentiate_vectors(Packed<uint64_t> sums) {
+  nb::gil_scoped_release released;
+  const uint32 n_classes = uint32(sums.shape(sums.ndim() - 1));
+  for (size_t start = 0; start < sums.size(); start += n_classes) {
+    exponentiate(reinterpret_cast<uint64*>(sums.data()) + start, n_classes);
   }
 }
 
@@ -170,6 +192,9 @@ NB_MODULE(_native, module) {
   module.def("encode", encode);
   module.def("vote", vote);
   module.def("tally_errors", tally_errors, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def("total_distance", total_distance, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("exponentiate", exponentiate_vectors, nb::arg().noconvert());
+  define_linear(module);
   module.attr("N_EDGES") = N_EDGES;
   module.attr("SUMMARY_WORDS") = sizeof(ColumnSummary) / sizeof(uint64);
 }

@@ -74,3 +74,4 @@ inline nb::tuple join(std::vector<GrownTree>& trees, Packed<int64_t>& starts) {
 }
 
 void define_tree_readers(nb::module_& module);
+void define_linear(nb::module_& module);

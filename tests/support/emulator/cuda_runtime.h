@@ -73,6 +73,18 @@ inline unsigned __dp2a_lo(unsigned halves, unsigned bytes, unsigned sum) {
 inline unsigned __dp2a_hi(unsigned halves, unsigned bytes, unsigned sum) {
   return __dp2a_lo(halves, bytes >> 16, sum);
 }
+inline int __dp4a(int a, int b, int sum) {
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += static_cast<signed char>(a >> shift) * static_cast<signed char>(b >> shift);
+  return sum;
+}
+inline int __dp2a_lo(int halves, int bytes, int sum) {
+  return sum + short(halves) * static_cast<signed char>(bytes) +
+         short(halves >> 16) * static_cast<signed char>(bytes >> 8);
+}
+inline int __dp2a_hi(int halves, int bytes, int sum) {
+  return __dp2a_lo(halves, bytes >> 16, sum);
+}
 
 // Kernels load every code and every node of a finished tree by __ldg.
 extern "C" {

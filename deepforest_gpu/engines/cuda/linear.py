@@ -1,0 +1,61 @@
+"""Launches the kernels for leaf counts and linear models."""
+
+import numpy as np
+
+from ...trees.ferns import CountRequest
+from ...utils import Array, abi
+from ...utils.arrays import slices
+from .abi import COUNTING_THREADS, PRODUCT_THREADS, PRODUCT_TILE, STAGED_COLUMNS
+from .device import Device
+from .kernels import MAX_GRID_ROWS, WARP, as_argument, blocks_for
+
+# What one launch may do, so that it ends well within a second on a small card.
+MAX_FERN_WINDOWS, MAX_PRODUCT_TERMS = 2**30, 2**39
+BLOCKS_PER_MULTIPROCESSOR = 8
+STANDARDIZE_THREADS = 128
+
+
+def count_leaves(gpu: Device, request: CountRequest) -> None:
+    spec, tests = request.ferns.spec, gpu.upload(request.ferns.tests)
+    n_windows = min(request.positions[0] * request.positions[1], request.max_positions)
+    step = max(1, MAX_FERN_WINDOWS // (n_windows * spec.n_ferns))
+    shared_bytes = 4 * WARP * spec.n_codes // spec.n_ferns
+    for samples in slices(len(request.planes), step):
+        grid = len(request.planes[samples]), blocks_for(spec.n_ferns, WARP)
+        job = as_argument(request.record(tests, samples))
+        gpu.linear_kernels.launch(
+            "count_leaves", grid, COUNTING_THREADS, job, shared_bytes=shared_bytes
+        )
+
+
+def standardize(gpu: Device, codes: Array, scales: Array) -> None:
+    n_rows, n_columns = codes.shape
+    across = blocks_for(n_columns, 4 * STANDARDIZE_THREADS)
+    down = min(
+        n_rows,
+        MAX_GRID_ROWS,
+        blocks_for(4 * BLOCKS_PER_MULTIPROCESSOR * gpu.n_multiprocessors, across),
+    )
+    threads = min(STANDARDIZE_THREADS, WARP * blocks_for(n_columns, 4 * WARP))
+    shape = np.int64(n_rows), np.int64(n_columns)
+    gpu.linear_kernels.launch("standardize", (across, down), threads, codes, *shape, scales)
+
+
+def multiply(gpu: Device, left: Array, right: Array) -> Array:
+    sums = gpu.cupy.zeros((len(left), len(right)), np.int64)
+    n_tiles = blocks_for(len(left), PRODUCT_TILE) * blocks_for(len(right), PRODUCT_TILE)
+    kernel = "multiply_wide" if left.dtype == np.int16 else "multiply_bytes"
+    step = STAGED_COLUMNS * max(
+        1, MAX_PRODUCT_TERMS // (n_tiles * PRODUCT_TILE**2 * STAGED_COLUMNS)
+    )
+    for columns in slices(left.shape[1], step):
+        product = abi.product_record(left[:, columns], right[:, columns], sums, left is right)
+        n_columns = int(product["n_columns"][0])
+        # Few tiles fill the card only if they are cut along the columns too.
+        n_cuts = blocks_for(BLOCKS_PER_MULTIPROCESSOR * gpu.n_multiprocessors, n_tiles)
+        stretch = STAGED_COLUMNS * max(4, blocks_for(n_columns, n_cuts * STAGED_COLUMNS))
+        grid = n_tiles, blocks_for(n_columns, stretch)
+        gpu.linear_kernels.launch(
+            kernel, grid, PRODUCT_THREADS, as_argument(product), np.int64(stretch)
+        )
+    return sums

@@ -1,0 +1,58 @@
+"""Takes a list of recordings or images of unequal size, as one array that is padded with NaN."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.binning import value_type
+from ..utils import check_limit
+from ..utils.arrays import is_numeric
+from .gpu import host_values
+
+
+def listed_samples(X: Any, takes_lists: bool) -> list[NDArray[Any]] | None:
+    """X's samples, if it is a list or a column of arrays which NumPy would not stack.
+
+    Plain lists count as arrays only with `takes_lists`: a table's row may be short by mistake.
+    """
+    is_column = getattr(X, "ndim", 0) == 1 and getattr(X, "dtype", None) == np.dtype(object)
+    if not (is_column or isinstance(X, list | tuple)) or not len(X):
+        return None
+    are_arrays = all(getattr(sample, "ndim", 0) > 0 for sample in X)
+    if not are_arrays and not all(
+        isinstance(one, list | tuple | np.ndarray) and np.iterable(one) for one in X
+    ):
+        return None
+    if not are_arrays and len(lengths := sorted(set(map(len, X)))) > 1 and not takes_lists:
+        raise ValueError(
+            f"X has rows of {lengths[0]} and of {lengths[-1]} values. If they are recordings of"
+            " unequal length, pass each as a NumPy array."
+        )
+    if not is_column and len({np.shape(sample) for sample in X}) == 1:
+        return None
+    return [np.asarray(host_values(sample)) for sample in X]
+
+
+def padded(samples: list[NDArray[Any]]) -> tuple[NDArray[Any], tuple[int, ...]]:
+    """Returns one array, and the axes of a sample along which their sizes differ."""
+    for index, sample in enumerate(samples):
+        if not is_numeric(sample.dtype):
+            raise ValueError(f"X[{index}] has type {sample.dtype}, but must hold real numbers.")
+        if sample.ndim != samples[0].ndim:
+            raise ValueError(
+                f"X[0] has shape {samples[0].shape}, but X[{index}] has {sample.shape}."
+            )
+        if not sample.size:
+            raise ValueError(f"X[{index}] is empty.")
+    shapes = np.array([sample.shape for sample in samples])
+    dtype = np.result_type(np.float32, *{value_type(sample.dtype) for sample in samples})
+    shape = len(samples), *shapes.max(axis=0).tolist()
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    check_limit(math.prod(shape) * dtype.itemsize, memory, "bytes in X, once padded to one size")
+    X = np.full(shape, np.nan, dtype)
+    for row, sample in zip(X, samples, strict=True):
+        row[tuple(map(slice, sample.shape))] = sample
+    return X, tuple(np.flatnonzero(np.ptp(shapes, axis=0)).tolist())

@@ -1,0 +1,99 @@
+"""Fits a ridge by the method that suits its shape."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from .. import defaults
+from ..engines import Engine
+from ..utils import Seed, State
+from . import blockwise, primal
+from .design import Columns, Design, fit_scales
+from .dual import choose_penalty, solve_dual
+from .model import LinearModel
+from .problem import Floats, Problem
+
+logger = logging.getLogger(__name__)
+
+MAX_EXACT = 2048  # samples or columns, since an exact solve takes the cube of that
+
+
+def _method(n_samples: int, n_columns: int) -> str:
+    if min(n_samples, n_columns) > MAX_EXACT:
+        return "blockwise"
+    return "primal" if n_columns < n_samples else "dual"
+
+
+@dataclass(frozen=True)
+class RidgeJob:
+    """Calling it gives a state: the "model", and the samples' "held_out" scores."""
+
+    columns: Columns
+    are_counts: bool
+    targets: Floats  # (n_samples, n_outputs); for classes, 1 and -1
+    are_classes: bool
+    sample_weights: Floats
+    folds: NDArray[np.intp]
+    seed: Seed
+
+    def __call__(self, engine: Engine) -> State:
+        with ThreadpoolController().limit(limits=engine.n_threads, user_api="blas"):
+            return self._fit(engine)
+
+    def _fit(self, engine: Engine) -> State:
+        columns = self.columns.on(engine)
+        method, rows = _method(*columns.shape), np.arange(len(self.targets))
+        if method != "dual":
+            n_drawn = (
+                blockwise.BLOCK_ROWS
+                if method == "blockwise"
+                else primal.VALUES_AT_ONCE // columns.shape[1]
+            )
+            rows = np.sort(
+                np.argsort(self.seed.child("rows").keys(len(rows)), kind="stable")[:n_drawn]
+            )
+        codes = columns.codes(engine, rows)
+        scales, variances = fit_scales(codes, damped=self.are_counts)
+        design = Design(engine, columns, scales)
+        weights = self.sample_weights / self.sample_weights.mean()
+        penalties = np.array(defaults.PENALTIES)
+        problem = Problem(
+            self.targets, weights, self.folds, penalties, float(variances.sum()) or 1.0
+        )
+        if method == "dual":
+            solution = solve_dual(design, design.standardized(codes), problem)
+        elif method == "primal":
+            del codes
+            solution = primal.solve_primal(design, problem)
+        else:
+            penalty, *_ = choose_penalty(design, design.standardized(codes), problem[rows])
+            del codes
+            penalty = defaults.blockwise_penalty(penalty)
+            solution = blockwise.BlockwiseSolver(design, problem, penalty, self.are_classes).solve(
+                self.seed
+            )
+        logger.info("The linear member's %s solve has penalty %g", method, solution.penalty)
+        gains = (solution.weights * solution.covariances).sum(
+            axis=0
+        ) - solution.self_fit * variances
+        model = LinearModel.of(scales, solution.weights, solution.intercepts, gains)
+        return {"model": model.to_state(), "held_out": solution.held_out}
+
+
+def ridge_bytes(n_samples: int, n_columns: int, n_outputs: int, n_folds: int) -> int:
+    """The most working memory that a RidgeJob takes, on the host and the device together."""
+    by_sample, by_column = 8 * 8 * n_samples * n_outputs, 8 * n_columns * (12 + 5 * n_outputs)
+    match _method(n_samples, n_columns):
+        case "dual":
+            solving = n_samples * n_columns + 8 * 6 * n_samples**2
+        case "primal":
+            solving = 4 * min(n_samples * n_columns, primal.VALUES_AT_ONCE)
+            solving += 8 * n_columns * ((2 * n_folds + 6) * (n_columns + n_outputs))
+            solving += 8 * n_columns * n_folds * n_outputs * len(defaults.PENALTIES)
+        case _:
+            solving = 2 * blockwise.BLOCK_ROWS * n_columns + 8 * 6 * blockwise.BLOCK_ROWS**2
+            solving += (n_folds + 1) * n_outputs * (4 * n_samples + 20 * n_columns)
+    return by_sample + by_column + solving

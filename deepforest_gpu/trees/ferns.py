@@ -1,0 +1,98 @@
+"""Ferns: complete trees with one test for each depth, which sort windows without any label."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..utils import Array, Record, State, abi, address, read, read_array, record, require
+from ..utils.state import read_list
+
+MIN_FERN_DEPTH = 4  # see the stores in kernels/cuda/leaf_counts.cu
+MAX_FERN_CODES = 320  # of one fern, so that a warp's tallies fit shared memory
+THRESHOLD, N_TAPS = 12, 13  # places in a test, after its four taps' (plane, down, across)
+
+
+@dataclass(frozen=True)
+class FernSpec:
+    """Some ferns that read windows of one dilation. Every pair is (down, across)."""
+
+    n_ferns: int
+    depth: int
+    max_taps: int  # of a test: 2 or 4
+    dilation: int
+    cells: tuple[int, int]  # in which leaves are counted apart
+    resized: bool  # whether they read samples at the common size, or each at its own length
+
+    @property
+    def n_codes(self) -> int:
+        """The counts that they give a sample: by fern, then cell, then leaf."""
+        return self.n_ferns * self.cells[0] * self.cells[1] * 2**self.depth
+
+
+@dataclass(frozen=True)
+class Ferns:
+    spec: FernSpec
+    tests: NDArray[np.int16]  # (n_ferns, depth, 14): each a FernTest of kernels/common/ferns.h
+
+    @property
+    def taps(self) -> NDArray[np.int16]:
+        """Of shape (n_ferns, depth, 4, 3)."""
+        return self.tests[..., :THRESHOLD].reshape(*self.tests.shape[:2], 4, 3)
+
+    def to_state(self) -> State:
+        spec = self.spec
+        settings = {"dilation": spec.dilation, "cells": list(spec.cells), "resized": spec.resized}
+        return settings | {"tests": self.tests}
+
+    @classmethod
+    def from_state(cls, state: State, n_planes: int, window: tuple[int, int]) -> Self:
+        tests = read_array(state, "tests", np.int16, None, None, N_TAPS + 1)
+        (n_ferns, depth, _), (down, across) = tests.shape, read_list(state, "cells", int)
+        require(n_ferns and MIN_FERN_DEPTH <= depth <= abi.MAX_FERN_DEPTH, "ferns")
+        require(min(down, across) > 0 and down * across * 2**depth <= MAX_FERN_CODES, "ferns")
+        max_taps = 4 if tests[..., N_TAPS].max() > 2 else 2
+        dilation, resized = read(state, "dilation", int), read(state, "resized", bool)
+        ferns = cls(FernSpec(n_ferns, depth, max_taps, dilation, (down, across), resized), tests)
+        are_inside = ((ferns.taps >= 0) & (ferns.taps < (n_planes, *window))).all()
+        require(dilation > 0 and are_inside, "ferns")
+        return ferns
+
+
+@dataclass(frozen=True)
+class CountRequest:
+    """Asks for some samples' leaf counts. Its arrays are on the engine's device."""
+
+    ferns: Ferns
+    planes: Array  # int16 (n_samples, n_planes, height, width) in C order, padded for the windows
+    positions: tuple[int, int]  # how many windows there are, down and across
+    widths: Array | None  # int32 (n_samples,): each sample's own number across, if they differ
+    max_positions: int  # of a sample, past which they are subsampled
+    codes: Array  # uint8 (n_samples, n_codes): where the counts go
+
+    def record(self, tests: Array, samples: slice = slice(None)) -> Record:
+        """The kernels' LeafCounting. `tests` are the ferns', on the device."""
+        spec, planes = self.ferns.spec, self.planes[samples]
+        _, n_planes, height, width = planes.shape
+        return record(
+            abi.LEAF_COUNTING,
+            planes=address(planes),
+            widths=0 if self.widths is None else address(self.widths[samples]),
+            tests=address(tests),
+            codes=address(self.codes[samples]),
+            sample_stride=n_planes * height * width,
+            codes_stride=self.codes.strides[0],
+            plane_stride=height * width,
+            row_stride=width,
+            dilation=spec.dilation,
+            n_samples=len(planes),
+            height=self.positions[0],
+            width=self.positions[1],
+            n_ferns=spec.n_ferns,
+            depth=spec.depth,
+            max_taps=spec.max_taps,
+            cells_down=spec.cells[0],
+            cells_across=spec.cells[1],
+            max_runs=-(-self.max_positions // abi.RUN_LENGTH),
+        )

@@ -1,0 +1,50 @@
+// The Python face of the kernels for leaf counts and linear models.
+#include "../linear/linear.h"
+
+#include "python.h"
+
+namespace {
+
+void standardize(Packed<uint8> codes, Packed<const int16> scales, int n_threads) {
+  const int64 n_rows = int64(codes.shape(0)), n_columns = int64(codes.shape(1));
+  const int64 step = larger<int64>(1, (1 << 20) / larger<int64>(n_columns, 1));
+  with_workers(n_threads, [&](Workers& workers) {
+    workers.run((n_rows + step - 1) / step, [&](int64 task, int) {
+      run_tuned([&] {
+        const int64 width = n_columns;
+        const int16* __restrict pairs = scales.data();
+        for (int64 row = task * step; row < smaller((task + 1) * step, n_rows); ++row) {
+          uint8* __restrict items = codes.data() + row * width;
+          for (int64 column = 0; column < width; ++column) {
+            items[column] =
+                uint8(standardized(items[column], {pairs[2 * column], pairs[2 * column + 1]}));
+          }
+        }
+      });
+    });
+  });
+}
+
+void descend_block(Packed<const float> kernel, Packed<const float> targets,
+                   Packed<const float> penalties, Packed<float> scores, Packed<float> duals,
+                   bool hinge, int n_sweeps, int n_threads) {
+  const DualBlock block{kernel.data(), targets.data(),        penalties.data(),      scores.data(),
+                        duals.data(),  int64(duals.shape(1)), int64(duals.shape(0)), hinge};
+  with_workers(n_threads, [&](Workers& workers) { descend(block, n_sweeps, workers); });
+}
+
+}  // namespace
+
+void define_linear(nb::module_& module) {
+  module.def("count_leaves", [](nb::bytes record, int n_threads) {
+    const auto job = from_record<LeafCounting>(record);
+    with_workers(n_threads, [&](Workers& workers) { count_leaves(job, workers); });
+  });
+  module.def("multiply", [](nb::bytes record, uint32 max_vector_bits, int n_threads) {
+    const auto product = from_record<Product>(record);
+    with_workers(n_threads, [&](Workers& workers) { multiply(product, max_vector_bits, workers); });
+  });
+  module.def("standardize", standardize, nb::arg().noconvert(), nb::arg(), nb::arg());
+  module.def("descend", descend_block, nb::arg(), nb::arg(), nb::arg(), nb::arg().noconvert(),
+             nb::arg().noconvert(), nb::arg(), nb::arg(), nb::arg());
+}

@@ -1,0 +1,91 @@
+// A block counts one sample's leaves in 32 ferns. A lane owns a fern, and warps share the windows.
+// So a warp's loads fall within one window, and each lane's tallies lie in a bank of their own.
+#include "../common/ferns.h"
+#include "warp.cuh"
+
+constexpr uint32 COUNTING_THREADS = 256;
+
+template <uint32 MAX_TAPS>
+PORTABLE void tally_leaves(const LeafCounting& job, uint32 sample, uint32 fern, Position* staged,
+                           uint32* tallies) {
+  int32 taps[MAX_FERN_DEPTH][MAX_TAPS], thresholds[MAX_FERN_DEPTH], second_masks[MAX_FERN_DEPTH];
+#pragma unroll
+  for (uint32 level = 0; level < MAX_FERN_DEPTH; ++level) {
+    const FernTest& test = job.tests[fern * job.depth + smaller(level, job.depth - 1)];
+#pragma unroll
+    for (uint32 tap = 0; tap < MAX_TAPS; ++tap) taps[level][tap] = job.offset(test.taps[tap]);
+    thresholds[level] = test.threshold;
+    second_masks[level] = test.n_taps > 1 ? -1 : 0;
+  }
+  const int16* planes = job.planes + sample * job.sample_stride;
+  const uint32 cell_stride = WARP << job.depth;
+  const Positions positions(job, sample);
+  for (uint32 first = 0; first < positions.size(); first += COUNTING_THREADS) {
+    const uint32 n_staged = smaller(COUNTING_THREADS, positions.size() - first);
+    if (threadIdx.x < n_staged) staged[threadIdx.x] = positions.at(job, first + threadIdx.x);
+    __syncthreads();
+    for (uint32 index = warp_index(); index < n_staged; index += COUNTING_THREADS / WARP) {
+      const Position position = staged[index];
+      if (!position.weights[0]) continue;
+      const int16* window = planes + position.offset;
+      uint32 leaf = 0;
+#pragma unroll
+      for (uint32 level = 0; level < MAX_FERN_DEPTH; ++level) {
+        if (level < job.depth) {
+          int32 value = __ldg(window + taps[level][0]);
+          value -= __ldg(window + taps[level][1]) & second_masks[level];
+          if constexpr (MAX_TAPS == 4) {
+            value += __ldg(window + taps[level][2]) - __ldg(window + taps[level][3]);
+          }
+          leaf += leaf + (int16(value) > thresholds[level]);
+        }
+      }
+      uint32* tally = tallies + position.first_cell * cell_stride + leaf * WARP;
+#pragma unroll
+      for (uint32 corner = 0; corner < 4; ++corner) {
+        const uint32 cell = corner / 2 * job.cells_across + corner % 2;
+        const uint32 weight = position.weights[corner];
+        if (weight) atomicAdd(tally + cell * cell_stride, weight);
+      }
+    }
+    __syncthreads();
+  }
+}
+
+// The grid is (samples, groups of ferns). Shared memory holds a word for each code of the group.
+extern "C" __global__ void __launch_bounds__(COUNTING_THREADS)
+    count_leaves(const LeafCounting job) {
+  __shared__ Position staged[COUNTING_THREADS];
+  DYNAMIC_SHARED(memory);
+  uint32* tallies = reinterpret_cast<uint32*>(memory);  // by cell, leaf and lane
+  const uint32 sample = blockIdx.x, fern = blockIdx.y * WARP + lane_index();
+  const uint32 n_cells = job.n_cells(), n_leaves = 1u << job.depth;
+  for (uint32 index = threadIdx.x; index < n_cells * n_leaves * WARP; index += COUNTING_THREADS) {
+    tallies[index] = 0;
+  }
+  tallies += lane_index();
+  const uint32 tested = smaller(fern, job.n_ferns - 1);
+  if (job.max_taps == 4) {
+    tally_leaves<4>(job, sample, tested, staged, tallies);
+  } else {
+    tally_leaves<2>(job, sample, tested, staged, tallies);
+  }
+  if (fern >= job.n_ferns) return;
+  uint8* codes = job.codes + sample * job.codes_stride + int64(fern) * n_cells * n_leaves;
+  for (uint32 cell = warp_index(); cell < n_cells; cell += COUNTING_THREADS / WARP) {
+    const uint32* counts = tallies + cell * n_leaves * WARP;
+    uint32 total = 0;
+    for (uint32 leaf = 0; leaf < n_leaves; ++leaf) total += counts[leaf * WARP];
+    const float scale = count_scale(total);
+    // A fern has at least 16 leaves, so its codes are aligned for the widest store.
+    for (uint32 first = 0; first < n_leaves; first += 16) {
+      uint32 words[4] = {};
+#pragma unroll
+      for (uint32 leaf = 0; leaf < 16; ++leaf) {
+        words[leaf / 4] |= uint32(count_code(counts[(first + leaf) * WARP], scale)) << leaf % 4 * 8;
+      }
+      *reinterpret_cast<uint4*>(codes + cell * n_leaves + first) =
+          make_uint4(words[0], words[1], words[2], words[3]);
+    }
+  }
+}

@@ -1,0 +1,3 @@
+// The kernels for leaf counts and linear models, compiled only by the fits that use them.
+#include "leaf_counts.cu"
+#include "products.cu"
