@@ -92,7 +92,7 @@ def layout(shape: tuple[int, ...], unequal_axes: tuple[int, ...] = ()) -> str:
     """
     match shape:
         case (_, _) if unequal_axes:
-            return {(0,): "TC", (1,): "CT"}.get(unequal_axes, "HW")
+            return "HW" if len(unequal_axes) == 2 else "TC" if 0 in unequal_axes else "CT"
         case (_, _, _) if (0 in unequal_axes) != (2 in unequal_axes):
             return "HWC" if 0 in unequal_axes else "CHW"
         case (_,):
@@ -149,20 +149,24 @@ def _few_of_a_window(n_features: int, split: str) -> int:
 SIZE_QUANTILE = 0.75  # of the samples' sizes: the common size
 SMOOTHER_AXIS = 6  # how many times smaller the squared steps along time are than across channels
 MAX_COUNTED_POSITIONS = 2**14  # of one sample
-SINGLE_TAP_SHARE = 0.25  # of the tests that could have two taps
-MIXED_CHANNEL_SHARE = 0.5  # of the ferns: those whose tests each draw their own channel
+SINGLE_TAP_SHARES = 0.25, 0.05  # of the tests that could have two taps: in sequences, and images
+MIXED_CHANNEL_SHARE = 0.75  # of the ferns: those whose tests each draw their own channel
 COLOUR_DIFFERENCE_SHARE = 0.5  # of those ferns' tests, in an image: the ones across channels
 PLANE_SHARES = 2, 2, 1  # of a sequence's ferns: on values, slopes and roughness
 PENALTIES = tuple(10 ** (power / 2) for power in range(-8, 5))
 VOTE_PULL = 10  # in samples: how strongly the members' weights are drawn to equal
-SEQ_FERNS, IMG_FERNS, BP = 2048, 256, 1
-KINDS = [(1, 5, 2, 1, False), (1, 5, 4, 1, False), (1, 4, 2, 3, True)]
-IKINDS = [(1, 5, 2, 3, True)]
-DIL, IDIL, WIN, IWIN = 1, 3, 9, 5
+MIN_BLOCKWISE_PENALTY = 0.03  # smaller ones gain nothing, and slow the descent
+SEQUENCE_TAPS, IMAGE_TAPS = 9, 5  # along a window
+SEQUENCE_FERNS, IMAGE_FERNS = (256, 2048), (64, 256)  # the fewest and the most
+FERN_BUDGET = 6 * 10**9  # ferns times windows, over all samples
+# Each is a depth, the most taps of a test, the cells along an axis, and whether it is resized. So a
+# sequence's shapes are counted at their own speed wherever they lie, and also by thirds.
+SEQUENCE_COUNTS = (5, 2, 1, False), (5, 4, 1, False), (4, 2, 3, True)
+IMAGE_COUNTS = ((5, 2, 3, True),)
 
 
 def layout_by_values(samples: NDArray[Any]) -> str:
-    """For two axes of like length. An image is about as smooth along both, and a sequence is not."""
+    """For two axes of like length. An image is about as smooth along both; a sequence is not."""
     with np.errstate(all="ignore"):
         steps = [np.diff(samples.astype(np.float64), axis=axis) ** 2 for axis in (1, 2)]
         down, across = (one[np.isfinite(one)].sum() / np.isfinite(one).sum() for one in steps)
@@ -172,24 +176,27 @@ def layout_by_values(samples: NDArray[Any]) -> str:
 
 
 def fern_window(size: Pair, is_sequence: bool) -> Pair:
-    return (1, min(WIN, size[1])) if is_sequence else (min(IWIN, size[0]), min(IWIN, size[1]))
+    n_taps = SEQUENCE_TAPS if is_sequence else IMAGE_TAPS
+    return min(n_taps, size[0]), min(n_taps, size[1])
 
 
 def fern_dilations(window: Pair, size: Pair, is_sequence: bool) -> list[int]:
     """Powers of two, until a window spans the whole of a sequence, or a third of an image."""
-    largest = (max(size) - 1) // (max(max(window) - 1, 1) * (DIL if is_sequence else IDIL))
-    return [2**power for power in range(max(1, int(largest).bit_length()))]
+    largest = (max(size) - 1) // (max(max(window) - 1, 1) * (1 if is_sequence else 3))
+    return [2**power for power in range(max(1, largest.bit_length()))]
 
 
 def n_ferns(n_samples: int, n_positions: int, is_sequence: bool) -> int:
-    return SEQ_FERNS if is_sequence else IMG_FERNS
+    """A large set needs fewer to learn from, and would pay the most for them."""
+    fewest, most = SEQUENCE_FERNS if is_sequence else IMAGE_FERNS
+    return max(fewest, min(most, round(FERN_BUDGET / (n_samples * n_positions) / 64) * 64))
 
 
 def fern_specs(
     total: int, dilations: Sequence[int], size: Pair, is_sequence: bool
 ) -> list[FernSpec]:
     """Shares the ferns evenly among the dilations and the kinds of count."""
-    kinds = [kind[1:] for kind in (KINDS if is_sequence else IKINDS) for _ in range(kind[0])]
+    kinds = SEQUENCE_COUNTS if is_sequence else IMAGE_COUNTS
     slots = [(dilation, *kind) for kind in kinds for dilation in dilations]
     counts = [(total + index) // len(slots) for index in reversed(range(len(slots)))]
     return [
@@ -199,10 +206,6 @@ def fern_specs(
         for count, (dilation, depth, max_taps, cells, resized) in zip(counts, slots, strict=True)
         if count
     ]
-
-
-def blockwise_penalty(penalty: float) -> float:
-    return penalty * BP
 
 
 # The engine. cuML's two costs were timed on a host. Our own rate, in codes read a second, is an

@@ -7,7 +7,7 @@ work=$(mktemp --directory)
 trap 'rm -rf "$work"' EXIT
 uv=$checkout/build/tools/bin/uv
 compiles="import sys; sys.path.append('$checkout/tests/support'); import cupy, nvrtc
-nvrtc.compile_kernels('sm_75', None)"
+nvrtc.compile_kernels('sm_75', nvrtc.kernels.SHARED)"
 declare -A checks=(
   [plots]="import matplotlib.pyplot"
   [treelite]="import treelite.model_builder"

@@ -135,3 +135,12 @@ def two_cards(request, cupy):
 def gpu(pytestconfig, cupy):
     if not has_gpu(pytestconfig):
         pytest.skip("needs a real GPU")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def engine(request):
+    """An active engine on each device in turn."""
+    if request.param == "cuda":
+        request.getfixturevalue("cupy")
+    with (found := selection.select_engine(request.param, 2)).active():
+        yield found

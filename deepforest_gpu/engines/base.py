@@ -68,6 +68,12 @@ class Engine(Binner, Protocol):
     def count_leaves(self, request: CountRequest) -> None:
         """Fills in the request's codes."""
 
+    def credit_windows(self, request: CountRequest) -> Array:
+        """Each window's credit for its leaf, as int16 of the request's `window_shape`.
+
+        The request's codes are int16 credits, and are only read. A window that is skipped gets 0.
+        """
+
     def standardize(self, codes: Array, scales: Array) -> None:
         """Turns a matrix of codes into signed bytes, in place: see kernels/common/products.h."""
 

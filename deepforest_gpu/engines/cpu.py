@@ -107,6 +107,11 @@ class CpuEngine:
     def count_leaves(self, request: CountRequest) -> None:
         _native.count_leaves(request.record(request.ferns.tests).tobytes(), self.n_threads)
 
+    def credit_windows(self, request: CountRequest) -> Array:
+        out = np.zeros(request.window_shape, np.int16)
+        _native.credit_windows(request.record(request.ferns.tests).tobytes(), out, self.n_threads)
+        return out
+
     def standardize(self, codes: Array, scales: Array) -> None:
         _native.standardize(codes, scales, self.n_threads)
 
@@ -142,7 +147,7 @@ class CpuEngine:
 
     def tally_distances(self, members: Sequence[Array], weights: Array) -> NDArray[Any]:
         tallies = np.zeros((len(members), len(members)), np.uint64)
-        for later, earlier in zip(*np.tril_indices(len(members), -1), strict=True):
+        for later, earlier in np.transpose(np.tril_indices(len(members), -1)).tolist():
             tallies[later, earlier] = _native.total_distance(
                 members[later], members[earlier], weights
             )

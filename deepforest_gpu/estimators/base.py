@@ -101,7 +101,7 @@ class Estimator(RunParams, BaseEstimator, ABC):
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each input value's share of the impurity that the splits remove, shaped like a sample.
 
-        It is worked out from the trees each time that it is read.
+        A linear member's share goes by what each value explains. It is worked out when it is read.
         """
         check_is_fitted(self)
         importances = self._model.importances(RunSettings.of(self).n_threads)

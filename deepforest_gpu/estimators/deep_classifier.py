@@ -21,15 +21,17 @@ class DeepForestClassifier(ClassifierMixin, BaseDeepForest):
     """A cascade of forests, as deep as the data rewards, on tables, sequences or images.
 
     Each level reads the features and the class vectors of the level before. A training sample's
-    vector comes only from trees that never saw it. NaN is a missing value.
+    vector comes only from models that never saw it. NaN is a missing value. Sequences and images
+    may differ in size: pass a list of arrays, or pad them at the end with NaN.
 
     Parameters
     ----------
     forests : "auto" or list, default="auto"
-        A level's members. Each is a kind (see `ForestClassifier`); a configured `ForestClassifier`,
-        which brings its trees' settings and `n_estimators`; or any scikit-learn classifier, which
-        is cloned for each fold and reads unbinned values on the host. "auto" is four forests,
-        "random" and oblique "extra", with pure leaves unless a pilot fit finds the labels noisy.
+        A level's members. Each is a kind (see `ForestClassifier`); "linear", a ridge; a configured
+        `ForestClassifier`, which brings its trees' settings and `n_estimators`; or any scikit-learn
+        classifier, which is cloned for each fold and reads unbinned values on the host. "auto" is
+        "linear" for a scan's leaf counts. For all other features it is four forests, "random" and
+        oblique "extra", with pure leaves unless a pilot fit finds the labels noisy.
     n_trees : int, default=100
         Trees in each forest named by kind, in total over its folds.
     cv : int, splitter or list of splits, default=5
@@ -49,21 +51,28 @@ class DeepForestClassifier(ClassifierMixin, BaseDeepForest):
         Scores the held-out vectors, or the training samples as if they were new. `X_val` and
         `y_val`, if given to `fit`, are scored instead.
     scanner : "auto", "paper", None or MultiGrainedScanner, default="auto"
-        "auto" scans 3-D and 4-D input only, and "paper" does so with `MultiGrainedScanner.paper()`.
-        None flattens samples instead. A scanner runs on this estimator's `device`, `engine`,
-        `n_jobs`, `memory_limit` and `client`, and takes its seed too unless it has its own.
+        "auto" scans all input but a plain table, and "paper" does so with
+        `MultiGrainedScanner.paper()`. None flattens samples instead. A scanner runs on this
+        estimator's `device`, `engine`, `n_jobs`, `memory_limit` and `client`, and takes its seed
+        too unless it has its own.
     grains : {"concat", "cycle"}, default="concat"
         Whether a level reads all grains side by side, or one grain, in turn.
     class_vector : list, default=("leaf",)
         What each of our forests passes to the next level: its leaves' distributions, and also
         their "parent" and "sibling" nodes' if those are listed.
+    vote : {"auto", "weighted", "mean"}, default="auto"
+        "weighted" gives a level's members the weights that have the least held-out error. "auto"
+        does so if one of them is "linear".
+    static_features : list or None, default=None
+        The names or positions of the columns of a 2-D X that are not part of the signal, such as a
+        patient's age. The other columns are scanned.
     final_estimator : classifier or None, default=None
         Learns from the last level's input and held-out vectors, in place of their mean. It is
         cloned for each fold.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the sample weights.
     checkpoint : path or None, default=None
-        A folder in which each forest is saved as it is finished. The same call goes on from there.
+        A folder in which each member is saved as it is finished. The same call goes on from there.
         A folder made with other data or settings is refused.
     device, engine, n_jobs, memory_limit, client, random_state, verbose
         As in `ForestClassifier`.
@@ -79,7 +88,10 @@ class DeepForestClassifier(ClassifierMixin, BaseDeepForest):
         On held-out vectors: a level's squared error, its members' mean squared error, and their
         mean ambiguity, which is the difference.
     engines_ : list of list of str
-        What trained each member of each level kept: "native", "cuml" or a learner's class name.
+        What trained each member of each level kept: "native", "cuml", "linear" or a learner's class
+        name. "carried" hands on its vector of the level before.
+    member_weights_ : ndarray of shape (n_levels_, n_members)
+        Each member's share of its level's vote.
     scanner_ : MultiGrainedScanner or None
         The fitted scanner, if the input was scanned.
     classes_, device_, n_features_in_, feature_names_in_

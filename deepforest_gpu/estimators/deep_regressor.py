@@ -28,7 +28,7 @@ class DeepForestRegressor(RegressorMixin, BaseDeepForest):
     forests : "auto" or list, default="auto"
         A level's members: kinds, configured `ForestRegressor` objects, or any scikit-learn
         regressors, which learn the targets themselves. Kinds try a third of the features a node.
-        "auto" is two "random" and two "extra" forests.
+        "auto" is "linear" for leaf counts, and else two "random" and two "extra" forests.
     patience : int, default=2
         Growth stops after this many levels that are no better than the best.
     tol : float, default=0.0005
@@ -37,16 +37,16 @@ class DeepForestRegressor(RegressorMixin, BaseDeepForest):
         What levels are scored by, as in scikit-learn. None is R², so `tol` suits any scale.
     final_estimator : regressor or None, default=None
         Learns from the last level's input and held-out predictions, in place of their mean.
-    n_trees, cv, max_levels, stop_on, scanner, grains, class_vector, device, engine,
-    n_jobs, memory_limit, checkpoint, client, random_state, verbose
+    n_trees, cv, max_levels, stop_on, scanner, grains, class_vector, vote, static_features,
+    device, engine, n_jobs, memory_limit, checkpoint, client, random_state, verbose
         As in `DeepForestClassifier`.
 
     Attributes
     ----------
     n_outputs_ : int
         The number of targets.
-    n_levels_, level_scores_, diversity_, engines_, scanner_, device_, n_features_in_,
-    feature_names_in_
+    n_levels_, level_scores_, diversity_, engines_, member_weights_, scanner_, device_,
+    n_features_in_, feature_names_in_
         As in `DeepForestClassifier`. Squared errors are means over the targets.
     """
 

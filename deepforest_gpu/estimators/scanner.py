@@ -29,19 +29,40 @@ from .forest_regressor import ForestRegressor
 class MultiGrainedScanner(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, ScannerParams
 ):
-    """Slides windows over sequences or images, and describes a sample by their class vectors.
+    """Slides windows over sequences or images, and describes a sample by what trees make of them.
 
-    Every window takes its sample's label or targets, and forests learn from the windows.
-    `fit_transform` gives each sample's vectors from trees that never saw it, so it differs from
-    `fit` followed by `transform`, as in `TargetEncoder`. Columns run by grain, then forest, then
-    position, then class or target.
+    For class vectors, every window takes its sample's label or targets, and forests learn from the
+    windows. `fit_transform` gives each sample's vectors from trees that never saw it, so it differs
+    from `fit` followed by `transform`, as in `TargetEncoder`. Columns run by grain, then forest,
+    then position, then class or target.
+
+    For leaf counts, shallow random trees (ferns) sort the windows without any label. A column is
+    the square root of the share of windows that reach one leaf. They follow any class vectors.
 
     Wherever an image needs a size, an int serves both axes, and a pair is (height, width).
 
     Parameters
     ----------
+    encoding : {"auto", "class_vectors", "leaf_counts", "both"}, default="auto"
+        "auto" gives a deep forest leaf counts, unless its settings or any from `windows` to `cv`
+        call for class vectors. As a transformer it gives class vectors. With any other value, NaN
+        at the end of a sample is padding, and new samples may have any size.
+    dilations : "auto" or list of int, default="auto"
+        The steps between the values that a window reads. "auto" is 1 for class vectors, and powers
+        of two for leaf counts.
+    n_ferns : "auto" or int, default="auto"
+        The trees behind the leaf counts. "auto" is at most 2,048 for sequences and 256 for images.
+    layout : {"auto", "T", "TC", "CT", "HW", "HWC", "CHW"}, default="auto"
+        A sample's axes: Time, Height, Width, Channels. "auto" takes two axes for an image unless
+        one is over three times the other; channels are on the shorter end. Where NaN is padding,
+        it also takes for time an axis that is far smoother than the other, or alone varies.
+    sample_shape : tuple or None, default=None
+        The shape to which each row of 2-D input is unflattened.
+    task : {"auto", "classification", "regression"}, default="auto"
+        "auto" is regression if y has fractions or several columns. A deep forest sets its own.
     windows : "auto", "paper" or list, default="auto"
-        The size of each grain's window. "paper" is a 16th, an 8th and a quarter of a sample.
+        The size of each grain's window. "paper" is a 16th, an 8th and a quarter of a sample. Leaf
+        counts alone take one size; of the settings below, they take only `max_positions`.
     stride : "auto", int or pair, default="auto"
         The step between windows.
     padding : int, pair or "same", default=0
@@ -53,13 +74,6 @@ class MultiGrainedScanner(
         evenly, and are the same in every sample. Trees still learn from all positions.
     slopes : bool, default=True
         Whether trees also read a window's slopes: the differences of values two steps apart.
-    layout : {"auto", "T", "TC", "CT", "HW", "HWC", "CHW"}, default="auto"
-        A sample's axes: Time, Height, Width, Channels. "auto" takes two axes for an image unless
-        one is over three times the other; channels are on the shorter end.
-    sample_shape : tuple or None, default=None
-        The shape to which each row of 2-D input is unflattened.
-    task : {"auto", "classification", "regression"}, default="auto"
-        "auto" is regression if y has fractions or several columns. A deep forest sets its own.
     forests : list of str, ForestClassifier or ForestRegressor, default=("extra",)
         Each grain's forests. Those named by kind have at least 4 windows a leaf, and oblique splits
         if they are "extra". A configured forest brings its trees' settings and `n_estimators`.
@@ -76,8 +90,11 @@ class MultiGrainedScanner(
     ----------
     layout_ : str
         How a sample's axes were read.
-    windows_, strides_, pools_, positions_ : list
+    encoding_ : str
+        What the output holds.
+    windows_, dilations_, strides_, pools_, positions_ : list
         For each grain, an int for sequences and a pair for images. `positions_` counts windows.
+        Leaf counts have a grain for each dilation.
     engines_ : list of list of str
         What trained each forest of each grain: "native" or "cuml".
     max_windows_ : int

@@ -67,7 +67,7 @@ class InputSchema:
 def check_training_samples(
     estimator: BaseEstimator, X: Any, *, allow_nd: bool, min_samples: int
 ) -> tuple[Samples, InputSchema]:
-    """If the samples are of unequal size, the schema's `free_axes` are those in which they differ."""
+    """If samples are of unequal size, the schema's `free_axes` are those in which they differ."""
     unequal_axes: tuple[int, ...] = ()
     if allow_nd and (samples := listed_samples(X, takes_lists=False)):
         X, unequal_axes = padded(samples)

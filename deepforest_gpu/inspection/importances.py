@@ -17,13 +17,13 @@ def normalized(gains: Importances) -> Importances:
 
 
 def of_cascade(cascade: Cascade, layout: InputLayout, task: Task, n_threads: int) -> Importances:
-    """One for each of the layout's features, and then for each of its counts.
+    """One for each of the layout's features, and then for each of its counted values.
 
     A gain on a member's vector goes to the features that that member relied on. Where members add
     to the vote of the level before, they also inherit its importances.
     """
     sources: list[Importances] = []  # of each vector that the level reads
-    vote = np.zeros(layout.n_features + layout.n_counts)
+    vote = np.zeros(layout.n_features + layout.n_counted_values)
     for index, level in enumerate(cascade.levels):
         columns = layout.columns(index)
         features = columns[columns < layout.n_features]

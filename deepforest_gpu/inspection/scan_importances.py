@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..scanning import LeafCountModel, SampleLayout, ScanModel
+from ..scanning import SampleLayout, ScanModel
 from ..scanning.geometry import SLOPE_SPAN, Grain, Pair, sloped_axes
 from ..scanning.resizing import resized
 from ..trees.inner_nodes import feature_gains
@@ -15,7 +15,7 @@ from .importances import Importances, normalized
 
 
 def of_scan(scan: ScanModel, scanned: Importances, n_threads: int) -> Importances:
-    """A cell's is shared among its windows, and within each as the window's forest used its values."""
+    """A cell's is shared among its windows, and within each as its forest used the values."""
     from scipy.signal import fftconvolve  # slow to import
 
     layout = scan.shape.layout
@@ -46,41 +46,6 @@ def _of_window(grain: Grain, layout: SampleLayout, gains: Importances) -> Import
     for axis, slope in zip(sloped_axes(layout.size), slopes, strict=False):
         values += (slope + np.roll(slope, SLOPE_SPAN, 1 + axis)) / 2
     return np.asarray(values)
-
-
-def of_leaf_counts(model: LeafCountModel, gains: Importances) -> Importances:
-    """A cell's is spread over its windows. A count does not tell where in a cell those lay.
-
-    A fern that mixes channels gains from its best one, however little the others tell. So its gain
-    is shared as the ferns that read one channel each have fared.
-    """
-    layout = model.plan.layout
-    parts = np.split(gains, np.cumsum([spec.n_codes for spec in model.plan.specs])[:-1])
-    by_cell, reads = [], []
-    for ferns, part in zip(model.ferns, parts, strict=True):
-        by_cell.append(part.reshape(ferns.spec.n_ferns, *ferns.spec.cells, -1).sum(axis=3))
-        channels = ferns.taps[..., 0].reshape(ferns.spec.n_ferns, -1) % layout.n_channels
-        reads.append(np.zeros((len(channels), layout.n_channels)))
-        np.add.at(reads[-1], (np.arange(len(channels))[:, None], channels), 1)
-    is_read, totals = (
-        np.concatenate(reads) > 0,
-        np.concatenate([one.sum(axis=(1, 2)) for one in by_cell]),
-    )
-    is_alone = is_read & (is_read.sum(axis=1, keepdims=True) == 1)
-    merits = np.maximum(totals @ is_alone / np.maximum(is_alone.sum(axis=0), 1), 0) + 1e-12
-    heat = np.zeros((*layout.size, layout.n_channels))
-    for cell_gains, counts in zip(by_cell, reads, strict=True):
-        shares = counts * merits / (counts @ merits)[:, None]
-        down, across = map(_cell_weights, cell_gains.shape[1:], layout.size)
-        heat += np.einsum("fij,fc,ih,jw->hwc", cell_gains, shares, down, across, optimize=True)
-    return normalized(np.maximum(heat, 0))
-
-
-def _cell_weights(n_cells: int, length: int) -> Importances:
-    """Of shape (n_cells, length). Each cell's add up to 1."""
-    places = ((np.arange(length) + 0.5) * n_cells / length - 0.5).clip(0, n_cells - 1)
-    weights = np.maximum(1 - np.abs(places - np.arange(n_cells)[:, None]), 1e-12)
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def stretched(heat: Importances, size: Pair) -> Importances:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from ..utils import Seed, take, to_host
+from ..utils import Array, Seed, take, to_host
 from .design import Design
 from .problem import Floats, Problem, Solution
 
@@ -22,7 +22,7 @@ SWEEPS = 8  # over a block, at each visit
 MAX_PASSES = 8  # over all samples
 MAX_REVISITS = 4  # between those, over the samples that are near their margins
 NEAR_MARGIN = 0.1
-MAX_GAP = 0.05  # between the primal and dual objectives, as a share of the dual
+MAX_GAP = 0.2  # between the primal and dual objectives, as a share of the dual
 INTERCEPT = 0.1  # smaller than the exact solvers', since a large one slows the descent
 
 
@@ -67,7 +67,7 @@ class BlockwiseSolver:
 
     def _pass(self, samples: NDArray[np.intp], seed: Seed, is_first: bool = False) -> float:
         """Visits the samples in a random order. Returns the gap that they had, as a share."""
-        order = samples[np.argsort(seed.keys(len(samples)), kind="stable")]
+        order = samples[seed.permutation(len(samples))]
         blocks = np.array_split(order, max(1, -(-len(order) // BLOCK_ROWS)))
         steps = self._design.engine.progress.steps("Fitting the linear member", blocks)
         gap, objective = sum(
@@ -104,15 +104,30 @@ class BlockwiseSolver:
 
         if len(active := np.flatnonzero(is_active.any(axis=0))):
             matrix = matrix if len(active) == len(rows) else take(matrix, active)
-            kernel = design.gram(matrix) / problem.unit + INTERCEPT
-            given = kernel, targets[:, active], np.where(is_seen, penalties, np.inf)[:, active]
-            arrays = [
-                np.array(one, np.float32, order="C")
-                for one in (*given, scores[:, active], duals[:, active])
-            ]
-            _native.descend(*arrays, self._hinge, SWEEPS, design.engine.n_threads)
-            steps = arrays[-1] - duals[:, active]
-            self._duals[:, rows[active]] = arrays[-1]
-            self._weights += design.times(steps / np.float32(problem.unit), matrix.T)
-            self._intercepts += INTERCEPT * steps.sum(axis=1, keepdims=True)
+            penalties = np.where(is_seen, penalties, np.inf)
+            self._descend(
+                rows[active], matrix, *(one[:, active] for one in (targets, penalties, scores))
+            )
         return np.array([gap.sum(), objective])
+
+    def _descend(
+        self, rows: NDArray[np.intp], matrix: Array, targets: Array, penalties: Array, scores: Array
+    ) -> None:
+        design, unit = self._design, self._problem.unit
+        given = (
+            design.gram(matrix) / unit + INTERCEPT,
+            targets,
+            penalties,
+            scores,
+            self._duals[:, rows],
+        )
+        kernel, targets, penalties, scores, duals = (
+            np.array(one, np.float32, order="C") for one in given
+        )
+        _native.descend(
+            kernel, targets, penalties, scores, duals, self._hinge, SWEEPS, design.engine.n_threads
+        )
+        steps = duals - self._duals[:, rows]
+        self._duals[:, rows] = duals
+        self._weights += design.times(steps / np.float32(unit), matrix.T)
+        self._intercepts += INTERCEPT * steps.sum(axis=1, keepdims=True)

@@ -13,6 +13,7 @@ from .design import TOP_SHORT, Columns, Design, as_shorts
 from .problem import Floats
 
 CODES_AT_ONCE = {"cpu": 2**24, "cuda": 2**28}
+RARE_MEAN = 64.0  # keeps a slope finite where a leaf is hardly ever reached
 
 
 @dataclass(frozen=True)
@@ -21,15 +22,17 @@ class LinearModel:
     weights: NDArray[np.int16]  # (n_outputs, n_columns)
     units: Floats  # (n_outputs,): the size of a weight of 1
     intercepts: Floats
-    gains: NDArray[np.float32]  # each column's share of what is explained; noise scatters about 0
 
     @classmethod
-    def of(
-        cls, scales: NDArray[np.int16], weights: Floats, intercepts: Floats, gains: Floats
-    ) -> Self:
+    def of(cls, scales: NDArray[np.int16], weights: Floats, intercepts: Floats) -> Self:
         shorts, units = as_shorts(weights)
-        shares = gains / gains.sum() if gains.sum() > 0 else 0 * gains
-        return cls(scales, shorts, units[:, 0], intercepts, shares.astype(np.float32))
+        return cls(scales, shorts, units[:, 0], intercepts)
+
+    @property
+    def count_slopes(self) -> Floats:
+        """In proportion to how each score changes with a leaf's share, whose root a code is."""
+        means, factors = self.scales.T
+        return np.asarray(self.weights * self.units[:, None] * (factors / (means + RARE_MEAN)))
 
     def rescaled(self, factor: float, offsets: Floats) -> Self:
         """The model whose scores are these times `factor`, plus `offsets`."""
@@ -49,7 +52,7 @@ class LinearModel:
 
     def to_state(self) -> State:
         parts = {"scales": self.scales, "weights": self.weights, "units": self.units}
-        return parts | {"intercepts": self.intercepts, "gains": self.gains}
+        return parts | {"intercepts": self.intercepts}
 
     @classmethod
     def from_state(cls, state: State, n_columns: int, n_outputs: int) -> Self:
@@ -60,6 +63,4 @@ class LinearModel:
         )
         require(n_columns and scales.min() >= 0 and weights.min() >= -TOP_SHORT, "weights")
         require((np.abs([units, intercepts]) < 1e30).all(), "weights")
-        return cls(
-            scales, weights, units, intercepts, read_array(state, "gains", np.float32, n_columns)
-        )
+        return cls(scales, weights, units, intercepts)

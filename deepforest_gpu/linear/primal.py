@@ -1,5 +1,8 @@
 """The exact ridge for few columns, from the products of all pairs of them. Rows stream."""
 
+from functools import reduce
+from operator import add
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,7 +25,7 @@ def solve_primal(design: Design, problem: Problem) -> Solution:
         for rows in problem.fold_rows()
     ]
     batches = [[rows[part] for part in slices(len(rows), step)] for rows in order]
-    by_fold = [sum(_moments(design, problem, rows) for rows in fold) for fold in batches]
+    by_fold = [reduce(add, (_moments(design, problem, rows) for rows in fold)) for fold in batches]
     total = np.sum(by_fold, axis=0)
     penalties, n_inputs = problem.penalties * problem.unit, 1 + n_columns
     candidates = [_fit(total - own, n_inputs, penalties) for own in by_fold]

@@ -15,7 +15,7 @@ INTERCEPT = 10.0
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimises the weighted squared errors, plus a penalty times `unit` times the squared weights."""
+    """The loss is the weighted squared errors, plus penalty * `unit` * the squared weights."""
 
     targets: Floats  # (n_samples, n_outputs)
     sample_weights: Floats  # with mean 1

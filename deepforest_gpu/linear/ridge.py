@@ -29,7 +29,10 @@ def _method(n_samples: int, n_columns: int) -> str:
 
 @dataclass(frozen=True)
 class RidgeJob:
-    """Calling it gives a state: the "model", and the samples' "held_out" scores."""
+    """Calling it gives a state: the "model", the samples' "held_out" scores, and "gains".
+
+    A column's gain is how much of the targets it explains, less what noise would seem to.
+    """
 
     columns: Columns
     are_counts: bool
@@ -52,9 +55,7 @@ class RidgeJob:
                 if method == "blockwise"
                 else primal.VALUES_AT_ONCE // columns.shape[1]
             )
-            rows = np.sort(
-                np.argsort(self.seed.child("rows").keys(len(rows)), kind="stable")[:n_drawn]
-            )
+            rows = self.seed.child("rows").choice(len(rows), n_drawn)
         codes = columns.codes(engine, rows)
         scales, variances = fit_scales(codes, damped=self.are_counts)
         design = Design(engine, columns, scales)
@@ -71,7 +72,7 @@ class RidgeJob:
         else:
             penalty, *_ = choose_penalty(design, design.standardized(codes), problem[rows])
             del codes
-            penalty = defaults.blockwise_penalty(penalty)
+            penalty = max(penalty, defaults.MIN_BLOCKWISE_PENALTY)
             solution = blockwise.BlockwiseSolver(design, problem, penalty, self.are_classes).solve(
                 self.seed
             )
@@ -79,8 +80,8 @@ class RidgeJob:
         gains = (solution.weights * solution.covariances).sum(
             axis=0
         ) - solution.self_fit * variances
-        model = LinearModel.of(scales, solution.weights, solution.intercepts, gains)
-        return {"model": model.to_state(), "held_out": solution.held_out}
+        model = LinearModel.of(scales, solution.weights, solution.intercepts)
+        return {"model": model.to_state(), "held_out": solution.held_out, "gains": gains}
 
 
 def ridge_bytes(n_samples: int, n_columns: int, n_outputs: int, n_folds: int) -> int:

@@ -24,12 +24,15 @@ class LevelShape:
     task: Task
     n_features: int  # the columns of its view
     n_counts: int  # of a scan's leaf counts, which lie beside the view
+    n_counted_values: int
     n_previous_outputs: int
 
     @classmethod
     def of(cls, layout: InputLayout, task: Task, level: int) -> Self:
         n_previous = layout.n_augmented // task.width if level else 0
-        return cls(task, len(layout.columns(level)), layout.n_counts, n_previous)
+        return cls(
+            task, len(layout.columns(level)), layout.n_counts, layout.n_counted_values, n_previous
+        )
 
 
 class Member(ABC):
@@ -58,7 +61,10 @@ class Member(ABC):
         """
 
     def feature_gains(self, n_threads: int) -> NDArray[np.float64] | None:
-        """How much it relies on each column that it reads, (n_features,). None if unknown."""
+        """How much it relies on each column that it reads, (n_features,). None if unknown.
+
+        One that reads leaf counts gives a gain for each of the values that were counted.
+        """
         return None
 
     @abstractmethod

@@ -11,6 +11,7 @@ from .level_input import LevelInput
 
 class CarriedMember(Member, type_name="carried"):
     trained_by = "carried"
+    carries: slice
 
     def __init__(self, first_output: int, n_outputs: int) -> None:
         self.carries = slice(first_output, first_output + n_outputs)
@@ -20,7 +21,6 @@ class CarriedMember(Member, type_name="carried"):
         return list(inputs.previous_outputs[self.carries])
 
     def to_state(self) -> State:
-        assert self.carries is not None
         return {"first_output": self.carries.start, "n_outputs": self.n_outputs}
 
     @classmethod

@@ -24,6 +24,7 @@ class InputLayout:
     value_dtype: str | None  # of the unbinned copy on the host, if a member needs one
     n_shared: int = 0  # features after the blocks, which every level reads
     n_counts: int = 0  # a scan's leaf counts, which are no columns here but are made when read
+    n_counted_values: int = 0  # of a sample, at the size at which it is counted
 
     @property
     def n_features(self) -> int:

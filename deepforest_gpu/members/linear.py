@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from ..data import FoldPlan, Targets, TrainingSet
 from ..engines import Engine
 from ..linear import Columns, LinearModel, RidgeJob, TableColumns, ridge_bytes
-from ..utils import Array, MemoryNeed, Seed, State, read, to_host
+from ..scanning import LeafCounts
+from ..scanning.leaf_credits import gains_by_window, n_locating_samples
+from ..utils import Array, MemoryNeed, Seed, State, read_array, to_host
 from .base import LevelShape, Member, MemberSpec
 from .level_input import LevelInput
 
@@ -23,8 +25,15 @@ class LinearMember(Member, type_name="linear"):
 
     trained_by = "linear"
 
-    def __init__(self, model: LinearModel, reads_counts: bool, held_out: Array = None) -> None:
-        self.model, self.reads_counts, self._held_out = model, reads_counts, held_out
+    def __init__(
+        self,
+        model: LinearModel,
+        reads_counts: bool,
+        gains: NDArray[np.float32],
+        held_out: Array = None,
+    ) -> None:
+        self.model, self.reads_counts = model, reads_counts
+        self._gains, self._held_out = gains, held_out
 
     def predict(self, inputs: LevelInput, folds: Array | None) -> list[Array]:
         engine = inputs.engine
@@ -35,16 +44,16 @@ class LinearMember(Member, type_name="linear"):
         return [inputs.task.output_of_scores(engine, scores)]
 
     def feature_gains(self, n_threads: int) -> NDArray[np.float64]:
-        gains = self.model.gains.astype(np.float64)
-        return gains if self.reads_counts else np.maximum(gains, 0)
+        return self._gains.astype(np.float64)
 
     def to_state(self) -> State:
-        return {"reads_counts": self.reads_counts, **self.model.to_state()}
+        return {"gains": self._gains, **self.model.to_state()}
 
     @classmethod
     def from_state(cls, state: State, shape: LevelShape) -> Self:
         model = LinearModel.from_state(state, shape.n_counts or shape.n_features, shape.task.width)
-        return cls(model, read(state, "reads_counts", bool) and shape.n_counts > 0)
+        gains = read_array(state, "gains", np.float32, shape.n_counted_values or shape.n_features)
+        return cls(model, shape.n_counts > 0, gains)
 
 
 @dataclass
@@ -67,7 +76,13 @@ class LinearMemberSpec(MemberSpec):
         model = LinearModel.from_state(fitted["model"], columns.shape[1], task.width)
         factor, offsets = task.score_scale(fitted["held_out"], targets)
         held_out = fitted["held_out"] * factor + offsets
-        return LinearMember(model.rescaled(factor, offsets), self.reads_counts, held_out)
+        gains = fitted["gains"]
+        if inputs.counts:
+            gains = _gains_of_values(inputs.engine, inputs.counts, model, gains, job)
+        shares = np.maximum(gains, 0) / (np.maximum(gains, 0).sum() or 1)
+        return LinearMember(
+            model.rescaled(factor, offsets), self.reads_counts, shares.astype(np.float32), held_out
+        )
 
     def memory_needs(
         self, engine: Engine, targets: Targets, shape: LevelShape, folds: FoldPlan
@@ -82,3 +97,18 @@ class LinearMemberSpec(MemberSpec):
 
 def _columns(inputs: LevelInput) -> Columns:
     return inputs.counts or TableColumns(inputs.view.codes, inputs.view.feature_offsets)
+
+
+def _gains_of_values(
+    engine: Engine,
+    counts: LeafCounts,
+    model: LinearModel,
+    gains: NDArray[np.float64],
+    job: RidgeJob,
+) -> NDArray[np.float64]:
+    """A count does not tell where its windows lay, so this looks at some training samples again."""
+    rows = job.seed.child("importances").choice(len(job.targets), n_locating_samples(counts.model))
+    weights = job.sample_weights[rows]
+    targets = (job.targets[rows] - np.average(job.targets[rows], 0, weights)) * weights[:, None]
+    some = LeafCounts(counts.model, counts.signals[rows])
+    return gains_by_window(engine, some, gains, model.count_slopes, targets).ravel()

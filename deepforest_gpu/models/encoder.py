@@ -29,7 +29,7 @@ def split_columns(X: Samples, static: list[int]) -> tuple[Samples, Samples | Non
 
 @dataclass(frozen=True)
 class FeatureEncoder:
-    """The features are a scan's class vectors, its counts if they are stored, and then a table's."""
+    """The features are a scan's class vectors, any counts that it stores, and then a table's."""
 
     task: Task
     layout: InputLayout
@@ -81,15 +81,14 @@ class FeatureEncoder:
         return self.layout.sample_bytes + scanning + table + 8 * n_values * bool(self.static)
 
     def importances(self, traced: NDArray[np.float64], n_threads: int) -> NDArray[np.float64]:
-        """Of a sample's values, from those of the features and then of the layout's counts."""
+        """Of a sample's values, from those that `of_cascade` gives."""
         if self.scanner is None:
             return traced
         scanner, ends = self.scanner, [sum(self.layout.block_widths), self.layout.n_features]
-        blocks, static, counts = np.split(traced, ends)
-        features = np.zeros(sum(scanner.grain_widths) + scanner.n_counts)
-        features[: len(blocks)] += blocks
-        features[len(features) - len(counts) :] += counts
-        scanned = scanner.importances(n_threads, features).ravel() * max(features.sum(), 0)
+        blocks, static, counted = np.split(traced, ends)
+        features = np.pad(blocks, (0, sum(scanner.grain_widths) + scanner.n_counts - len(blocks)))
+        scanned = scanner.importances(n_threads, features, counted).ravel()
+        scanned *= blocks.sum() + counted.sum()
         values = np.insert(scanned, np.array(self.static, int) - np.arange(len(static)), static)
         return np.asarray(values / (values.sum() or 1.0))
 
@@ -109,7 +108,7 @@ class FeatureEncoder:
     def from_state(cls, state: State, sample_shape: tuple[int, ...]) -> Self:
         task, n_values = task_from_state(state["task"]), math.prod(sample_shape)
         static = read_list(state, "static", int) if "static" in state else []
-        scanner, allowed, n_counts = None, [[n_values]], 0
+        scanner, allowed, counted = None, [[n_values]], (0, 0)
         if "scan" in state:
             require(
                 static == sorted(set(static)) and all(0 <= one < n_values for one in static),
@@ -120,7 +119,8 @@ class FeatureEncoder:
             require(scanner.task.sizes == task.sizes, "sizes")
             choices = scanner.grain_widths, [*scanner.grain_widths, scanner.n_counts]
             allowed = [blocks for widths in choices for blocks in (widths, [sum(widths)]) if blocks]
-            n_counts = scanner.n_counts if state.get("reads_counts") else 0
+            if scanner.counts and state["reads_counts"]:
+                counted = scanner.n_counts, math.prod(scanner.counts.plan.layout.shape)
         n_binned = len(static) if scanner else n_values
         bins = Bins.from_state(state["bins"], n_binned) if n_binned else None
         blocks, n_augmented = read_list(state, "block_widths", int), read(state, "n_augmented", int)
@@ -129,5 +129,5 @@ class FeatureEncoder:
             state["value_dtype"] in (None, "float32", "float64") and (scanner or not static),
             "sizes",
         )
-        layout = InputLayout(blocks, n_augmented, state["value_dtype"], len(static), n_counts)
+        layout = InputLayout(blocks, n_augmented, state["value_dtype"], len(static), *counted)
         return cls(task, layout, scanner, bins, static)

@@ -1,4 +1,4 @@
-"""A whole scan: samples brought to one size, and described by class vectors, leaf counts or both."""
+"""A whole scan: samples at one size, described by class vectors, leaf counts or both."""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from ..data import Samples, Targets
 from ..data.binning import binning_needs
 from ..data.samples import reshaped
 from ..engines import Engine
-from ..inspection.scan_importances import of_leaf_counts, of_scan, stretched
+from ..inspection.scan_importances import of_scan, stretched
 from ..scanning import (
     LeafCountModel,
     LeafCountPlan,
@@ -25,6 +25,7 @@ from ..scanning import (
     count_values,
 )
 from ..scanning.layout import layout_from_state
+from ..scanning.leaf_credits import gains_by_cell
 from ..scanning.resizing import resized, sample_sizes
 from ..tasks import Task, task_from_state
 from ..utils import Array, MemoryNeed, Seed, State, on_host, require, take, to_host
@@ -67,7 +68,7 @@ class ScannerPlan:
 
 @dataclass(frozen=True)
 class ScannerModel:
-    """Its features are any class vectors, and then any leaf counts. The fields are as in the plan."""
+    """Its features are any class vectors, and then any leaf counts."""
 
     layout: SampleLayout
     common: SampleLayout | None
@@ -146,7 +147,7 @@ class ScannerModel:
             yield from self.vectors.outputs(engine, padded, held_out.folds)
 
     def leaf_counts(self, engine: Engine, X: Samples) -> LeafCounts | None:
-        return self.counts and self.counts.counts(engine, X, self._layout_of(X))
+        return self.counts.counts(engine, X, self._layout_of(X)) if self.counts else None
 
     def transform(self, engine: Engine, X: Samples, held_out: HeldOut | None = None) -> Array:
         """The features as floats, on X's device."""
@@ -161,8 +162,13 @@ class ScannerModel:
                 features[rows, first_count:] = count_values(fetch(codes))
         return to_input_device(features, X)
 
-    def importances(self, n_threads: int, features: Array = None) -> NDArray[np.float64]:
-        """Of a training sample's values, given those of the features, or else taking all alike."""
+    def importances(
+        self, n_threads: int, features: Array = None, values: Array = ()
+    ) -> NDArray[np.float64]:
+        """Of a training sample's values, given those of the features, or else taking all alike.
+
+        `values` are any that are known already, for a sample of the common size.
+        """
         first_count = sum(self.grain_widths)
         features = np.ones(first_count + self.n_counts) if features is None else features
         of_vectors, of_counts = np.split(features, [first_count])
@@ -170,7 +176,8 @@ class ScannerModel:
         if self.vectors:
             heat += of_scan(self.vectors, of_vectors, n_threads) * of_vectors.sum()
         if self.counts:
-            heat += of_leaf_counts(self.counts, of_counts) * max(of_counts.sum(), 0)
+            heat += gains_by_cell(self.counts, of_counts)
+        heat.reshape(-1)[: len(values)] += values
         return np.asarray(self.layout.from_images(stretched(heat, self.layout.size)[None])[0])
 
     def to_state(self) -> State:

@@ -85,7 +85,7 @@ def reserve_validation(
     rows = np.arange(len(targets))[targets.nonzero_rows]
     numbers = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
     sizes = np.bincount(numbers)
-    order = np.argsort(seed.child("reserve").keys(len(sizes)), kind="stable")
+    order = seed.child("reserve").permutation(len(sizes))
     n_wanted = min(len(rows) * defaults.RESERVED_FRACTION, defaults.MAX_RESERVED)
     chosen = order[sizes[order].cumsum() <= n_wanted]
     if len(chosen) < defaults.MIN_RESERVED:

@@ -90,7 +90,7 @@ def plan_deep_forest(
         checks.check_non_negative("tol", model.tol),
     )
     folds = plan_folds(model.cv, X, targets, groups)
-    scanner = read and plan_scanner(read, X, targets, task, groups)
+    scanner = plan_scanner(read, X, targets, task, groups) if read else None
     if (
         read
         and scanner
@@ -139,7 +139,7 @@ def _check_level(model: DeepForestParams, targets: Targets, n_folds: int) -> Lev
 
 
 def _with_counts(config: LevelConfig, model: DeepForestParams, has_others: bool) -> LevelConfig:
-    """A linear member reads the counts. "auto" keeps its forests only if there are other features."""
+    """A linear member reads the counts. "auto" keeps its forests only for other features."""
     linear = LinearMemberSpec(reads_counts=True)
     if not checks.is_word(model.forests, "auto"):
         members = [linear if isinstance(one, LinearMemberSpec) else one for one in config.members]
@@ -159,17 +159,16 @@ def _check_layout(
     X: Samples,
 ) -> InputLayout:
     cycled = check_choice("grains", model.grains, ("concat", "cycle")) == "cycle"
-    widths, n_counts = [math.prod(X.shape[1:])], 0
+    widths, n_counts, n_counted = [math.prod(X.shape[1:])], 0, 0
     if scanner:
         widths = scanner.vectors.shape.grain_widths if scanner.vectors else []
-        reads_counts = [member.reads_counts for member in config.members]
-        n_counts = scanner.counts.n_codes if scanner.counts else 0
-        # Counts are many, so they are stored only for the forests that the user has asked to read them.
-        is_wanted = not any(reads_counts) or not (
-            widths or all(reads_counts) or checks.is_word(model.forests, "auto")
-        )
-        widths = [*widths, n_counts] if n_counts and is_wanted else widths or [0]
-        n_counts *= any(reads_counts)
+    if scanner and scanner.counts:
+        readers = [member.reads_counts for member in config.members]
+        if any(readers):
+            n_counts, n_counted = scanner.counts.n_codes, math.prod(scanner.counts.layout.shape)
+        # Counts are many, so they become columns only for members that would else go without.
+        has_enough = widths or all(readers) or checks.is_word(model.forests, "auto")
+        widths = widths or [0] if n_counts and has_enough else [*widths, scanner.counts.n_codes]
     n_augmented = config.n_outputs * task.width
     check_limit(
         sum(widths) + n_static + n_augmented, limits.MAX_FEATURES, "features and vector entries"
@@ -180,6 +179,5 @@ def _check_layout(
             " only our forests."
         )
     value_dtype = np.result_type(X.dtype, task.vector_dtype).name if config.needs_values else None
-    return InputLayout(
-        widths if cycled else [sum(widths)], n_augmented, value_dtype, n_static, n_counts
-    )
+    blocks = widths if cycled else [sum(widths)]
+    return InputLayout(blocks, n_augmented, value_dtype, n_static, n_counts, n_counted)

@@ -26,14 +26,15 @@ def draw_ferns(
 ) -> Ferns:
     """`planes` are those of some samples of that size, or else of those widths."""
     shape = spec.n_ferns, spec.depth
-    is_single = _chance(seed.child("single"), defaults.SINGLE_TAP_SHARE, shape)
+    n_kinds = planes.shape[1] // n_channels
+    is_single = _chance(seed.child("single"), defaults.SINGLE_TAP_SHARES[n_kinds == 1], shape)
     n_taps = np.where(is_single & (spec.max_taps == 2) | (math.prod(window) < 2), 1, spec.max_taps)
     # Each pair of taps is two different places. Taps that are not used repeat one, and cancel.
     firsts = _below(seed.child("firsts"), math.prod(window), (*shape, 2))
     gaps = 1 + _below(seed.child("gaps"), max(1, math.prod(window) - 1), (*shape, 2))
     gaps[..., 1] *= n_taps == 4
     places = np.stack([firsts, (firsts + gaps) % math.prod(window)], axis=-1).reshape(*shape, 4)
-    tap_planes = _draw_planes(shape, n_channels, planes.shape[1] // n_channels, n_taps, seed)
+    tap_planes = _draw_planes(shape, n_channels, n_kinds, n_taps, seed)
     taps = np.stack([tap_planes, *np.divmod(places, window[1])], axis=-1)
 
     samples = _below(seed.child("samples"), len(planes), (*shape, N_WINDOWS))

@@ -66,7 +66,7 @@ class LeafCountPlan:
         return n_planes(self.layout.n_channels, self.layout.is_sequence) * height * width
 
     def signal_bytes(self, n_values: int) -> int:
-        """That a sample of so many values holds: itself and a resized copy, while they are joined."""
+        """For a sample of so many values and its resized copy; twice, while blocks are joined."""
         return 2 * 2 * (math.prod(self.layout.shape) + n_values * self.layout.is_sequence)
 
     def working_bytes(self, n_values: int) -> int:
@@ -105,13 +105,12 @@ class LeafCountModel:
     @classmethod
     def fit(cls, plan: LeafCountPlan, X: Samples, layout: SampleLayout, seed: Seed) -> Self:
         """`layout` is X's. This reads only a few samples, on the host."""
-        n_drawn = plan.n_drawn(len(X))
-        rows = np.sort(np.argsort(seed.child("samples").keys(len(X)), kind="stable")[:n_drawn])
+        rows = seed.child("samples").choice(len(X), plan.n_drawn(len(X)))
         images, is_sequence = layout.as_images(host_rows(X, rows)), layout.is_sequence
         quantizer = SignalQuantizer.fit(images)
         signals = quantizer.transform(images, plan.layout.size, is_sequence)
         ferns = {}
-        for index, planes, size, widths in _planes_by_spec(plan, signals):
+        for index, planes, size, widths in planes_by_spec(plan, signals):
             spec, own_seed = plan.specs[index], seed.child("ferns", index)
             ferns[index] = draw_ferns(
                 spec, plan.window, layout.n_channels, planes, size, widths, own_seed
@@ -168,7 +167,7 @@ class LeafCountModel:
 
 @dataclass(frozen=True)
 class LeafCounts:
-    """Some samples' counts. They are far larger than the samples, so are made when they are read."""
+    """Some samples' counts. They are far larger than the samples, so are made when read."""
 
     model: LeafCountModel
     signals: Signals
@@ -193,7 +192,7 @@ class LeafCounts:
         starts = [0, *accumulate(spec.n_codes for spec in plan.specs)]
         longest = signals.resized if signals.native is None else signals.native
         for part in slices(len(signals), self.model.rows_at_once(engine, longest[0].size)):
-            for index, planes, size, widths in _planes_by_spec(plan, signals[part]):
+            for index, planes, size, widths in planes_by_spec(plan, signals[part]):
                 out = codes[part, starts[index] : starts[index + 1]]
                 ferns = self.model.ferns[index]
                 engine.count_leaves(
@@ -206,7 +205,7 @@ def _quantize(quantizer: SignalQuantizer, layout: SampleLayout, size: Pair, X: A
     return quantizer.transform(layout.as_images(X), size, layout.is_sequence)
 
 
-def _planes_by_spec(
+def planes_by_spec(
     plan: LeafCountPlan, signals: Signals
 ) -> Iterator[tuple[int, Array, Pair, Array | None]]:
     """Yields each spec's index, its planes, the samples' size, and any widths of their own."""
@@ -214,6 +213,7 @@ def _planes_by_spec(
     for native in set(is_native):
         indices: Sequence[int] = [index for index, own in enumerate(is_native) if own == native]
         values, widths = (signals.native, signals.lengths) if native else (signals.resized, None)
+        assert values is not None
         dilations = sorted({plan.specs[index].dilation for index in indices})
         all_planes = dilated_planes(values, plan.window, dilations, plan.layout.is_sequence)
         for dilation, planes in zip(dilations, all_planes, strict=True):

@@ -83,7 +83,7 @@ class SignalQuantizer:
 
 
 def _as_integers(steps: Array) -> Array:
-    """With channels first. A missing value takes the last one before it in its row, or the first."""
+    """With channels first. A missing value takes the last before it in its row, or the first."""
     arrays = get_namespace(steps)
     steps = arrays.ascontiguousarray(arrays.rint(steps).transpose(0, 3, 1, 2))
     present = steps == steps

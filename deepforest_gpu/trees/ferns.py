@@ -28,7 +28,7 @@ class FernSpec:
     @property
     def n_codes(self) -> int:
         """The counts that they give a sample: by fern, then cell, then leaf."""
-        return self.n_ferns * self.cells[0] * self.cells[1] * 2**self.depth
+        return self.n_ferns * self.cells[0] * self.cells[1] << self.depth
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,10 @@ class Ferns:
         dilation, resized = read(state, "dilation", int), read(state, "resized", bool)
         ferns = cls(FernSpec(n_ferns, depth, max_taps, dilation, (down, across), resized), tests)
         are_inside = ((ferns.taps >= 0) & (ferns.taps < (n_planes, *window))).all()
-        require(dilation > 0 and are_inside, "ferns")
+        are_paired = (ferns.taps[:, :, 2] == ferns.taps[:, :, 3]).all(axis=2) | (
+            tests[..., N_TAPS] > 2
+        )
+        require(dilation > 0 and are_inside and are_paired.all(), "ferns")
         return ferns
 
 
@@ -70,6 +73,10 @@ class CountRequest:
     widths: Array | None  # int32 (n_samples,): each sample's own number across, if they differ
     max_positions: int  # of a sample, past which they are subsampled
     codes: Array  # uint8 (n_samples, n_codes): where the counts go
+
+    @property
+    def window_shape(self) -> tuple[int, ...]:
+        return len(self.planes), self.ferns.spec.n_ferns, *self.positions
 
     def record(self, tests: Array, samples: slice = slice(None)) -> Record:
         """The kernels' LeafCounting. `tests` are the ferns', on the device."""

@@ -21,3 +21,10 @@ class Seed:
         """Random 64-bit words, of shape (count,). NumPy promises never to change them."""
         sequence = np.random.SeedSequence(self.root, spawn_key=self.path)
         return np.random.PCG64(sequence).random_raw(count)
+
+    def permutation(self, length: int) -> NDArray[np.intp]:
+        return np.argsort(self.keys(length), kind="stable")
+
+    def choice(self, length: int, count: int) -> NDArray[np.intp]:
+        """At most `count` different numbers below `length`, in ascending order."""
+        return np.sort(self.permutation(length)[:count])

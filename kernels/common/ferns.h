@@ -19,7 +19,7 @@ struct FernTest {
 };
 
 // A window, and its weights in the corners of a square of four cells.
-struct Position {
+struct FernWindow {
   int32 offset;
   uint32 first_cell;
   uint16 weights[4];  // by row, then column. They add up to CELL_STEPS squared, or to 0 past a row
@@ -29,22 +29,32 @@ struct LeafCounting {
   const int16* planes;    // (n_samples, n_planes, padded height, padded width)
   const int32* widths;    // each sample's positions across; null if all have `width`
   const FernTest* tests;  // (n_ferns, depth)
-  uint8* codes;           // (n_samples, n_ferns, cells down, cells across, leaves)
+  void* codes;            // (n_samples, n_ferns, cells down, cells across, leaves)
   int64 sample_stride, codes_stride;
   int32 plane_stride, row_stride, dilation;
   uint32 n_samples, height, width, n_ferns, depth, max_taps, cells_down, cells_across, max_runs;
 
   PORTABLE uint32 n_cells() const { return cells_down * cells_across; }
   PORTABLE uint32 width_of(uint32 sample) const { return widths ? uint32(widths[sample]) : width; }
+  // One fern's items of `codes`, which are bytes if they are counts, and int16 if they are credits.
+  template <class Item>
+  PORTABLE Item* items(uint32 sample, uint32 fern) const {
+    return reinterpret_cast<Item*>(static_cast<char*>(codes) + sample * codes_stride) +
+           (int64(fern) * n_cells() << depth);
+  }
+  // A window's index among a sample's, from its offset.
+  PORTABLE uint32 window_index(int32 offset) const {
+    return uint32(offset / row_stride) * width + uint32(offset % row_stride);
+  }
   PORTABLE int32 offset(Tap tap) const {
     return tap.plane * plane_stride + (tap.down * row_stride + tap.across) * dilation;
   }
 };
 
 // The positions of one sample. Past `max_runs`, one run is drawn from each of equal stretches.
-class Positions {
+class FernWindows {
  public:
-  PORTABLE Positions(const LeafCounting& job, uint32 sample)
+  PORTABLE FernWindows(const LeafCounting& job, uint32 sample)
       : width_(job.width_of(sample)),
         runs_across_((width_ + RUN_LENGTH - 1) / RUN_LENGTH),
         all_runs_(runs_across_ * job.height),
@@ -52,7 +62,7 @@ class Positions {
 
   PORTABLE uint32 size() const { return n_runs_ * RUN_LENGTH; }
 
-  PORTABLE Position at(const LeafCounting& job, uint32 index) const {
+  PORTABLE FernWindow at(const LeafCounting& job, uint32 index) const {
     uint32 run = index / RUN_LENGTH;
     if (n_runs_ < all_runs_) {
       run = uint32((uint64(run) * all_runs_ + below(draw_32(0, run), all_runs_)) / n_runs_);
@@ -89,4 +99,16 @@ PORTABLE float count_scale(uint32 total) {
 }
 PORTABLE uint8 count_code(uint32 count, float scale) {
   return uint8(int32(square_root(float(int32(count)) * scale) + 0.5f));
+}
+
+// The mean of the credits for a leaf in a window's cells. `credits` are one fern's, like its codes.
+PORTABLE int16 window_credit(const LeafCounting& job, const int16* credits, uint32 first_cell,
+                             const uint32 (&weights)[4], uint32 leaf) {
+  int32 sum = CELL_STEPS * CELL_STEPS / 2;
+  for (uint32 corner = 0; corner < 4; ++corner) {
+    const uint32 cell = first_cell + corner / 2 * job.cells_across + corner % 2;
+    if (weights[corner]) sum += int32(weights[corner]) * credits[(cell << job.depth) + leaf];
+  }
+  static_assert(CELL_STEPS == 16);
+  return int16(sum >> 8);
 }

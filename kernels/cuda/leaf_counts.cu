@@ -5,41 +5,54 @@
 
 constexpr uint32 COUNTING_THREADS = 256;
 
+// One fern's tests, in registers.
 template <uint32 MAX_TAPS>
-PORTABLE void tally_leaves(const LeafCounting& job, uint32 sample, uint32 fern, Position* staged,
-                           uint32* tallies) {
-  int32 taps[MAX_FERN_DEPTH][MAX_TAPS], thresholds[MAX_FERN_DEPTH], second_masks[MAX_FERN_DEPTH];
+class Fern {
+ public:
+  PORTABLE Fern(const LeafCounting& job, uint32 fern) : depth_(job.depth) {
 #pragma unroll
-  for (uint32 level = 0; level < MAX_FERN_DEPTH; ++level) {
-    const FernTest& test = job.tests[fern * job.depth + smaller(level, job.depth - 1)];
+    for (uint32 level = 0; level < MAX_FERN_DEPTH; ++level) {
+      const FernTest& test = job.tests[fern * depth_ + smaller(level, depth_ - 1)];
 #pragma unroll
-    for (uint32 tap = 0; tap < MAX_TAPS; ++tap) taps[level][tap] = job.offset(test.taps[tap]);
-    thresholds[level] = test.threshold;
-    second_masks[level] = test.n_taps > 1 ? -1 : 0;
+      for (uint32 tap = 0; tap < MAX_TAPS; ++tap) taps_[level][tap] = job.offset(test.taps[tap]);
+      thresholds_[level] = test.threshold;
+      second_masks_[level] = test.n_taps > 1 ? -1 : 0;
+    }
   }
+
+  PORTABLE uint32 leaf(const int16* window) const {
+    uint32 leaf = 0;
+#pragma unroll
+    for (uint32 level = 0; level < MAX_FERN_DEPTH; ++level) {
+      if (level < depth_) {
+        const int32* taps = taps_[level];
+        int32 value = __ldg(window + taps[0]) - (__ldg(window + taps[1]) & second_masks_[level]);
+        if constexpr (MAX_TAPS == 4) value += __ldg(window + taps[2]) - __ldg(window + taps[3]);
+        leaf += leaf + (int16(value) > thresholds_[level]);
+      }
+    }
+    return leaf;
+  }
+
+ private:
+  uint32 depth_;
+  int32 taps_[MAX_FERN_DEPTH][MAX_TAPS], thresholds_[MAX_FERN_DEPTH], second_masks_[MAX_FERN_DEPTH];
+};
+
+template <uint32 MAX_TAPS>
+PORTABLE void tally_leaves(const LeafCounting& job, uint32 sample, const Fern<MAX_TAPS> fern,
+                           FernWindow* staged, uint32* tallies) {
   const int16* planes = job.planes + sample * job.sample_stride;
   const uint32 cell_stride = WARP << job.depth;
-  const Positions positions(job, sample);
+  const FernWindows positions(job, sample);
   for (uint32 first = 0; first < positions.size(); first += COUNTING_THREADS) {
     const uint32 n_staged = smaller(COUNTING_THREADS, positions.size() - first);
     if (threadIdx.x < n_staged) staged[threadIdx.x] = positions.at(job, first + threadIdx.x);
     __syncthreads();
     for (uint32 index = warp_index(); index < n_staged; index += COUNTING_THREADS / WARP) {
-      const Position position = staged[index];
+      const FernWindow position = staged[index];
       if (!position.weights[0]) continue;
-      const int16* window = planes + position.offset;
-      uint32 leaf = 0;
-#pragma unroll
-      for (uint32 level = 0; level < MAX_FERN_DEPTH; ++level) {
-        if (level < job.depth) {
-          int32 value = __ldg(window + taps[level][0]);
-          value -= __ldg(window + taps[level][1]) & second_masks[level];
-          if constexpr (MAX_TAPS == 4) {
-            value += __ldg(window + taps[level][2]) - __ldg(window + taps[level][3]);
-          }
-          leaf += leaf + (int16(value) > thresholds[level]);
-        }
-      }
+      const uint32 leaf = fern.leaf(planes + position.offset);
       uint32* tally = tallies + position.first_cell * cell_stride + leaf * WARP;
 #pragma unroll
       for (uint32 corner = 0; corner < 4; ++corner) {
@@ -53,9 +66,9 @@ PORTABLE void tally_leaves(const LeafCounting& job, uint32 sample, uint32 fern, 
 }
 
 // The grid is (samples, groups of ferns). Shared memory holds a word for each code of the group.
-extern "C" __global__ void __launch_bounds__(COUNTING_THREADS)
+extern "C" __global__ void __launch_bounds__(COUNTING_THREADS, 2)
     count_leaves(const LeafCounting job) {
-  __shared__ Position staged[COUNTING_THREADS];
+  __shared__ FernWindow staged[COUNTING_THREADS];
   DYNAMIC_SHARED(memory);
   uint32* tallies = reinterpret_cast<uint32*>(memory);  // by cell, leaf and lane
   const uint32 sample = blockIdx.x, fern = blockIdx.y * WARP + lane_index();
@@ -66,12 +79,12 @@ extern "C" __global__ void __launch_bounds__(COUNTING_THREADS)
   tallies += lane_index();
   const uint32 tested = smaller(fern, job.n_ferns - 1);
   if (job.max_taps == 4) {
-    tally_leaves<4>(job, sample, tested, staged, tallies);
+    tally_leaves(job, sample, Fern<4>(job, tested), staged, tallies);
   } else {
-    tally_leaves<2>(job, sample, tested, staged, tallies);
+    tally_leaves(job, sample, Fern<2>(job, tested), staged, tallies);
   }
   if (fern >= job.n_ferns) return;
-  uint8* codes = job.codes + sample * job.codes_stride + int64(fern) * n_cells * n_leaves;
+  uint8* codes = job.items<uint8>(sample, fern);
   for (uint32 cell = warp_index(); cell < n_cells; cell += COUNTING_THREADS / WARP) {
     const uint32* counts = tallies + cell * n_leaves * WARP;
     uint32 total = 0;
@@ -87,5 +100,26 @@ extern "C" __global__ void __launch_bounds__(COUNTING_THREADS)
       *reinterpret_cast<uint4*>(codes + cell * n_leaves + first) =
           make_uint4(words[0], words[1], words[2], words[3]);
     }
+  }
+}
+
+// A warp owns one fern on one sample, and its lanes take neighbouring windows, so that they write
+// side by side. The grid is (samples, groups of ferns).
+extern "C" __global__ void __launch_bounds__(COUNTING_THREADS, 2)
+    credit_windows(const LeafCounting job, int16* out) {
+  const uint32 sample = blockIdx.x, number = blockIdx.y * (COUNTING_THREADS / WARP) + warp_index();
+  if (number >= job.n_ferns) return;
+  const Fern<4> fern(job, number);  // taps that a test lacks cancel
+  const int16* planes = job.planes + sample * job.sample_stride;
+  const int16* credits = job.items<const int16>(sample, number);
+  out += (int64(sample) * job.n_ferns + number) * job.height * job.width;
+  const FernWindows positions(job, sample);
+  for (uint32 index = lane_index(); index < positions.size(); index += WARP) {
+    const FernWindow position = positions.at(job, index);
+    const uint16* own = position.weights;
+    if (!own[0]) continue;
+    out[job.window_index(position.offset)] =
+        window_credit(job, credits, position.first_cell, {own[0], own[1], own[2], own[3]},
+                      fern.leaf(planes + position.offset));
   }
 }

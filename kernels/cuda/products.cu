@@ -139,12 +139,12 @@ PORTABLE void multiply_tile(const Product& product, int64 stretch) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(PRODUCT_THREADS)
+extern "C" __global__ void __launch_bounds__(PRODUCT_THREADS, 2)
     multiply_bytes(const Product product, int64 stretch) {
   multiply_tile<int8>(product, stretch);
 }
 
-extern "C" __global__ void __launch_bounds__(PRODUCT_THREADS)
+extern "C" __global__ void __launch_bounds__(PRODUCT_THREADS, 2)
     multiply_wide(const Product product, int64 stretch) {
   multiply_tile<int16>(product, stretch);
 }

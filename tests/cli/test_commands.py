@@ -209,7 +209,7 @@ def test_arrays(shape, names, fit_options, predict_options, scan):
     summary = run("inspect model").stdout
     assert f"samples of shape {shape}" in summary
     assert f"Scan: layout {scan}," in summary if scan else "Scan:" not in summary
-    np.savez("other.npz", np.zeros((3, 5)))
+    np.savez("other.npz", np.zeros((3, 5, 2, 2)))
     assert f"fitted on shape {shape}" in run("predict model other.npz", 1).stderr
 
 

@@ -231,7 +231,9 @@ def test_cuml_gets_a_bounded_sample_of_real_windows(stand_in, free_of_cost, monk
     signals = np.arange(6 * 40).reshape(6, 40)
     scanner = MultiGrainedScanner(windows=[4], forests=["random"], n_trees=3, device="cuda")
     scanner.set_params(slopes=False)
-    codes = scanner.fit(signals, np.arange(6) % 2)._model.scan.bins.edges[0].searchsorted(signals)
+    codes = (
+        scanner.fit(signals, np.arange(6) % 2)._model.vectors.bins.edges[0].searchsorted(signals)
+    )
     windows = {tuple(row[start : start + 4]) for row in codes for start in range(37)}
     assert [fit.X.shape for fit in stand_in] == [(100, 4)] * 3
     assert all(tuple(row) in windows for fit in stand_in for row in fit.X)

@@ -36,6 +36,11 @@ FITS = [
     ),
     (DeepForestRegressor(**SMALL, forests=["extra"]), (X, TARGETS), {}),
     (DeepForestClassifier(**SMALL, forests=["extra"], scanner=SCANNER), (IMAGES, LABELS[:40]), {}),
+    (
+        DeepForestClassifier(**SMALL, scanner=MultiGrainedScanner(n_ferns=8)),
+        (IMAGES, LABELS[:40]),
+        {},
+    ),
     (ForestClassifier(n_estimators=2, combine="product", random_state=0), (X, LABELS), {}),
     (JointForest(n_estimators=7, random_state=0), (X, LABELS, TARGETS), {}),
 ]

@@ -47,7 +47,7 @@ def test_a_bar_shows_on_long_work_that_is_watched(
     monkeypatch.setattr(progress, "LONG_SECONDS", long_seconds)
     DeepForestClassifier(n_trees=5, max_levels=1, verbose=verbose).fit(IMAGES, Y)
     written = sys.stderr.getvalue()
-    assert "grain 1 of" in written if shown else not written
+    assert "Growing level 1" in written if shown else not written
 
 
 def test_the_bar_follows_each_stage_from_its_start(monkeypatch):

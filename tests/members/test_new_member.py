@@ -36,8 +36,9 @@ class Histogram(Member, type_name="histogram"):
         return {"column": self.column, "counts": self.counts}
 
     @classmethod
-    def from_state(cls, state, n_features, task):
-        return cls(state["column"], read_array(state, "counts", np.float64, None, 256, task.width))
+    def from_state(cls, state, shape):
+        counts = read_array(state, "counts", np.float64, None, 256, shape.task.width)
+        return cls(state["column"], counts)
 
 
 @dataclass

@@ -1,4 +1,5 @@
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -31,6 +32,12 @@ FITS = {
         X[:, :2],
     ),
     "scan": (DeepForestClassifier(**SMALL, forests=["extra"], scanner=SCANNER), IMAGES, Y[:60]),
+    "counts": (
+        DeepForestClassifier(**SMALL, scanner=MultiGrainedScanner(n_ferns=4)),
+        IMAGES,
+        Y[:60],
+    ),
+    "linear": (DeepForestClassifier(**SMALL, forests=["linear"]), X, Y),
 }
 
 
@@ -79,6 +86,21 @@ def test_a_card_stays_within_the_limit(name, meter):
     before, many = meter.live_bytes, np.concatenate([samples] * 4)
     np.testing.assert_array_equal(limited.predict(many), model.predict(many))
     assert meter.peak_bytes - before < 1.2 * limit
+
+
+@pytest.mark.parametrize(
+    ("shape", "n_ferns"), [((300, 200, 1), 512), ((2100, 12, 12), 16), ((20, 200, 200, 3), 16)]
+)
+def test_the_host_stays_within_the_limit_with_leaf_counts(shape, n_ferns):
+    samples, y = RNG.random(shape, np.float32), np.arange(shape[0]) % 3
+    model = DeepForestClassifier(scanner=MultiGrainedScanner(n_ferns=n_ferns), device="cpu")
+    model.set_params(memory_limit=least_bytes(model, samples, y))
+    tracemalloc.start()
+    try:
+        model.fit(samples, y).predict(samples)
+        assert tracemalloc.get_traced_memory()[1] < model.memory_limit
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_refusal_names_the_setting_to_lower():

@@ -82,7 +82,7 @@ def test_the_automatic_plan_fits_any_shape(shape):
 def test_max_windows_caps_what_a_tree_learns_from():
     def n_nodes(most):
         model = scanner(windows=[2], max_windows=most).fit(IMAGES, LABELS)
-        return len(model._model.scan.forests[0][0].arrays.nodes)
+        return len(model._model.vectors.forests[0][0].arrays.nodes)
 
     assert n_nodes(1) == 3 < n_nodes(100) < n_nodes(None)
 

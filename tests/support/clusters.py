@@ -68,7 +68,9 @@ def forests_of(model):
     fitted = model._model
     if hasattr(fitted, "forest"):
         return [fitted.forest]
-    scanned = [forest for grain in fitted.scan.forests for forest in grain] if fitted.scan else []
+    scanner = fitted.encoder.scanner if hasattr(fitted, "cascade") else fitted
+    grains = scanner.vectors.forests if scanner and scanner.vectors else []
+    scanned = [forest for grain in grains for forest in grain]
     levels = fitted.cascade.levels if hasattr(fitted, "cascade") else []
     return scanned + [one for level in levels for member in level.members for one in member.forests]
 

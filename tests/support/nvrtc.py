@@ -22,7 +22,8 @@ ALL_VARIANTS = [
 ]
 # Between them, each value of each constant.
 MODULES = {
-    "shared": None,
+    "shared": kernels.SHARED,
+    "linear": kernels.LINEAR,
     "random": GrowthVariant(GINI, AXIS, False, False),
     "oblique_extra": GrowthVariant(GINI, OBLIQUE, True, False),
     "oblique_extra_missing": GrowthVariant(GINI, OBLIQUE, True, True),
@@ -82,7 +83,7 @@ def _innermost_gather_loops(lines):
 
 
 if __name__ == "__main__":
-    for variant in None, *ALL_VARIANTS:
+    for variant in kernels.SHARED, kernels.LINEAR, *ALL_VARIANTS:
         compiled = compile_kernels(sys.argv[1], variant)
         print(variant, compiled.report.rstrip("\0"), sep="\n")
         print("Spills in gather loops:", gather_spills(compiled.cubin), flush=True)

@@ -4,7 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deepforest_gpu import DeepForestClassifier, ForestClassifier, ForestRegressor
+from deepforest_gpu import (
+    DeepForestClassifier,
+    ForestClassifier,
+    ForestRegressor,
+    MultiGrainedScanner,
+)
 from deepforest_gpu.data import Targets, View
 from deepforest_gpu.data.training_set import TrainingSet, stratified_folds
 from deepforest_gpu.engines.cuml.engine import copy_rows
@@ -131,5 +136,8 @@ def exercise_every_kernel():
     forest = ForestClassifier(n_estimators=40, combine="product", oob_score=True, device="cuda")
     forest.fit(X[:20], y[:20]).apply(X[:20])
     forest.predict(X[:20]), forest.predict_proba(X[:20])
+    scanner = MultiGrainedScanner(n_ferns=2)
+    mixed = DeepForestClassifier(forests=["linear", "extra"], n_trees=2, cv=2, scanner=scanner)
+    mixed.set_params(max_levels=1, device="cuda").fit(X[:100].reshape(10, 20), np.arange(10) % 2)
     model = DeepForestClassifier(forests=["random", "extra"], n_trees=2, cv=2, max_levels=1)
     return model.set_params(device="cuda").fit(X[:600], y[:600])

@@ -133,6 +133,9 @@ class CudaEngine:
     def count_leaves(self, request: CountRequest) -> None:
         linear.count_leaves(self.gpu, request)
 
+    def credit_windows(self, request: CountRequest) -> Array:
+        return linear.credit_windows(self.gpu, request)
+
     def standardize(self, codes: Array, scales: Array) -> None:
         linear.standardize(self.gpu, codes, scales)
 

@@ -28,6 +28,15 @@ def count_leaves(gpu: Device, request: CountRequest) -> None:
         )
 
 
+def credit_windows(gpu: Device, request: CountRequest) -> Array:
+    out, tests = gpu.cupy.zeros(request.window_shape, np.int16), gpu.upload(request.ferns.tests)
+    grid = len(out), blocks_for(len(tests), COUNTING_THREADS // WARP)
+    gpu.linear_kernels.launch(
+        "credit_windows", grid, COUNTING_THREADS, as_argument(request.record(tests)), out
+    )
+    return out
+
+
 def standardize(gpu: Device, codes: Array, scales: Array) -> None:
     n_rows, n_columns = codes.shape
     across = blocks_for(n_columns, 4 * STANDARDIZE_THREADS)

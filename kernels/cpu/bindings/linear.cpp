@@ -40,6 +40,10 @@ void define_linear(nb::module_& module) {
     const auto job = from_record<LeafCounting>(record);
     with_workers(n_threads, [&](Workers& workers) { count_leaves(job, workers); });
   });
+  module.def("credit_windows", [](nb::bytes record, Packed<int16> out, int n_threads) {
+    const auto job = from_record<LeafCounting>(record);
+    with_workers(n_threads, [&](Workers& workers) { credit_windows(job, out.data(), workers); });
+  });
   module.def("multiply", [](nb::bytes record, uint32 max_vector_bits, int n_threads) {
     const auto product = from_record<Product>(record);
     with_workers(n_threads, [&](Workers& workers) { multiply(product, max_vector_bits, workers); });

@@ -36,6 +36,26 @@ class Counter {
     }
   }
 
+  void credit(uint32 sample, uint32 first_fern, uint32 end_fern, int16* all_out) {
+    load(sample);
+    for (uint32 fern = first_fern; fern < end_fern; ++fern) {
+      job_.max_taps == 4 ? find_leaves<4>(fern, 0) : find_leaves<2>(fern, 0);
+      const int16* credits = job_.items<const int16>(sample, fern);
+      int16* out = all_out + (int64(sample) * job_.n_ferns + fern) * job_.height * job_.width;
+      for (size_t run = 0; run < runs_.size(); ++run) {
+        int16* to = out + runs_[run].window;
+        const size_t end = run + 1 < runs_.size() ? runs_[run + 1].first : weights_.size();
+        for (size_t index = runs_[run].first; index < end; ++index) {
+          const Corners own = weights_[index];
+          *to++ = job_.n_cells() == 1
+                      ? credits[leaves_[index]]
+                      : window_credit(job_, credits, squares_[index] / (FERNS_AT_ONCE * MAX_LEAVES),
+                                      {own[0], own[1], own[2], own[3]}, leaves_[index]);
+        }
+      }
+    }
+  }
+
  private:
   // A copy, so that a row's last run may read past the sample's end.
   void load(uint32 sample) {
@@ -44,12 +64,15 @@ class Counter {
     std::copy_n(job_.planes + sample * job_.sample_stride, job_.sample_stride, planes_.begin());
     if (job_.width_of(sample) == width_) return;
     width_ = job_.width_of(sample);
-    const Positions positions(job_, sample);
+    const FernWindows positions(job_, sample);
     runs_.clear(), weights_.clear(), squares_.clear();
     for (uint32 index = 0; index < positions.size(); ++index) {
-      const Position position = positions.at(job_, index);
+      const FernWindow position = positions.at(job_, index);
       const uint16* weights = position.weights;
-      if (index % RUN_LENGTH == 0) runs_.push_back({position.offset, uint32(weights_.size())});
+      if (index % RUN_LENGTH == 0) {
+        runs_.push_back(
+            {position.offset, uint32(weights_.size()), job_.window_index(position.offset)});
+      }
       if (!weights[0]) continue;
       weights_.push_back(Corners{weights[0], weights[1], weights[2], weights[3]});
       squares_.push_back(position.first_cell * FERNS_AT_ONCE * MAX_LEAVES);
@@ -133,7 +156,7 @@ class Counter {
         }
       }
     }
-    uint8* codes = job_.codes + sample * job_.codes_stride + int64(fern) * n_cells * n_leaves;
+    uint8* codes = job_.items<uint8>(sample, fern);
     for (uint32 cell = 0; cell < n_cells; ++cell) {
       const uint32* counts = &counts_[cell * MAX_LEAVES];
       uint32 total = 0;
@@ -146,7 +169,8 @@ class Counter {
 
   struct RunStart {
     int32 offset;
-    uint32 first;  // its first position's index
+    uint32 first;   // its first position's index among those that are read
+    uint32 window;  // and among all
   };
 
   const LeafCounting& job_;
@@ -161,9 +185,9 @@ class Counter {
   std::vector<uint32> counts_;    // by cell and leaf
 };
 
-}  // namespace
-
-void count_leaves(const LeafCounting& job, Workers& workers) {
+// Calls visit(counter, sample, first fern, end fern) for all.
+template <class Visit>
+void visit_ferns(const LeafCounting& job, Workers& workers, Visit visit) {
   const uint32 n_groups = (job.n_ferns + FERNS_PER_TASK - 1) / FERNS_PER_TASK;
   const int64 n_items = int64(job.n_samples) * n_groups;
   // A task is about a million tests of a fern, so that small calls start no thread.
@@ -174,8 +198,20 @@ void count_leaves(const LeafCounting& job, Workers& workers) {
       Counter counter(job);
       for (int64 item = task * step; item < smaller(n_items, (task + 1) * step); ++item) {
         const uint32 first = uint32(item % n_groups) * FERNS_PER_TASK;
-        counter.count(uint32(item / n_groups), first, smaller(first + FERNS_PER_TASK, job.n_ferns));
+        visit(counter, uint32(item / n_groups), first,
+              smaller(first + FERNS_PER_TASK, job.n_ferns));
       }
     });
   });
+}
+
+}  // namespace
+
+void count_leaves(const LeafCounting& job, Workers& workers) {
+  visit_ferns(job, workers, [](Counter& counter, auto... part) { counter.count(part...); });
+}
+
+void credit_windows(const LeafCounting& job, int16* out, Workers& workers) {
+  visit_ferns(job, workers,
+              [out](Counter& counter, auto... part) { counter.credit(part..., out); });
 }

@@ -7,6 +7,9 @@
 
 void count_leaves(const LeafCounting& job, Workers& workers);
 
+// Fills `out`, (n_samples, n_ferns, height, width), with each window's window_credit.
+void credit_windows(const LeafCounting& job, int16* out, Workers& workers);
+
 // It uses the widest vectors that the processor has, up to `max_vector_bits`.
 void multiply(const Product& product, uint32 max_vector_bits, Workers& workers);
 

@@ -1,0 +1,133 @@
+"""Traces what is credited to leaf counts back to the values that the ferns' windows read.
+
+Results have shape (height, width, n_channels), at the common size.
+"""
+
+import math
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engines import Engine
+from ..trees.ferns import N_TAPS, CountRequest, Ferns
+from ..utils import to_host
+from .leaf_counts import LeafCountModel, LeafCounts, planes_by_spec
+from .signals import Signals, padded_size
+
+Floats: TypeAlias = NDArray[np.float64]
+
+# Where the evidence lies is found from the best ferns of each set, on so many of their windows.
+BEST_FERNS, LOCATING_WINDOWS, MIN_SAMPLES = 1 / 8, 2**24, 16
+TOP_CREDIT = 32767
+
+
+def gains_by_cell(model: LeafCountModel, gains: Floats) -> Floats:
+    """Spreads each count's gain evenly over its cell, and over the channels that its fern reads."""
+    layout, merits = model.plan.layout, _channel_merits(model, gains)
+    heat = np.zeros((*layout.size, layout.n_channels))
+    for ferns, part in zip(model.ferns, _by_fern(model, gains), strict=True):
+        by_cell = part.reshape(len(part), *ferns.spec.cells, -1).sum(axis=3)
+        shares = _tap_shares(model, ferns, merits).sum(axis=(2, 3))
+        down, across = map(_cell_weights, ferns.spec.cells, layout.size)
+        heat += np.einsum("fij,fc,ih,jw->hwc", by_cell, shares, down, across, optimize=True)
+    return np.maximum(heat, 0)
+
+
+def gains_by_window(
+    engine: Engine, counts: LeafCounts, gains: Floats, slopes: Floats, targets: Floats
+) -> Floats:
+    """Shares each channel's gain by how well the windows at each place agree with the targets.
+
+    `slopes` is how each score changes with each count, (n_scores, n_codes). `targets` are the
+    samples' weighted scores less their mean, (n_samples, n_scores).
+    """
+    model, plan = counts.model, counts.model.plan
+    merits, size = _channel_merits(model, gains), plan.layout.size
+    best = [
+        np.argsort(-part.sum(axis=1), kind="stable")[: math.ceil(len(part) * BEST_FERNS)]
+        for part in _by_fern(model, gains)
+    ]
+    signals = Signals(counts.signals.resized)
+    heat = np.zeros((plan.layout.n_channels, *size))
+    all_slopes = _by_fern(model, slopes)
+    step = model.rows_at_once(engine, signals.resized[0].size)
+    for first in range(0, len(signals), step):
+        own = targets[first : first + step]
+        for index, planes, _, _ in planes_by_spec(plan, signals[first : first + step]):
+            whole, chosen = model.ferns[index], best[index]
+            ferns = Ferns(replace(whole.spec, n_ferns=len(chosen)), whole.tests[chosen])
+            credits = own @ all_slopes[index][:, chosen].reshape(len(slopes), -1)
+            unit = np.abs(credits).max() / TOP_CREDIT or 1.0
+            shorts = engine.upload(np.rint(credits / unit).astype(np.int16))
+            request = CountRequest(ferns, planes, size, None, plan.max_positions, shorts)
+            by_window = to_host(engine.credit_windows(request).sum(axis=0, dtype=np.int64))
+            heat += _onto_taps(model, ferns, merits, by_window * unit * math.prod(ferns.spec.cells))
+    located = np.maximum(heat, 0).transpose(1, 2, 0)
+    spread = gains_by_cell(model, gains)
+    found, totals = located.sum(axis=(0, 1)), spread.sum(axis=(0, 1))
+    return np.where(found > 0, located * totals / np.where(found > 0, found, 1), spread)
+
+
+def n_locating_samples(model: LeafCountModel) -> int:
+    n_ferns = sum(math.ceil(spec.n_ferns * BEST_FERNS) for spec in model.plan.specs)
+    return max(
+        MIN_SAMPLES, LOCATING_WINDOWS // (n_ferns * (math.prod(model.plan.layout.size) + 512))
+    )
+
+
+def _by_fern(model: LeafCountModel, values: Floats) -> list[Floats]:
+    """Splits the last axis by set of ferns, and then into (n_ferns, each one's codes)."""
+    specs = model.plan.specs
+    parts = np.split(values, np.cumsum([spec.n_codes for spec in specs])[:-1], axis=-1)
+    return [
+        part.reshape(*part.shape[:-1], spec.n_ferns, -1)
+        for part, spec in zip(parts, specs, strict=True)
+    ]
+
+
+def _channel_merits(model: LeafCountModel, gains: Floats) -> Floats:
+    """The mean gain of the ferns that read each channel alone.
+
+    A fern that mixes channels gains from its best one, however little the others tell. So its gain
+    is shared in these proportions.
+    """
+    n_channels = model.plan.layout.n_channels
+    totals, counts = np.zeros(n_channels), np.zeros(n_channels)
+    for ferns, part in zip(model.ferns, _by_fern(model, gains), strict=True):
+        channels = ferns.taps[..., 0].reshape(len(part), -1) % n_channels
+        is_alone = np.ptp(channels, axis=1) == 0
+        totals += np.bincount(channels[is_alone, 0], part[is_alone].sum(axis=1), n_channels)
+        counts += np.bincount(channels[is_alone, 0], minlength=n_channels)
+    means = np.where(counts, totals / np.maximum(counts, 1), totals.sum() / max(counts.sum(), 1))
+    return np.asarray(np.maximum(means, 1e-12))
+
+
+def _tap_shares(model: LeafCountModel, ferns: Ferns, merits: Floats) -> Floats:
+    """Each fern's share for each value of its window, (n_ferns, n_channels, *window)."""
+    planes, down, across = np.moveaxis(ferns.taps, 3, 0)
+    n_taps, channels = ferns.tests[..., N_TAPS, None], planes % len(merits)
+    weights = (np.arange(4) < np.maximum(n_taps, 1)) * merits[channels] / np.maximum(n_taps, 1)
+    shares = np.zeros((len(planes), len(merits), *model.plan.window))
+    np.add.at(shares, (np.arange(len(planes))[:, None, None], channels, down, across), weights)
+    return np.asarray(shares / shares.sum(axis=(1, 2, 3), keepdims=True))
+
+
+def _onto_taps(model: LeafCountModel, ferns: Ferns, merits: Floats, by_window: Floats) -> Floats:
+    """From (n_ferns, height, width) to (n_channels, height, width)."""
+    (height, width), dilation = by_window.shape[1:], ferns.spec.dilation
+    padded = np.zeros((len(merits), *padded_size((height, width), model.plan.window, dilation)))
+    shares = _tap_shares(model, ferns, merits)
+    for down, across in np.ndindex(model.plan.window):
+        place = padded[:, down * dilation :, across * dilation :][:, :height, :width]
+        place += np.tensordot(shares[:, :, down, across], by_window, (0, 0))
+    top, left = (padded.shape[1] - height) // 2, (padded.shape[2] - width) // 2
+    return padded[:, top : top + height, left : left + width]
+
+
+def _cell_weights(n_cells: int, length: int) -> Floats:
+    """Of shape (n_cells, length). Each cell's add up to 1."""
+    places = ((np.arange(length) + 0.5) * n_cells / length - 0.5).clip(0, n_cells - 1)
+    weights = np.maximum(1 - np.abs(places - np.arange(n_cells)[:, None]), 1e-12)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

@@ -1,0 +1,147 @@
+"""Products are exact, and each solver finds what scikit-learn finds on the same matrix."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.svm import LinearSVC
+
+from deepforest_gpu.engines import CpuEngine
+from deepforest_gpu.linear import TableColumns, blockwise, primal
+from deepforest_gpu.linear.design import Design, fit_scales
+from deepforest_gpu.linear.dual import solve_dual
+from deepforest_gpu.linear.problem import Problem
+from deepforest_gpu.utils import Seed, to_host
+
+RNG = np.random.default_rng(0)
+SHAPES = [(1, 1, 1), (3, 70, 5), (13, 33, 1031), (66, 2, 4700), (2, 400, 64)]
+
+
+def sides(n_left, n_right, n_columns, dtype, order):
+    top = np.iinfo(dtype).max
+    left = RNG.integers(-top, top + 1, (n_left, n_columns)).astype(dtype, order=order[0])
+    right = RNG.integers(-127, 128, (n_right, n_columns)).astype(np.int8, order=order[1])
+    left[0], right[0] = -top, 127  # the largest sum that there can be
+    return left, right
+
+
+def exact(left, right):
+    return left.astype(np.int64) @ right.T.astype(np.int64)
+
+
+@pytest.mark.parametrize("order", ["CC", "CF", "FF"])
+@pytest.mark.parametrize("dtype", [np.int8, np.int16])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_products_are_exact(engine, shape, dtype, order):
+    left, right = sides(*shape, dtype, order)
+    found = engine.multiply(engine.upload(left), engine.upload(right))
+    np.testing.assert_array_equal(to_host(found), exact(left, right))
+
+
+@pytest.mark.parametrize("order", ["CC", "FF"])
+@pytest.mark.parametrize("shape", [(5, 9001), (131, 70), (401, 9)])
+def test_a_matrix_times_itself_is_exact(engine, shape, order):
+    matrix = engine.upload(sides(1, *shape, np.int8, order)[1])
+    expected = exact(to_host(matrix), to_host(matrix))
+    np.testing.assert_array_equal(to_host(engine.multiply(matrix, matrix)), expected)
+
+
+@pytest.mark.parametrize("bits", [0, 256])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_narrower_processors_give_the_same_products(shape, bits):
+    left, right = sides(*shape, np.int16, "CF")
+    found = CpuEngine(3, max_vector_bits=bits).multiply(left, right)
+    np.testing.assert_array_equal(found, exact(left, right))
+
+
+@pytest.mark.parametrize("n_columns", [7, 520])
+def test_standardised_columns_are_alike_and_missing_values_are_zero(engine, n_columns):
+    codes = (RNG.normal(size=(60, n_columns)) * RNG.uniform(3, 25, n_columns) + 120).astype(
+        np.uint8
+    )
+    codes[:, 1], codes[:2, 0] = 9, 255
+    scales, variances = fit_scales(engine.upload(codes), damped=False)
+    columns = TableColumns(codes, np.arange(n_columns)).on(engine)
+    found = to_host(Design(engine, columns, scales).rows(slice(None)))
+    expected = (codes - scales[:, 0] / 16) * scales[:, 1] / 512 * (codes != 255)
+    assert np.abs(found - expected).max() <= 0.5
+    assert np.abs(expected.mean(axis=0)).max() < 0.3
+    np.testing.assert_allclose(np.delete(found.std(axis=0), 1), 127 / 6, rtol=0.02)
+    np.testing.assert_allclose(found.var(axis=0), variances, rtol=0.04)
+
+
+def make(n_samples, n_columns, penalties, weighted, classes=False):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(255, size=(n_samples, n_columns), dtype=np.uint8)
+    scales, variances = fit_scales(codes, damped=False)
+    design = Design(CpuEngine(2), TableColumns(codes, np.arange(n_columns)), scales)
+    matrix = design.rows(slice(None))
+    targets = matrix[:, :2] / 20 + rng.normal(size=(n_samples, 2)) * 0.8 + 0.3
+    weights = rng.choice([1, 2, 8], n_samples) if weighted else np.ones(n_samples)
+    targets, folds = np.sign(targets) if classes else targets, np.arange(n_samples) % 3
+    problem = Problem(
+        targets, weights / weights.mean(), folds, np.array(penalties), variances.sum()
+    )
+    return design, matrix, problem
+
+
+def by_scikit_learn(matrix, problem, penalty):
+    """The scores of the model of all samples, and the held-out ones."""
+
+    def scores(rows):
+        ridge = Ridge(penalty * problem.unit)
+        ridge.fit(matrix[rows] * 1.0, problem.targets[rows], problem.sample_weights[rows])
+        return ridge.predict(matrix * 1.0)
+
+    by_fold = np.array([scores(problem.folds != fold) for fold in range(3)])
+    return scores(slice(None)), by_fold[problem.folds, range(len(matrix))]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("method", "shape"), [("dual", (90, 120)), ("primal", (150, 40))])
+def test_an_exact_solver_takes_the_penalty_with_the_least_held_out_error(
+    method, shape, weighted, monkeypatch
+):
+    monkeypatch.setattr(primal, "VALUES_AT_ONCE", 1200)
+    design, matrix, problem = make(*shape, [0.001, 0.3, 100], weighted)
+    found = (
+        solve_dual(design, matrix, problem)
+        if method == "dual"
+        else primal.solve_primal(design, problem)
+    )
+    expected = {one: by_scikit_learn(matrix, problem, one) for one in problem.penalties}
+    losses = {
+        one: problem.sample_weights @ np.square(held - problem.targets).sum(axis=1)
+        for one, (_, held) in expected.items()
+    }
+    assert found.penalty == min(losses, key=losses.get) == 0.3
+    np.testing.assert_allclose(
+        matrix @ found.weights.T + found.intercepts, expected[0.3][0], atol=2e-3
+    )
+    np.testing.assert_allclose(found.held_out, expected[0.3][1], atol=2e-3)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(blockwise, "BLOCK_ROWS", 100)
+    monkeypatch.setattr(blockwise, "MAX_GAP", 1e-6)
+    monkeypatch.setattr(blockwise, "MAX_PASSES", 60)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_descent_by_blocks_reaches_the_ridge(small_blocks, weighted):
+    design, matrix, problem = make(500, 300, [0.5], weighted)
+    found = blockwise.BlockwiseSolver(design, problem, 0.5, hinge=False).solve(Seed(0))
+    whole, held_out = by_scikit_learn(matrix, problem, 0.5)
+    np.testing.assert_allclose(matrix @ found.weights.T + found.intercepts, whole, atol=0.02)
+    np.testing.assert_allclose(found.held_out, held_out, atol=0.02)
+
+
+def test_with_a_hinge_it_reaches_the_support_vector_machine(small_blocks):
+    design, matrix, problem = make(500, 100, [0.1], True, classes=True)
+    found = blockwise.BlockwiseSolver(design, problem, 0.1, hinge=True).solve(Seed(0))
+    scaled = matrix / np.sqrt(problem.unit)
+    machine = LinearSVC(C=0.5 / 0.1, tol=1e-8).fit(
+        scaled, problem.targets[:, 0], problem.sample_weights
+    )
+    scores = matrix @ found.weights[0] + found.intercepts[0]
+    np.testing.assert_allclose(scores, machine.decision_function(scaled), atol=0.02)
