@@ -4,7 +4,10 @@ from typing import Any
 
 
 def build(library: str, model: str, regression: bool, seed: int, device: str) -> Any:
-    """`model` is a kind of forest, or "level", "cascade" or "scan:LEAF". All use every core."""
+    """`model` is a kind of forest, or "level", "cascade", "class_vectors" or "scan:LEAF".
+
+    All use every core.
+    """
     task = "Regressor" if regression else "Classifier"
     if library == "ours":
         return _ours(model, task, device=device, engine="native", random_state=seed)
@@ -19,6 +22,10 @@ def build(library: str, model: str, regression: bool, seed: int, device: str) ->
 
         cascade = getattr(deepforest, f"CascadeForest{task}")
         return cascade(max_layers=1, n_jobs=-1, random_state=seed, verbose=0)
+    if library == "aeon":
+        from resampled_rocket import ResampledRocket
+
+        return ResampledRocket(seed)
     if library == "LightGBM":
         import lightgbm
 
@@ -54,6 +61,9 @@ def _ours(model: str, task: str, **settings: Any) -> Any:
         forest = ours.ForestClassifier(kind="extra", n_estimators=TREES, min_samples_leaf=leaf)
         plan = {"windows": WINDOWS, "stride": 1, "pool": POOL, "cv": FOLDS, "max_windows": None}
         return ours.MultiGrainedScanner(**plan, slopes=False, forests=[forest], **settings)
+    if model == "class_vectors":
+        scanner = ours.MultiGrainedScanner(encoding=model)
+        return getattr(ours, f"DeepForest{task}")(scanner=scanner, **settings)
     if model in ("level", "cascade"):
         like_the_peer = {"max_levels": 1, "forests": ("random", "random", "extra", "extra")}
         settings |= like_the_peer if model == "level" else {}

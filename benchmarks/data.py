@@ -1,5 +1,7 @@
 """The benchmarks' data sets: files in a folder, or made up."""
 
+import re
+import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,14 +25,16 @@ class Data(NamedTuple):
 
 
 def load(name: str, folder: Path) -> Data:
-    """`table:N` and `images:N` are made up. `orl:K` has K images a person, and any other `name:N`
-    is the first N training samples of `name.npz`.
+    """`table:N`, `images:N` and `photos:N` are made up. `orl:K` has K images a person, and any
+    other `name:N` is the first N training samples of `name.npz`.
     """
     stem, _, count = name.partition(":")
     n_rows = int(count) if count else None
     if stem in MADE_UP and n_rows:
         X, y = MADE_UP[stem](n_rows * 11 // 10)
         return Data(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
+    if stem == "cifar_6000":
+        return _zipped_images(folder / f"{stem}.zip")
     with np.load(folder / f"{stem}.npz") as file:
         if stem == "orl":
             train, test = file[f"train_idx_{count}"], file[f"test_idx_{count}"]
@@ -58,4 +62,24 @@ def _images(n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
     return X, y
 
 
-MADE_UP = {"table": _table, "images": _images}
+def _photos(n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Those images at 224 x 224, in three channels with noise of their own."""
+    X, y = _images(n_rows)
+    noise = np.random.default_rng(0).integers(128, size=(n_rows, 224, 224, 3), dtype=np.uint8)
+    return X.repeat(8, 1).repeat(8, 2)[..., None] // 2 + noise, y
+
+
+def _zipped_images(path: Path) -> Data:
+    """From `train/CLASS/*.jpg` and `test/CLASS/*.jpg`."""
+    from PIL import Image
+
+    parts = []
+    with zipfile.ZipFile(path) as archive:
+        for split in ("train", "test"):
+            names = sorted(filter(re.compile(rf".*{split}/.*jpg").fullmatch, archive.namelist()))
+            parts.append(np.array([np.array(Image.open(archive.open(name))) for name in names]))
+            parts.append(np.array([name.split("/")[-2] for name in names]))
+    return Data(*parts)
+
+
+MADE_UP = {"table": _table, "images": _images, "photos": _photos}

@@ -15,6 +15,7 @@ from contestants import build
 from data import Data, load
 
 UNAVAILABLE = 3  # the exit code for a library that is not installed
+SCANNING = "cascade", "class_vectors", "MultiRocketHydra"  # the others read samples as rows
 
 
 def seconds(work: Callable[..., Any], *arguments: Any) -> float:
@@ -72,13 +73,16 @@ def _predictions(model: Any, data: Data) -> dict[str, float]:
 def measure(library: str, kind: str, name: str, folder: str, seed: str, device: str) -> Any:
     data = load(name, Path(folder))
     only_scans = kind.startswith("scan:")
-    data = data if only_scans or (library, kind) == ("ours", "cascade") else data.flat()
+    data = data if only_scans or kind in SCANNING else data.flat()
     try:
         model = build(library, kind, data.is_regression, int(seed), device)
     except ImportError:
         sys.exit(UNAVAILABLE)
     if device != "cpu":  # compiles or loads the kernels
         model.fit(data.X_train[:500], data.y_train[:500])
+    if library == "aeon":  # compiles its code
+        rows = np.unique(data.y_train, return_index=True)[1].repeat(2)
+        model.fit(data.X_train[rows], data.y_train[rows]).predict(data.X_test[:2])
     before, start = reset_peak(), time.perf_counter()
     vectors = (model.fit_transform if only_scans else model.fit)(data.X_train, data.y_train)
     found = {"fit": time.perf_counter() - start, "process": megabytes("VmHWM")}

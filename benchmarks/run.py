@@ -6,12 +6,14 @@ from pathlib import Path
 
 import scaling
 import sections
+import suites
 from report import fill_in
 from trials import Trials
 
 from deepforest_gpu.engines.cuda.driver import NoGpuError, find_driver
 
-ON_CPU = ("tables", "scans", "forests", "level", "scanning", "growth")
+SUITES = ("series",)
+ON_CPU = (*SUITES, "tables", "scans", "encodings", "forests", "level", "scanning", "growth")
 # Last, since the emulator takes the place of any GPU for the rest of the process.
 EMULATED = ("host", "counts", "kernels")
 SCALING = ("workers", "limits", "repeats")
@@ -40,7 +42,8 @@ def main() -> None:
         arguments.error(f"unknown sections: {', '.join(unknown)}")
     trials, card = Trials(options.data, options.row_seconds), gpu_name()
     for name in options.sections or (*["gpu"] * bool(card), *ON_CPU, *SCALING, *EMULATED):
-        text = getattr(scaling, name)() if name in SCALING else getattr(sections, name)(trials)
+        module = suites if name in SUITES else sections
+        text = getattr(scaling, name)() if name in SCALING else getattr(module, name)(trials)
         text = f"On one {card}:\n\n{text}" if name in ("gpu", "quick") else text
         print(text, end="\n\n", flush=True)
         if name != "quick":

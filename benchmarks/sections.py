@@ -15,11 +15,13 @@ TABLES = {
     "housing": ("0.458", "", 5),
 }
 SCANS = {
-    "orl:5": ("92", "91.0", 5),
-    "orl:7": ("97", "96.7", 5),
-    "orl:9": ("97.5", "97.5", 5),
-    "semg": ("78", "71.30", 5),
-    "mnist": ("99.30", "99.26", 2),
+    "orl:5": ("98", "91.0", 5),
+    "orl:7": ("", "96.7", 5),
+    "orl:9": ("", "97.5", 5),
+    "semg": ("85", "71.30", 3),
+    "cifar_6000": ("66", "", 3),
+    "mnist": ("99.35", "99.26", 2),
+    "photos:200": ("", "", 1),
 }
 CASCADE = "ours", "cascade"
 
@@ -59,11 +61,22 @@ def scans(trials: Trials) -> str:
     rows = []
     for name, (goal, paper, n_seeds) in SCANS.items():
         (ours,) = trials.compare(name, [CASCADE], n_seeds)
-        scores = score(ours["score"]), score(ours["first_score"]), ours["levels"], goal, paper
+        scores = score(ours["score"]), goal, paper
         costs = ours["fit"], ours["predict"], ours["process"], ours["size"]
         rows.append((name, ours["seeds"], *scores, *costs))
-    header = "data", "seeds", "accuracy", "first level", "levels", "goal", "paper"
+    header = "data", "seeds", "accuracy", "goal", "paper"
     return table((*header, "fit, s", "predict, s", "process, MB", "model, MB"), rows)
+
+
+def encodings(trials: Trials) -> str:
+    rows = []
+    for name in ("orl:5", "semg", "mnist"):
+        counts, vectors = trials.compare(name, [CASCADE, ("ours", "class_vectors")], 1)
+        ratios = (vectors[key] / counts[key] for key in ("fit", "predict", "process", "size"))
+        rows.append((name, score(counts["score"]), score(vectors["score"]), *ratios))
+    return table(
+        ("data", "leaf counts", "class vectors", "fit", "predict", "process", "model"), rows
+    )
 
 
 def forests(trials: Trials) -> str:
@@ -153,6 +166,7 @@ def gpu(trials: Trials) -> str:
     forest = [(library, "random") for library in ("ours", "ours with cuML", "scikit-learn", "cuML")]
     contests = {
         "mnist": [CASCADE],
+        "series/CricketX": [CASCADE],
         "letter": [CASCADE],
         "table:1000000": [*forest, ("XGBoost", "boosting")],
     }

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from .datasets import load_japanese_vowels
 from .estimators.base import load
 from .estimators.deep_classifier import DeepForestClassifier
 from .estimators.deep_regressor import DeepForestRegressor
@@ -20,6 +21,7 @@ __all__ = [
     "JointForest",
     "MultiGrainedScanner",
     "load",
+    "load_japanese_vowels",
     "plot_diversity",
     "plot_importances",
     "plot_level_scores",

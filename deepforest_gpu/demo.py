@@ -17,5 +17,4 @@ def run_demo() -> None:
     model = DeepForestClassifier(random_state=0).fit(X_train, y_train)
     elapsed = time.perf_counter() - start
     print(f"Fitted {len(X_train):,} images of 8 x 8 on {model.device_} in {elapsed:.1f} s.")
-    print(f"Levels kept: {model.n_levels_} of {len(model.level_scores_)}.")
     print(f"Accuracy on {len(X_test)} other images: {model.score(X_test, y_test):.1%}")

@@ -33,7 +33,8 @@ def describe_model(model: Any) -> Iterator[str]:
         yield f"Learned {counted(model.n_outputs_, 'numeric target')}"
     scanner = model if hasattr(model, "windows_") else getattr(model, "scanner_", None)
     if scanner is not None:
-        yield f"Scan: layout {scanner.layout_}, windows {', '.join(map(str, scanner.windows_))}"
+        windows = ", ".join(map(str, dict.fromkeys(scanner.windows_)))
+        yield f"Scan: layout {scanner.layout_}, windows {windows}, {scanner.encoding_}"
     if hasattr(model, "n_levels_"):
         engines = sorted({engine for level in model.engines_ for engine in level})
         yield (

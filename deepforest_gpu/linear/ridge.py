@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from .. import defaults
 from ..engines import Engine
@@ -43,7 +43,8 @@ class RidgeJob:
     seed: Seed
 
     def __call__(self, engine: Engine) -> State:
-        with ThreadpoolController().limit(limits=engine.n_threads, user_api="blas"):
+        # LAPACK rounds differently on each number of threads.
+        with threadpool_limits(1, "blas"):
             return self._fit(engine)
 
     def _fit(self, engine: Engine) -> State:

@@ -125,7 +125,6 @@ def _plan_counts(
             )
         window = geometry.windows[0]
     dilations = geometry.dilations or defaults.fern_dilations(window, size, is_sequence)
-    check_limit(dilations[-1], max(size), "steps in a dilation")
     n_positions = geometry.max_positions or defaults.MAX_COUNTED_POSITIONS
     if isinstance(n_positions, float):
         n_positions = math.ceil(n_positions * math.prod(size))

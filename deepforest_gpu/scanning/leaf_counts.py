@@ -85,6 +85,7 @@ class LeafCountPlan:
 
     def check_limits(self) -> None:
         check_limit(self.n_codes, limits.MAX_FEATURES, "leaf counts (lower n_ferns)")
+        check_limit(self.dilations[-1], max(self.layout.size), "steps in a dilation")
         planes = n_planes(self.layout.n_channels, self.layout.is_sequence)
         check_limit(max(planes, *self.window), limits.MAX_TAP, "planes, or values along a window")
         n_values = self.plane_values(self.layout.size)

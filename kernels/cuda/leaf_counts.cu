@@ -5,6 +5,11 @@
 
 constexpr uint32 COUNTING_THREADS = 256;
 
+// With few ferns, a warp takes two or four windows at a time.
+PORTABLE uint32 ferns_at_once(const LeafCounting& job) {
+  return job.n_ferns <= 8 ? 8 : job.n_ferns <= 16 ? 16 : WARP;
+}
+
 // One fern's tests, in registers.
 template <uint32 MAX_TAPS>
 class Fern {
@@ -49,7 +54,8 @@ PORTABLE void tally_leaves(const LeafCounting& job, uint32 sample, const Fern<MA
     const uint32 n_staged = smaller(COUNTING_THREADS, positions.size() - first);
     if (threadIdx.x < n_staged) staged[threadIdx.x] = positions.at(job, first + threadIdx.x);
     __syncthreads();
-    for (uint32 index = warp_index(); index < n_staged; index += COUNTING_THREADS / WARP) {
+    const uint32 group = ferns_at_once(job);
+    for (uint32 index = threadIdx.x / group; index < n_staged; index += COUNTING_THREADS / group) {
       const FernWindow position = staged[index];
       if (!position.weights[0]) continue;
       const uint32 leaf = fern.leaf(planes + position.offset);
@@ -71,19 +77,20 @@ extern "C" __global__ void __launch_bounds__(COUNTING_THREADS, 2)
   __shared__ FernWindow staged[COUNTING_THREADS];
   DYNAMIC_SHARED(memory);
   uint32* tallies = reinterpret_cast<uint32*>(memory);  // by cell, leaf and lane
-  const uint32 sample = blockIdx.x, fern = blockIdx.y * WARP + lane_index();
+  const uint32 slot = threadIdx.x % ferns_at_once(job);
+  const uint32 sample = blockIdx.x, fern = blockIdx.y * WARP + slot;
   const uint32 n_cells = job.n_cells(), n_leaves = 1u << job.depth;
   for (uint32 index = threadIdx.x; index < n_cells * n_leaves * WARP; index += COUNTING_THREADS) {
     tallies[index] = 0;
   }
-  tallies += lane_index();
+  tallies += slot;
   const uint32 tested = smaller(fern, job.n_ferns - 1);
   if (job.max_taps == 4) {
     tally_leaves(job, sample, Fern<4>(job, tested), staged, tallies);
   } else {
     tally_leaves(job, sample, Fern<2>(job, tested), staged, tallies);
   }
-  if (fern >= job.n_ferns) return;
+  if (fern >= job.n_ferns || slot != lane_index()) return;
   uint8* codes = job.items<uint8>(sample, fern);
   for (uint32 cell = warp_index(); cell < n_cells; cell += COUNTING_THREADS / WARP) {
     const uint32* counts = tallies + cell * n_leaves * WARP;

@@ -102,7 +102,11 @@ DEEP = {"n_trees": 4, "cv": 2, "max_levels": 3, "scoring": always_better, "rando
 CASES |= {
     "auto_on_a_table": (DeepForestClassifier(**DEEP), TABLE, [np.array(list("abcd"))[LABELS]]),
     "auto_regressor": (DeepForestRegressor(**DEEP), TABLE, [TARGETS[:, 0]]),
-    "auto_on_sequences": (DeepForestClassifier(**DEEP | {"max_levels": 2}), SIGNALS, [LABELS > 1]),
+    "auto_on_sequences": (
+        DeepForestClassifier(**DEEP, scanner=MultiGrainedScanner(n_ferns=12)),
+        SIGNALS,
+        [LABELS > 1],
+    ),
     "cycled_relatives": (
         DeepForestClassifier(
             **DEEP,
@@ -118,6 +122,28 @@ CASES |= {
         MultiGrainedScanner(windows=[4], n_trees=3, max_windows=200, random_state=0),
         SIGNALS,
         [TARGETS[:, 0] + 0.5],
+    ),
+}
+PADDED = np.where(np.arange(20) < 12 + LABELS[:, None, None] * 2, SIGNALS, np.nan)
+CASES |= {
+    "counts_and_vectors": (
+        DeepForestClassifier(
+            **DEEP,
+            scanner=MultiGrainedScanner(
+                encoding="both", n_ferns=6, dilations=[1, 2], windows=[3], n_trees=3
+            ),
+        ),
+        PADDED,
+        [LABELS],
+    ),
+    "static_columns": (
+        DeepForestRegressor(
+            **DEEP,
+            scanner=MultiGrainedScanner(n_ferns=2, sample_shape=(2, 5)),
+            static_features=[0, 2],
+        ),
+        NUMBERS,
+        [TARGETS],
     ),
 }
 # Only a pickle can hold these.

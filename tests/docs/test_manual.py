@@ -33,7 +33,7 @@ def the_readers_data():
     return {
         **{"X": X, "X_new": X, "y": y, "labels": y, "targets": X[:, 1], "recordings": recordings},
         **{"images": images, "new_images": images, "flat_images": images.reshape(40, -1)},
-        **{"signals": recordings[:, 0], "model": ForestClassifier().fit(X, y)},
+        **{"signals": recordings[:, 0], "ages": X[:, 0], "model": ForestClassifier().fit(X, y)},
     }
 
 

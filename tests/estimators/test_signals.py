@@ -219,6 +219,13 @@ def test_several_targets_have_intervals_that_hold():
     assert 0.85 < ((low < targets[200:]) & (targets[200:] < high)).mean() < 0.98
 
 
+def test_threads_change_no_bit():
+    samples, y = recordings(400)
+    assert_same_model(
+        *(small(DeepForestRegressor, n_jobs=count).fit(samples, y) for count in (1, 2))
+    )
+
+
 def test_a_checkpoint_holds_the_linear_member(tmp_path, monkeypatch):
     first = small(checkpoint=tmp_path).fit(UNEQUAL, Y)
     monkeypatch.delattr(ridge.RidgeJob, "_fit")

@@ -46,6 +46,16 @@ def test_an_array_gives_the_model_of_its_values(chunks):
     assert_same_model(*both(FOREST, lazy, (X, Y, weights)))
 
 
+def test_padded_recordings_are_counted_where_they_lie():
+    signals = RNG.normal(size=(40, 30, 2))
+    signals[np.arange(30) >= RNG.integers(10, 31, (40, 1))] = np.nan
+    model = DeepForestClassifier(**SMALL, scanner=MultiGrainedScanner(n_ferns=6))
+    lazy, plain = both(model, (da.from_array(signals, (15, 30, 2)), Y[:40]), (signals, Y[:40]))
+    assert_same_model(lazy, plain)
+    shorter = da.from_array(signals[:, :20], (15, 20, 2))
+    np.testing.assert_array_equal(lazy.predict_proba(shorter), plain.predict_proba(signals[:, :20]))
+
+
 def test_a_regressor_reserves_its_samples_from_partitions_of_unknown_size():
     parts = da.from_array(X[:8000], (3000, 5))
     kept = X[:8000, 4] > 0

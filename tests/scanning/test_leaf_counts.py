@@ -18,7 +18,7 @@ RNG = np.random.default_rng(0)
 CASES = [
     (FernSpec(5, 5, 2, 1, (1, 1), False), (1, 9), (1, 300), None),
     (FernSpec(35, 5, 4, 4, (1, 1), False), (1, 9), (1, 40), [40, 1, 17]),
-    (FernSpec(3, 4, 2, 2, (1, 3), False), (1, 9), (1, 33), [2, 33, 16]),
+    (FernSpec(13, 4, 2, 2, (1, 3), False), (1, 9), (1, 33), [2, 33, 16]),
     (FernSpec(66, 5, 2, 2, (3, 3), True), (5, 5), (7, 19), None),
     (FernSpec(2, 4, 4, 1, (4, 4), True), (2, 3), (18, 5), None),
     (FernSpec(1, 4, 2, 1, (2, 1), True), (1, 1), (3, 1), None),

@@ -93,7 +93,10 @@ def test_the_sanitizer_catches_an_overrun():
 def test_the_kernels_are_clean_under_the_sanitizers():
     chosen = "missing-random-oblique or images-extra-quadratic or shallow-random or every_kernel"
     chosen += " or every_feature-extra or weighted_windows-random or joint_entropy-extra"
-    arguments = ["-q", "-x", "--emulate", "-m", "cuda", "-k", chosen, "../engines/test_engines.py"]
+    chosen += " or leaves_shares or leafs_credit or (products_are_exact and shape2)"
+    files = "engines/test_engines", "scanning/test_leaf_counts", "linear/test_ridge"
+    arguments = ["-q", "-x", "--emulate", "-m", "cuda", "-k", chosen]
+    arguments += [f"../{file}.py" for file in files]
     result = run_sanitized(
         f"{WITHOUT_A_POOL}import pytest; raise SystemExit(pytest.main({arguments}))"
     )

@@ -1,6 +1,6 @@
 // A test is a few vector instructions for a run of positions. Then each leaf is tallied.
 #include <algorithm>
-#include <cstring>
+#include <memory>
 
 #include "linear.h"
 
@@ -193,12 +193,14 @@ void visit_ferns(const LeafCounting& job, Workers& workers, Visit visit) {
   // A task is about a million tests of a fern, so that small calls start no thread.
   const int64 n_windows = smaller<int64>(int64(job.height) * job.width, job.max_runs * RUN_LENGTH);
   const int64 step = larger<int64>(1, (1 << 20) / (FERNS_PER_TASK * (n_windows + 128)));
-  workers.run((n_items + step - 1) / step, [&](int64 task, int) {
+  std::vector<std::unique_ptr<Counter>> counters(size_t(workers.n_threads()));
+  workers.run((n_items + step - 1) / step, [&](int64 task, int thread) {
+    auto& counter = counters[size_t(thread)];
+    if (!counter) counter = std::make_unique<Counter>(job);
     run_tuned([&] {
-      Counter counter(job);
       for (int64 item = task * step; item < smaller(n_items, (task + 1) * step); ++item) {
         const uint32 first = uint32(item % n_groups) * FERNS_PER_TASK;
-        visit(counter, uint32(item / n_groups), first,
+        visit(*counter, uint32(item / n_groups), first,
               smaller(first + FERNS_PER_TASK, job.n_ferns));
       }
     });
