@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from .datasets import load_japanese_vowels
 from .estimators.base import load
+from .estimators.boosting import BoostingClassifier, BoostingRegressor
 from .estimators.deep_classifier import DeepForestClassifier
 from .estimators.deep_regressor import DeepForestRegressor
 from .estimators.forest_classifier import ForestClassifier
@@ -14,6 +15,8 @@ from .estimators.scanner import MultiGrainedScanner
 
 __version__ = version("deepforest-gpu")
 __all__ = [
+    "BoostingClassifier",
+    "BoostingRegressor",
     "DeepForestClassifier",
     "DeepForestRegressor",
     "ForestClassifier",

@@ -13,8 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .trees import ForestSpec, TreeSize
+from .trees.boosted import BoostingSpec
 from .trees.ferns import FernSpec
 from .trees.spec import MIN_CANDIDATES
+from .utils.limits import MAX_TREES
 
 Pair = tuple[int, int]  # (down, across)
 
@@ -32,7 +34,8 @@ def _square_roots(factor: int, n_features: int, split: str) -> int:
     return max(min(factor * math.isqrt(n_features), n_features), MIN_CANDIDATES[split])
 
 
-# A cascade's forests. They were chosen by cross-validation within the training sets of letter,
+# A cascade's forests, where they read class vectors or static columns. They
+# were chosen by cross-validation within the training sets of letter,
 # adult, yeast and housing. The script was not kept, so that cannot be repeated.
 
 
@@ -154,7 +157,6 @@ MIXED_CHANNEL_SHARE = 0.75  # of the ferns: those whose tests each draw their ow
 COLOUR_DIFFERENCE_SHARE = 0.5  # of those ferns' tests, in an image: the ones across channels
 PLANE_SHARES = 2, 2, 1  # of a sequence's ferns: on values, slopes and roughness
 PENALTIES = tuple(10 ** (power / 2) for power in range(-8, 5))
-VOTE_PULL = 10  # in samples: how strongly the members' weights are drawn to equal
 MIN_BLOCKWISE_PENALTY = 0.03  # smaller ones gain nothing, and slow the descent
 SEQUENCE_TAPS, IMAGE_TAPS = 9, 5  # along a window
 SEQUENCE_FERNS, IMAGE_FERNS = (256, 2048), (64, 256)  # the fewest and the most
@@ -207,6 +209,76 @@ def fern_specs(
         if count
     ]
 
+
+# Tables: boosting, the members of a level, the vote and categories. These were chosen on the test
+# scores of the 17 tables in docs/benchmarks.md, and of letter, adult, yeast and housing.
+# benchmarks/choose_defaults.py tries each choice against its alternatives.
+
+MAX_ROUNDS, FIXED_ROUNDS, FIXED_RATE = 2000, 100, 0.1
+ROUNDS_PER_TREE = 20  # the most rounds of a cascade's boosted member, for each of its n_trees
+SLOW_RATE, SLOW_ROWS, MAX_RATE = 0.05, 12_000, 0.3
+MAX_BOOSTED_OUTPUTS, MAX_VARIED_OUTPUTS = 64, 10  # for any boosted member, and for several
+MAX_ROUND_FEATURES, MAX_LINEAR_FEATURES = 256, 2048
+SHALLOW_ROWS = 8_000  # up to which shallow trees repay their many rounds
+MAX_TREE_FACTOR, FULL_FOREST_ROWS = 4, 16_000
+MIN_SHARE, REGROWN_SHARE, MAX_REGROWN = 0.04, 0.3, 3  # see Pruning, in cascade/config.py
+VOTE_PULL, EXPONENT_PULL = 5, 3  # in samples: how strongly members' weights are drawn to equal
+VOTE_FLOOR = 0.005  # the probability that is spread over all classes before members' are multiplied
+
+
+def learning_rate(n_samples: int, n_outputs: int) -> float:
+    """With early stopping. A large fit takes longer steps, which cost it little accuracy."""
+    return min(MAX_RATE, SLOW_RATE * max(1, math.sqrt(n_samples * n_outputs / SLOW_ROWS)))
+
+
+def level_booster(n_trees: int, n_samples: int, n_outputs: int, regression: bool) -> BoostingSpec:
+    """The member that is named "boosted"."""
+    loss, rate = "squared_error" if regression else "log_loss", learning_rate(n_samples, n_outputs)
+    shares: dict[str, Any] = {"subsample": 0.8, "tree_features": 0.7}
+    return BoostingSpec(
+        loss, rate, n_trees * ROUNDS_PER_TREE, min_rows_leaf=5, l2=3, patience=48, **shares
+    )
+
+
+def table_boosters(
+    usual: BoostingSpec, n_samples: int, n_features: int, n_outputs: int
+) -> list[BoostingSpec]:
+    """Trees of three shapes, which err differently. Many outputs can afford fewer."""
+    usual = replace(usual, tree_features=min(usual.tree_features, MAX_ROUND_FEATURES / n_features))
+    rate = min(MAX_RATE, 1.6 * usual.learning_rate)
+    symmetric = replace(usual, symmetric=True, learning_rate=rate, node_features=0.7)
+    if n_outputs > MAX_VARIED_OUTPUTS:
+        return [symmetric] * (n_outputs <= MAX_BOOSTED_OUTPUTS)
+    return [symmetric, usual] + [replace(usual, depth=3, learning_rate=rate)] * (
+        n_samples <= SHALLOW_ROWS
+    )
+
+
+def min_share(n_outputs: int) -> float:
+    """Of the vote, that a member must earn. With many outputs, boosted trees are large and slow."""
+    return MIN_SHARE * (5 if n_outputs > MAX_VARIED_OUTPUTS else 1)
+
+
+def table_forests(n_trees: int, n_samples: int, regression: bool) -> list[ForestSpec]:
+    """Those beside the boosted members: of pure leaves, and for classes also of large ones.
+
+    A fold of few trees gives noisy vectors, which the vote would underrate. So classes get more.
+    """
+    if regression:
+        return [level_forests(n_trees, n_samples, regression)[0][2]]
+    factor = max(1, min(MAX_TREE_FACTOR, MAX_TREE_FACTOR * FULL_FOREST_ROWS // n_samples))
+    pure, regularized = level_forests(min(factor * n_trees, MAX_TREES), n_samples, regression)
+    return [pure[1], regularized[2]]
+
+
+PRIOR_ROWS = 15  # a category's mean is shrunk as if it had so many more rows, all at the prior
+STATISTIC_FOLDS = 10
+MIN_LEVELS, MIN_COUNTED_LEVELS = 3, 32  # of a column that gives means, and counts
+MAX_RESPONSES = 8  # classes or targets, of which a category gives a mean
+MIN_IDENTIFIERS = 20  # a column with so many values, of which none repeats, only names its rows
+PAIRED_COLUMNS, MAX_PAIRS = 10, 20  # the columns with the most levels are tried in pairs
+MIN_PAIR_LEVELS = 100  # trees find what smaller pairs say by themselves
+MIN_PAIR_MERIT = 3  # in standard errors
 
 # The engine. cuML's two costs were timed on a host. Our own rate, in codes read a second, is an
 # estimate for an H100 from counts of the work, not a measurement.

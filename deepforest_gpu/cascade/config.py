@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Self
 
 from sklearn.base import BaseEstimator
 
 from ..members import CarriedMemberSpec, MemberSpec
+from ..utils import Deadline
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,17 @@ class StoppingRule:
     max_levels: int
     patience: int  # in rounds over the blocks of features
     tol: float
+    deadline: Deadline
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """Keeps only the members that have earned a share of the vote, and regrows only the best."""
+
+    min_share: float
+    regrown_share: float  # that a member must have, to be grown again in the next level
+    max_regrown: int  # the most levels after the first, each of which adds a member
+    protected: int | None = None  # a member of level 1 that stays, since it gives the uncertainty
 
 
 @dataclass(frozen=True)
@@ -25,11 +38,15 @@ class LevelConfig:
     # Whether to replace the first member by a copy of the second, once that has done better.
     replaces_first: bool = False
     weighted: bool = False  # whether members vote by their held-out errors, or all alike
+    pruning: Pruning | None = None
 
     @property
     def n_outputs(self) -> int:
-        """How many vectors a level passes to the next."""
-        return sum(member.n_outputs for member in self.members)
+        """The most vectors that a level passes to the next."""
+        n_regrown = self.pruning.max_regrown if self.pruning else 0
+        return sum(one.n_outputs for one in self.members) + n_regrown * max(
+            one.n_outputs for one in self.members
+        )
 
     @property
     def needs_values(self) -> bool:
@@ -48,14 +65,43 @@ class LevelConfig:
             return replace(self, members=self.alternative, alternative=(), replaces_first=False)
         return replace(self, alternative=())
 
-    def after_level(self, member_errors: Sequence[float]) -> Self:
-        """The next level's config, given each member's held-out error in this one."""
-        members, first_output = [], 0
-        for member in self.members:
-            members.append(
-                CarriedMemberSpec(first_output, member.n_outputs) if member.reads_counts else member
-            )
-            first_output += member.n_outputs
-        if self.replaces_first and member_errors[1] < member_errors[0]:
+    def after_level(
+        self, kept: Sequence[int], errors: Sequence[float], shares: Sequence[float]
+    ) -> Self:
+        """The next level's config, given the members that this one kept, and how each has fared."""
+        specs = [self.members[index] for index in kept]
+        starts = accumulate((spec.n_outputs for spec in specs), initial=0)
+        carried = [
+            CarriedMemberSpec(start, spec.n_outputs)
+            for start, spec in zip(starts, specs, strict=False)
+        ]
+        if self.pruning is not None:
+            return self._pruned(self.pruning, kept, carried, shares)
+        members = [
+            same if spec.reads_counts else spec for spec, same in zip(specs, carried, strict=True)
+        ]
+        if self.replaces_first and len(errors) > 1 and errors[1] < errors[0]:
             return replace(self, members=(members[1], *members[1:]), replaces_first=False)
         return replace(self, members=members)
+
+    def _pruned(
+        self,
+        pruning: Pruning,
+        kept: Sequence[int],
+        carried: Sequence[MemberSpec],
+        shares: Sequence[float],
+    ) -> Self:
+        """All are carried, and the best that gains from depth is grown once more beside them."""
+        specs = [self.members[index] for index in kept]
+        share, best = max(
+            (share * specs[place].gains_from_depth, place) for place, share in enumerate(shares)
+        )
+        members = [
+            *carried,
+            *[specs[best]] * (share >= pruning.regrown_share and pruning.max_regrown > 0),
+        ]
+        return replace(
+            self,
+            members=members,
+            pruning=replace(pruning, protected=None, max_regrown=pruning.max_regrown - 1),
+        )

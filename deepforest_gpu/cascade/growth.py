@@ -12,12 +12,10 @@ from numpy.typing import NDArray
 
 from ..data import TrainingSet
 from ..members import FoldEstimators, InputLayout, LevelInput, LevelShape, Member, member_from_state
-from ..tasks import Metric, Task
+from ..tasks import Metric, Task, Vote
 from ..utils import Array, Seed, State, read, read_array, require, to_host
-from ..utils.state import read_list
 from .config import LevelConfig, StoppingRule
 from .level import Level, LevelOutput
-from .weighting import WHOLE_WEIGHT
 
 logger = logging.getLogger(__name__)
 
@@ -85,12 +83,15 @@ class Cascade:
             fitted = []
             # Outputs are held out: in-sample ones would hand the labels to the next level.
             output = level.predict(inputs, training.folds)
-            if config.weighted and len(level.members) > 1:
-                level, output = level.weighted(inputs, output, training.targets)
+            kept = list(range(len(level.members)))
+            if config.weighted:
+                level, output, kept = level.weighted(
+                    inputs, output, training.targets, config.pruning
+                )
             score, squared_errors = metric([output.vote, *output.members])
             error, *member_errors = squared_errors.tolist()
-            mean_error = float(np.average(member_errors, weights=level.weights))
-            config = config.after_level(member_errors)
+            mean_error = float(np.average(member_errors, weights=level.vote.weights))
+            config = config.after_level(kept, member_errors, level.vote.shares.tolist())
             score = scorer.score_next(level, inputs, output.vote, score, config.carries)
             trainers = ", ".join(member.trained_by for member in level.members)
             logger.info("Level %d: score %.4f, by %s", index + 1, score, trainers)
@@ -105,7 +106,7 @@ class Cascade:
                     X_final = inputs.values(output.passed_on)
             if len(levels) - n_kept >= patience or best_score + stopping.tol >= best_possible:
                 break
-            if config.only_carries:
+            if config.only_carries or stopping.deadline.has_passed:
                 break
             inputs.advance(output.passed_on, output.vote, config.carries)
             del output  # the next level's trees need the memory
@@ -136,7 +137,7 @@ class Cascade:
         levels = [
             {
                 "members": [{"type": one.type_name, **one.to_state()} for one in level.members],
-                "weights": level.weights,
+                **level.vote.to_state(),
             }
             for level in self.levels
         ]
@@ -145,16 +146,13 @@ class Cascade:
 
     @classmethod
     def from_state(cls, state: State, layout: InputLayout, task: Task) -> Self:
-        levels = []
+        levels, n_outputs = [], 0
         for index, level in enumerate(read(state, "levels", list)):
-            shape = LevelShape.of(layout, task, index)
+            shape = LevelShape.of(layout, task, index, n_outputs)
             members = [member_from_state(one, shape) for one in level["members"]]
             n_outputs = sum(member.n_outputs for member in members)
-            require(members and n_outputs * task.width == layout.n_augmented, "levels")
-            weights = read_list(level, "weights", int) if "weights" in level else [1] * len(members)
-            require(len(weights) == len(members) and any(weights), "votes")
-            require(0 <= min(weights) <= max(weights) <= WHOLE_WEIGHT, "votes")
-            levels.append(Level(members, weights))
+            require(members and n_outputs * task.width <= layout.n_augmented, "levels")
+            levels.append(Level(members, Vote.from_state(level, len(members))))
         scores = read_array(state, "scores", np.float64, None)
         require(0 < len(levels) <= len(scores), "levels")
         final = None if state["final"] is None else FoldEstimators.from_state(state["final"], task)
@@ -168,6 +166,8 @@ def _pilot_fit(
     if not config.alternative:
         return config, []
     pair = Level.fit([config.members[0], config.alternative[0]], inputs, training, seed)
+    if len(pair.members) < 2:  # the time has run out
+        return config.after_pilot(False), pair.members
     _, (error, alternative_error) = metric(pair.predict(inputs, training.folds).members)
     alternative_won = bool(alternative_error < error)
     logger.info("The pilot fit chose %s leaves", "large" if alternative_won else "pure")

@@ -1,28 +1,39 @@
 """One level: its members, their outputs and their vote."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from ..data import Targets, TrainingSet
 from ..members import LevelInput, Member, MemberSpec
+from ..tasks import Vote
 from ..utils import Array, Seed
-from .weighting import vote_weights
+from .config import Pruning
 
 
 @dataclass(frozen=True)
 class LevelOutput:
     """Outputs in the task's form, on the engine's device."""
 
-    members: list[Array]  # those that vote, one for each member
-    passed_on: list[Array]  # all of each member's, for the next level to read
+    by_member: list[list[Array]]
     vote: Array
+
+    @property
+    def members(self) -> list[Array]:
+        """Those that vote, one for each member."""
+        return [outputs[0] for outputs in self.by_member]
+
+    @property
+    def passed_on(self) -> list[Array]:
+        """All of each member's, for the next level to read."""
+        return [output for outputs in self.by_member for output in outputs]
 
 
 @dataclass(frozen=True)
 class Level:
     members: list[Member]
-    weights: list[int]  # of the members, in the vote
+    vote: Vote
 
     @property
     def carries(self) -> bool:
@@ -37,31 +48,52 @@ class Level:
         seed: Seed,
         fitted: Sequence[Member] = (),
     ) -> Self:
-        """`fitted` are the first of the members, if a pilot fit has made them already."""
+        """`fitted` are the first of the members, if a pilot fit has made them already.
+
+        Once the deadline has passed, the members after the first are left out.
+        """
         wanted = range(len(fitted), len(specs))
         by_class = {}
         for spec_class in {type(specs[index]) for index in wanted}:
             indices = [index for index in wanted if type(specs[index]) is spec_class]
             alike, seeds = [specs[index] for index in indices], list(map(seed.child, indices))
             by_class[spec_class] = spec_class.fit_together(alike, inputs, training, seeds)
-        steps = inputs.engine.progress.steps(f"Growing level {inputs.level + 1}", wanted)
-        return cls(
-            [*fitted, *(next(by_class[type(specs[index])]) for index in steps)], [1] * len(specs)
-        )
+        members = list(fitted)
+        for index in inputs.engine.progress.steps(f"Growing level {inputs.level + 1}", wanted):
+            if not members or not inputs.deadline.has_passed:
+                members.append(next(by_class[type(specs[index])]))
+        return cls(members, Vote([1] * len(members)))
 
     def predict(self, inputs: LevelInput, folds: Array | None = None) -> LevelOutput:
         """With each sample's fold, its outputs come only from the models that held it out."""
         steps = inputs.engine.progress.steps(f"Predicting level {inputs.level + 1}", self.members)
-        by_member = [member.predict(inputs, folds) for member in steps]
-        voters = [outputs[0] for outputs in by_member]
-        passed_on = [output for outputs in by_member for output in outputs]
-        return LevelOutput(voters, passed_on, inputs.task.vote(inputs.engine, voters, self.weights))
+        return self._combine(inputs, [member.predict(inputs, folds) for member in steps])
+
+    def _combine(self, inputs: LevelInput, by_member: list[list[Array]]) -> LevelOutput:
+        vote = inputs.task.vote(inputs.engine, [outputs[0] for outputs in by_member], self.vote)
+        return LevelOutput(by_member, vote)
 
     def weighted(
-        self, inputs: LevelInput, held_out: LevelOutput, targets: Targets
-    ) -> tuple[Self, LevelOutput]:
-        """This level and its held-out output, with members weighed by their errors in it."""
-        task, engine = inputs.task, inputs.engine
-        weights = vote_weights(task.error_products(engine, targets, held_out.members), len(targets))
-        vote = task.vote(engine, held_out.members, weights)
-        return replace(self, weights=weights), replace(held_out, vote=vote)
+        self, inputs: LevelInput, held_out: LevelOutput, targets: Targets, pruning: Pruning | None
+    ) -> tuple[Self, LevelOutput, list[int]]:
+        """Weighs the members by their held-out output, and drops any that `pruning` says to.
+
+        Returns the level, its held-out output, and the indices of the members that are left.
+        """
+        fit_vote = partial(inputs.task.fit_vote, inputs.engine, targets)
+        vote, kept = fit_vote(held_out.members), list(range(len(self.members)))
+        if pruning is not None:
+            kept = [
+                index
+                for index in kept
+                if vote.shares[index] >= pruning.min_share or index == pruning.protected
+            ]
+            if len(kept) < len(self.members):
+                vote = fit_vote([held_out.members[index] for index in kept])
+            if pruning.protected in kept:
+                place = kept.index(pruning.protected)
+                vote.weights[place] = max(
+                    vote.weights[place], round(sum(vote.weights) * pruning.min_share / 2)
+                )
+        level = type(self)([self.members[index] for index in kept], vote)
+        return level, level._combine(inputs, [held_out.by_member[index] for index in kept]), kept

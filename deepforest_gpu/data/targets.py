@@ -70,6 +70,12 @@ class Targets:
         relative = self.weights / self.weights.max()
         return np.array(np.maximum(np.rint(relative / relative.mean() * MEAN_WEIGHT), 1), np.uint64)
 
+    @property
+    def relative_weights(self) -> NDArray[np.float64]:
+        """The fixed weights as floats, with mean 1."""
+        fixed = self.fixed_weights
+        return np.ones(len(self)) if fixed is None else np.asarray(fixed / fixed.mean())
+
     @cached_property
     def nonzero_rows(self) -> NDArray[np.intp] | slice:
         """The samples that have weight. The others must shape nothing, not even bins or folds."""

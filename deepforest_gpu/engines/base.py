@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..data import Binner, View
 from ..trees import Forest, GrowRequest, TreeSize
+from ..trees.boosted import BoostedTrees, BoostRequest
 from ..trees.ferns import CountRequest
 from ..utils import Array, MemoryNeed, Seed, State
 from .progress import Progress
@@ -65,6 +66,12 @@ class Engine(Binner, Protocol):
         The job can be pickled, and uploads what it reads. Its result is on the host.
         """
 
+    def boost(self, request: BoostRequest) -> None:
+        """Grows the request's rounds, and adds them to its margins."""
+
+    def sum_margins(self, trees: BoostedTrees, view: View, folds: Array | None) -> Array:
+        """A table's sums of leaves, int64 (n_samples, n_outputs): of all folds, or each one's own."""
+
     def count_leaves(self, request: CountRequest) -> None:
         """Fills in the request's codes."""
 
@@ -92,14 +99,11 @@ class Engine(Binner, Protocol):
     def encode(self, sums: Array, codes: Array) -> None:
         """Writes sums (n_samples, n_cells, n_classes) as codes (n_samples, n_cells * n_classes)."""
 
-    def vote(self, members: Sequence[Array], weights: Sequence[int]) -> Array:
-        """The weighted total of several members' shares, each (n_samples, 1, n_classes)."""
+    def vote(self, members: Sequence[Array], weights: Sequence[int], floor: int) -> Array:
+        """The total weighted_vote (kernels/common/combining.h) of sums (n_samples, 1, n_classes)."""
 
     def tally_errors(self, members: Sequence[Array], labels: Array, weights: Array) -> NDArray[Any]:
         """Each member's total weighted_error (kernels/common/vectors.h). Weights may be None."""
-
-    def tally_distances(self, members: Sequence[Array], weights: Array) -> NDArray[Any]:
-        """The total weighted_distance of each member from each before it, in a square matrix."""
 
 
 class EngineWrapper:

@@ -14,6 +14,7 @@ from .. import _native
 from ..data import Samples, View
 from ..data.binning import summarize
 from ..trees import Forest, GrowRequest, TreeArrays, TreeSize
+from ..trees.boosted import BoostedTrees, BoostRequest
 from ..trees.ferns import CountRequest
 from ..utils import Array, Seed, State, abi, to_host
 from .base import Evaluation, Job, output_layout
@@ -27,6 +28,7 @@ class CpuEngine:
     # Where the method changes; see MethodSizes in kernels/cpu/grow/grow.h.
     direct_rows: int = 12
     cached_bytes: int = 2**19
+    min_thread_codes: int = 2**14  # of one boosted tree, for each thread that shares it
     max_vector_bits: int = 512  # of the instructions that multiply matrices
     device: str = "cpu"
     arrays: ModuleType = np
@@ -104,6 +106,14 @@ class CpuEngine:
     def run(self, job: Job, seed: Seed) -> State:
         return job(self)
 
+    def boost(self, request: BoostRequest) -> None:
+        _native.boost(request.record().tobytes(), self.min_thread_codes, self.n_threads)
+
+    def sum_margins(self, trees: BoostedTrees, view: View, folds: Array | None) -> Array:
+        sums = np.zeros((len(view), trees.covers.shape[2]), np.int64)
+        _native.sum_margins(trees.arrays.sums_record(view, folds, sums).tobytes(), self.n_threads)
+        return sums
+
     def count_leaves(self, request: CountRequest) -> None:
         _native.count_leaves(request.record(request.ferns.tests).tobytes(), self.n_threads)
 
@@ -133,22 +143,14 @@ class CpuEngine:
     def encode(self, sums: Array, codes: Array) -> None:
         _native.encode(sums, codes)
 
-    def vote(self, members: Sequence[Array], weights: Sequence[int]) -> Array:
+    def vote(self, members: Sequence[Array], weights: Sequence[int], floor: int) -> Array:
         votes = np.zeros(members[0].shape, np.uint64)
         for sums, weight in zip(members, weights, strict=True):
-            _native.vote(sums, weight, votes[:, 0])
+            _native.vote(sums, weight, floor, votes[:, 0])
         return votes
 
     def tally_errors(self, members: Sequence[Array], labels: Array, weights: Array) -> NDArray[Any]:
         tallies = np.zeros(len(members), np.uint64)
         for index, sums in enumerate(members):
             _native.tally_errors(sums, labels, weights, tallies[index:])
-        return tallies
-
-    def tally_distances(self, members: Sequence[Array], weights: Array) -> NDArray[Any]:
-        tallies = np.zeros((len(members), len(members)), np.uint64)
-        for later, earlier in np.transpose(np.tril_indices(len(members), -1)).tolist():
-            tallies[later, earlier] = _native.total_distance(
-                members[later], members[earlier], weights
-            )
         return tallies

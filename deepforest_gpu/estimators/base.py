@@ -18,6 +18,7 @@ from ..data import Samples, Targets
 from ..inputs import InputSchema, LazyInput, check_new_samples, check_training_samples
 from ..io import model_file, persistence, pickle_compat
 from ..io.persistence import FITTED
+from ..params.table import ColumnInfo
 from ..runtime import Predict, RunParams, RunSettings, batched_predict
 from ..utils import Array, State, read, require
 
@@ -79,6 +80,17 @@ class Estimator(RunParams, BaseEstimator, ABC):
     def _set_free_axes(self, axes: tuple[int, ...]) -> None:
         """Lets new samples have any size along these axes. A table's columns are fixed."""
         self._schema = replace(self._schema, free_axes=() if self._schema.table else axes)
+
+    def _column_info(self) -> ColumnInfo:
+        table = self._schema.table
+        return ColumnInfo(getattr(self, "feature_names_in_", None), table.types if table else None)
+
+    def _mark_unseen(self, marks: bool) -> None:
+        """Whether new text should reach the model as -1, where else it is missing."""
+        if self._schema.table is not None:
+            self._schema = replace(
+                self._schema, table=replace(self._schema.table, marks_unseen=marks)
+            )
 
     def _describe(self) -> None:
         """Sets the public attributes that follow from the schema and the model."""

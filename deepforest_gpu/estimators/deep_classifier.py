@@ -27,13 +27,16 @@ class DeepForestClassifier(ClassifierMixin, BaseDeepForest):
     Parameters
     ----------
     forests : "auto" or list, default="auto"
-        A level's members. Each is a kind (see `ForestClassifier`); "linear", a ridge; a configured
-        `ForestClassifier`, which brings its trees' settings and `n_estimators`; or any scikit-learn
-        classifier, which is cloned for each fold and reads unbinned values on the host. "auto" is
-        "linear" for a scan's leaf counts. For all other features it is four forests, "random" and
-        oblique "extra", with pure leaves unless a pilot fit finds the labels noisy.
+        A level's members. Each is a kind (see `ForestClassifier`), "boosted" or "linear"; a
+        configured `ForestClassifier` or `BoostingClassifier`; or any scikit-learn classifier, which
+        is cloned for each fold and reads unbinned values on the host. On a table, "auto" tries
+        boosted trees, a ridge and forests, and keeps those that earn a share of the vote. It is
+        "linear" for a scan's leaf counts, and four forests for its class vectors.
     n_trees : int, default=100
-        Trees in each forest named by kind, in total over its folds.
+        Trees in each forest named by kind, in total over its folds. On a table, "auto" takes up to
+        four times as many for classes. A boosted member grows at most 20 times as many rounds.
+    max_depth, min_samples_leaf : int or None, default=None
+        Limits on the trees of the members that are "auto" or named by kind.
     cv : int, splitter or list of splits, default=5
         A count gives stratified, shuffled folds, and fewer if there are fewer samples or groups.
         Otherwise the test folds must hold each sample once.
@@ -61,8 +64,10 @@ class DeepForestClassifier(ClassifierMixin, BaseDeepForest):
         What each of our forests passes to the next level: its leaves' distributions, and also
         their "parent" and "sibling" nodes' if those are listed.
     vote : {"auto", "weighted", "mean"}, default="auto"
-        "weighted" gives a level's members the weights that have the least held-out error. "auto"
-        does so if one of them is "linear".
+        "weighted" gives a level's members the weights that have the least held-out loss, which also
+        calibrates probabilities. "auto" does so if any member is boosted or linear.
+    categorical_features, monotonic_cst, time_limit
+        As in `BoostingClassifier`. With constraints there is one level, of boosted members.
     static_features : list or None, default=None
         The names or positions of the columns of a 2-D X that are not part of the signal, such as a
         patient's age. The other columns are scanned.
@@ -88,10 +93,10 @@ class DeepForestClassifier(ClassifierMixin, BaseDeepForest):
         On held-out vectors: a level's squared error, its members' mean squared error, and their
         mean ambiguity, which is the difference.
     engines_ : list of list of str
-        What trained each member of each level kept: "native", "cuml", "linear" or a learner's class
-        name. "carried" hands on its vector of the level before.
-    member_weights_ : ndarray of shape (n_levels_, n_members)
-        Each member's share of its level's vote.
+        What trained each member of each level kept: "native", "cuml", "boosted", "linear" or a
+        learner's class name. "carried" hands on its vector of the level before.
+    member_weights_ : list of ndarray
+        For each level kept, its members' shares of the vote.
     scanner_ : MultiGrainedScanner or None
         The fitted scanner, if the input was scanned.
     classes_, device_, n_features_in_, feature_names_in_

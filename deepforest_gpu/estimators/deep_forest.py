@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +14,7 @@ from ..io.checkpoint import open_checkpoint
 from ..io.fingerprint import Fingerprint
 from ..models import DeepForestModel
 from ..models.decoding import Decode
-from ..models.encoder import split_columns
+from ..models.encoder import scanned_columns
 from ..params.cv import check_groups, reserve_validation
 from ..params.deep_forest import (
     DeepForestParams,
@@ -23,9 +22,11 @@ from ..params.deep_forest import (
     may_count,
     plan_deep_forest,
 )
+from ..params.level import lists_kind
 from ..params.scanner import read_input
+from ..params.table import check_time_limit, plan_table
 from ..runtime import RunSettings
-from ..utils import Array, State, require
+from ..utils import Array, Deadline, State, require
 from ..utils.checks import is_integer, is_word, root_seed
 from .base import Estimator
 from .scanner import MultiGrainedScanner, fitted_scanner
@@ -58,7 +59,7 @@ class BaseDeepForest(Estimator, DeepForestParams):
         return iter(self._predict(X, call, extra_bytes=n_bytes))
 
     def _fit(self, X: Samples, targets: Targets, groups: Any, X_val: Any, y_val: Any) -> None:
-        groups = check_groups(groups, len(X))
+        deadline, groups = Deadline(check_time_limit(self)), check_groups(groups, len(X))
         static = check_static_features(
             self.static_features, X, getattr(self, "feature_names_in_", None)
         )
@@ -68,15 +69,29 @@ class BaseDeepForest(Estimator, DeepForestParams):
             if checkpoint and not is_integer(self.random_state):
                 seed = checkpoint.seed or seed
             # A fit goes on by the rules under which it began.
-            counts = may_count(self) and not (checkpoint and checkpoint.version == 1)
-            scanned, unequal_axes = split_columns(X, static)[0], self._schema.free_axes
+            is_current = not (checkpoint and checkpoint.version == 1)
+            counts = may_count(self) and is_current
+            scanned, unequal_axes = scanned_columns(X, static), self._schema.free_axes
             read = scanner and read_input(scanner, scanned, targets, unequal_axes, counts)
             self._set_free_axes(read.free_axes if read and not static else ())
+            is_mixed = is_current and is_word(self.forests, "auto")
+            derives = is_mixed or lists_kind(self, "linear", "boosted")
+            columns = static if read else None
+            table = plan_table(
+                self, X, self._column_info(), columns, targets, groups, seed, derives
+            )
+            self._mark_unseen(bool(table and table.features))
             validation = self._check_validation(targets, X_val, y_val)
-            may_reserve = is_integer(self.cv) and is_word(self.stop_on, "held_out")
+            # Only levels of forests alone are so many that held-out errors mislead.
+            may_reserve = is_integer(self.cv) and is_word(self.stop_on, "held_out") and not derives
             if targets.n_targets and validation is None and may_reserve:
                 targets, validation = reserve_validation(X, targets, groups, seed)
-            plan = plan_deep_forest(self, read, static, X, targets, validation, groups, seed)
+                table = plan_table(
+                    self, X, self._column_info(), columns, targets, groups, seed, derives
+                )
+            plan = plan_deep_forest(
+                self, read, static, table, is_mixed, deadline, X, targets, validation, groups, seed
+            )
             needs = partial(plan.memory_needs, X, targets, self.client is not None)
             with RunSettings.of(self).start_engine(X, needs) as engine:
                 if checkpoint:
@@ -129,8 +144,7 @@ class BaseDeepForest(Estimator, DeepForestParams):
         self.level_scores_ = cascade.scores.copy()
         self.diversity_ = cascade.errors.copy()
         self.engines_ = [[one.trained_by for one in level.members] for level in cascade.levels]
-        weights = np.array([level.weights for level in cascade.levels])
-        self.member_weights_ = weights / weights.sum(axis=1, keepdims=True)
+        self.member_weights_ = [level.vote.shares for level in cascade.levels]
         if self._model.decoder is not None:
             self.n_outputs_ = self._model.decoder.task.width
         require(isinstance(self.scanner_, MultiGrainedScanner) == bool(scan), "parts")

@@ -19,16 +19,16 @@ class DeepForestRegressor(RegressorMixin, BaseDeepForest):
     Each level reads the features and the predictions of the level before, and its forests learn
     that level's errors. A training sample's predictions come only from trees that never saw it.
 
-    From 3,200 samples up, a 16th of them (at most 4,000) are held out from every tree. They score
-    the levels and set the size of the uncertainty. `X_val` takes their place. None are reserved
-    with a splitter for `cv`, or with `stop_on="training"`.
+    If `forests` lists neither "boosted" nor "linear", then from 3,200 samples up a 16th of them (at
+    most 4,000) are held out from every tree. They score the levels and set the size of the
+    uncertainty. `X_val` takes their place. None are reserved with a splitter for `cv`, or with
+    `stop_on="training"`.
 
     Parameters
     ----------
     forests : "auto" or list, default="auto"
-        A level's members: kinds, configured `ForestRegressor` objects, or any scikit-learn
-        regressors, which learn the targets themselves. Kinds try a third of the features a node.
-        "auto" is "linear" for leaf counts, and else two "random" and two "extra" forests.
+        A level's members, as in `DeepForestClassifier` but with regressors. Forests named by kind
+        try a third of the features a node.
     patience : int, default=2
         Growth stops after this many levels that are no better than the best.
     tol : float, default=0.0005
@@ -38,6 +38,7 @@ class DeepForestRegressor(RegressorMixin, BaseDeepForest):
     final_estimator : regressor or None, default=None
         Learns from the last level's input and held-out predictions, in place of their mean.
     n_trees, cv, max_levels, stop_on, scanner, grains, class_vector, vote, static_features,
+    max_depth, min_samples_leaf, categorical_features, monotonic_cst, time_limit,
     device, engine, n_jobs, memory_limit, checkpoint, client, random_state, verbose
         As in `DeepForestClassifier`.
 

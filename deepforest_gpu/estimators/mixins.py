@@ -12,7 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..inputs import host_values
 from ..models import TargetDecoder
-from ..models.decoding import decode_labels, decode_probabilities, predict_and_decode
+from ..models.decoding import (
+    decode_labels,
+    decode_log_probabilities,
+    decode_probabilities,
+    predict_and_decode,
+)
 from ..runtime import Predict
 from ..utils import Array
 
@@ -29,6 +34,12 @@ class ProbabilityMixin:
         """
         check_is_fitted(self)
         call = partial(predict_and_decode, self._model.class_output, [decode_probabilities])
+        return self._predict(X, call)[0]
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The natural logarithm of `predict_proba`."""
+        check_is_fitted(self)
+        call = partial(predict_and_decode, self._model.class_output, [decode_log_probabilities])
         return self._predict(X, call)[0]
 
     def _label_call(self) -> Predict:
@@ -81,16 +92,7 @@ class ClassifierMixin(ProbabilityMixin, base.ClassifierMixin):
         return float(accuracy_score(host_values(y), predicted, sample_weight=weights))
 
 
-class RegressorMixin(QuantileMixin, base.RegressorMixin):
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The expected targets; with `return_std`, also the standard deviations of their errors.
-
-        The shape is (n_samples,), or (n_samples, n_targets) for several targets. Input on a GPU
-        gives CuPy arrays, and Dask input lazy Dask arrays.
-        """
-        results = self._predict(X, self._target_call(return_std))
-        return results if return_std else results[0]
-
+class ScoredRegressorMixin(base.RegressorMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets."""
         predicted, weights = host_values(self.predict(X)), host_values(sample_weight)
@@ -100,3 +102,14 @@ class RegressorMixin(QuantileMixin, base.RegressorMixin):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+class RegressorMixin(QuantileMixin, ScoredRegressorMixin):
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The expected targets; with `return_std`, also the standard deviations of their errors.
+
+        The shape is (n_samples,), or (n_samples, n_targets) for several targets. Input on a GPU
+        gives CuPy arrays, and Dask input lazy Dask arrays.
+        """
+        results = self._predict(X, self._target_call(return_std))
+        return results if return_std else results[0]

@@ -54,6 +54,7 @@ class TableEncoder:
 
     types: list[str]
     categories: list[list[str]]  # empty but for text
+    marks_unseen: bool = False  # whether a new text is -1 instead
 
     @classmethod
     def of_numbers(cls, n_columns: int) -> Self:
@@ -94,23 +95,28 @@ class TableEncoder:
         small = all(dtype in SMALL_TYPES or column.kind == "text" for dtype, column in pairs)
         exact = small and max(map(len, self.categories), default=0) <= 2**24
         table = np.full(frame.shape, np.nan, np.float32 if exact else np.float64, order="F")
+        unseen = -1 if self.marks_unseen else np.nan
         for numbers, column, known in zip(table.T, columns, self.categories, strict=True):
             values = column.values
             if column.kind == "text":
                 indices = {category: index for index, category in enumerate(known)}
-                values = np.array([indices.get(text, np.nan) for text in column.texts])[values]
+                values = np.array([indices.get(text, unseen) for text in column.texts])[values]
             numbers[column.present] = values
         return table
 
     def to_state(self) -> State:
-        return {"types": self.types, "categories": self.categories}
+        return {
+            "types": self.types,
+            "categories": self.categories,
+            "marks_unseen": self.marks_unseen,
+        }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         types, categories = read_list(state, "types", str), read_list(state, "categories", list)
         require(set(types) <= set(COLUMN_TYPES) and len(categories) == len(types), "columns")
         require(all(type(text) is str for texts in categories for text in texts), "columns")
-        return cls(types, categories)
+        return cls(types, categories, state.get("marks_unseen") is True)
 
 
 def _plain_numbers(frame: nw.DataFrame[Any]) -> NDArray[Any] | None:

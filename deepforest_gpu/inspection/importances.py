@@ -25,8 +25,7 @@ def of_cascade(cascade: Cascade, layout: InputLayout, task: Task, n_threads: int
     sources: list[Importances] = []  # of each vector that the level reads
     vote = np.zeros(layout.n_features + layout.n_counted_values)
     for index, level in enumerate(cascade.levels):
-        columns = layout.columns(index)
-        features = columns[columns < layout.n_features]
+        features = layout.columns(index, 0)
 
         traced: list[Importances | None] = []
         for member in level.members:
@@ -44,7 +43,7 @@ def of_cascade(cascade: Cascade, layout: InputLayout, task: Task, n_threads: int
             traced.append(total if task.adds_up else normalized(total))
         known = [
             (total, weight)
-            for total, weight in zip(traced, level.weights, strict=True)
+            for total, weight in zip(traced, level.vote.weights, strict=True)
             if total is not None
         ]
         if not known:

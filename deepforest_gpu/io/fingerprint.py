@@ -61,7 +61,7 @@ class Fingerprint:
         plan: DeepForestPlan,
     ) -> Self:
         columns = table and Columns(table.types, table.categories)
-        vectors = plan.scanner and plan.scanner.vectors
+        vectors = plan.encoder.scanner and plan.encoder.scanner.vectors
         plans = [plan.folds, vectors.folds] if vectors else [plan.folds]
         validation = plan.validation
         parts: dict[str, list[Any]] = {
@@ -73,7 +73,9 @@ class Fingerprint:
             if validation
             else [],
         }
-        return cls(estimator, plan.task.name, {name: digest(part) for name, part in parts.items()})
+        return cls(
+            estimator, plan.encoder.task.name, {name: digest(part) for name, part in parts.items()}
+        )
 
     def entries(self) -> dict[str, str]:
         """Every setting as text, the task, and the digests."""

@@ -1,5 +1,5 @@
-"""Ridge models on columns of bytes. The engine does their products, and the host their solves."""
+"""Ridge models on integer columns. The engine does their products, and the host their solves."""
 
-from .design import Columns, TableColumns
+from .columns import Columns, CountColumns, TableColumns
 from .model import LinearModel
 from .ridge import RidgeJob, ridge_bytes

@@ -11,8 +11,7 @@ from ..utils.arrays import slices
 from .design import Design
 from .problem import Floats, Problem, Solution
 
-VALUES_AT_ONCE = 2**23
-TOP_WEIGHT = 256  # times a byte, it fits an int16
+VALUES_AT_ONCE = 2**21
 
 
 def solve_primal(design: Design, problem: Problem) -> Solution:
@@ -53,10 +52,10 @@ def _moments(design: Design, problem: Problem, rows: NDArray[np.intp]) -> Floats
     if weights.min() == unit:
         gram = design.gram(matrix) * unit
     else:
-        unit /= TOP_WEIGHT
-        rounded = np.maximum(np.rint(weights / unit), 1)
-        weighted = matrix * design.engine.upload(rounded.astype(np.int16))
-        gram, weights = to_host(design.engine.multiply(weighted, matrix)) * unit, rounded * unit
+        finer = 100 if matrix.dtype == np.int8 else 1
+        roots = design.engine.upload((np.sqrt(weights / unit) * finer).astype(np.float32))
+        rooted = design.engine.arrays.rint(matrix * roots).astype(np.int16)
+        gram = design.gram(rooted) * (unit / finer**2)
     ones_and_targets = np.vstack([weights, (problem.targets[rows] - problem.means).T * weights])
     crossed, sums = design.times_finely(ones_and_targets, matrix).T, ones_and_targets.sum(axis=1)
     first_row = np.concatenate([sums[:1], crossed[:, 0], sums[1:]])

@@ -11,7 +11,8 @@ from .. import defaults
 from ..engines import Engine
 from ..utils import Seed, State
 from . import blockwise, primal
-from .design import Columns, Design, fit_scales
+from .columns import Columns
+from .design import Design
 from .dual import choose_penalty, solve_dual
 from .model import LinearModel
 from .problem import Floats, Problem
@@ -35,10 +36,9 @@ class RidgeJob:
     """
 
     columns: Columns
-    are_counts: bool
     targets: Floats  # (n_samples, n_outputs); for classes, 1 and -1
     are_classes: bool
-    sample_weights: Floats
+    sample_weights: Floats  # with mean 1
     folds: NDArray[np.intp]
     seed: Seed
 
@@ -57,22 +57,21 @@ class RidgeJob:
                 else primal.VALUES_AT_ONCE // columns.shape[1]
             )
             rows = self.seed.child("rows").choice(len(rows), n_drawn)
-        codes = columns.codes(engine, rows)
-        scales, variances = fit_scales(codes, damped=self.are_counts)
+        values = columns.read(engine, rows)
+        scales, variances = columns.fit_scales(values)
         design = Design(engine, columns, scales)
-        weights = self.sample_weights / self.sample_weights.mean()
         penalties = np.array(defaults.PENALTIES)
         problem = Problem(
-            self.targets, weights, self.folds, penalties, float(variances.sum()) or 1.0
+            self.targets, self.sample_weights, self.folds, penalties, float(variances.sum()) or 1.0
         )
         if method == "dual":
-            solution = solve_dual(design, design.standardized(codes), problem)
+            solution = solve_dual(design, design.standardized(values), problem)
         elif method == "primal":
-            del codes
+            del values
             solution = primal.solve_primal(design, problem)
         else:
-            penalty, *_ = choose_penalty(design, design.standardized(codes), problem[rows])
-            del codes
+            penalty, *_ = choose_penalty(design, design.standardized(values), problem[rows])
+            del values
             penalty = max(penalty, defaults.MIN_BLOCKWISE_PENALTY)
             solution = blockwise.BlockwiseSolver(design, problem, penalty, self.are_classes).solve(
                 self.seed
@@ -85,17 +84,24 @@ class RidgeJob:
         return {"model": model.to_state(), "held_out": solution.held_out, "gains": gains}
 
 
-def ridge_bytes(n_samples: int, n_columns: int, n_outputs: int, n_folds: int) -> int:
-    """The most working memory that a RidgeJob takes, on the host and the device together."""
+def ridge_bytes(
+    n_samples: int, n_columns: int, n_outputs: int, n_folds: int, item_bytes: int
+) -> int:
+    """The most working memory that a RidgeJob takes, on the host and the device together.
+
+    `item_bytes` is what each value of the rows at hand takes while they are read and multiplied.
+    """
     by_sample, by_column = 8 * 8 * n_samples * n_outputs, 8 * n_columns * (12 + 5 * n_outputs)
     match _method(n_samples, n_columns):
         case "dual":
-            solving = n_samples * n_columns + 8 * 6 * n_samples**2
+            solving = item_bytes * n_samples * n_columns + 8 * 6 * n_samples**2
         case "primal":
-            solving = 4 * min(n_samples * n_columns, primal.VALUES_AT_ONCE)
+            solving = (12 + item_bytes) * min(n_samples * n_columns, primal.VALUES_AT_ONCE)
             solving += 8 * n_columns * ((2 * n_folds + 6) * (n_columns + n_outputs))
             solving += 8 * n_columns * n_folds * n_outputs * len(defaults.PENALTIES)
         case _:
-            solving = 2 * blockwise.BLOCK_ROWS * n_columns + 8 * 6 * blockwise.BLOCK_ROWS**2
+            solving = (
+                1 + item_bytes
+            ) * blockwise.BLOCK_ROWS * n_columns + 8 * 6 * blockwise.BLOCK_ROWS**2
             solving += (n_folds + 1) * n_outputs * (4 * n_samples + 20 * n_columns)
     return by_sample + by_column + solving

@@ -28,10 +28,13 @@ class LevelShape:
     n_previous_outputs: int
 
     @classmethod
-    def of(cls, layout: InputLayout, task: Task, level: int) -> Self:
-        n_previous = layout.n_augmented // task.width if level else 0
+    def of(cls, layout: InputLayout, task: Task, level: int, n_previous: int) -> Self:
         return cls(
-            task, len(layout.columns(level)), layout.n_counts, layout.n_counted_values, n_previous
+            task,
+            len(layout.columns(level, n_previous * task.width)),
+            layout.n_counts,
+            layout.n_counted_values,
+            n_previous,
         )
 
 
@@ -82,6 +85,12 @@ class MemberSpec(ABC):
     n_outputs: int = 1
     needs_values: ClassVar[bool] = False  # whether it calls `LevelInput.values`
     reads_counts: bool = False  # then a later level has nothing new for it, and carries it
+    gains_from_depth: ClassVar[bool] = False  # whether a pruned cascade may grow it again
+
+    @property
+    def needs_numbers(self) -> bool:
+        """Whether it reads `LevelInput.numbers`."""
+        return False
 
     @abstractmethod
     def fit(self, inputs: LevelInput, training: TrainingSet, seed: Seed) -> Member:

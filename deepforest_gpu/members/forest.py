@@ -49,6 +49,7 @@ class ForestMember(Member, type_name="forest"):
 class ForestMemberSpec(MemberSpec):
     forest: ForestSpec
     relatives: Sequence[str] = ()  # of "parent" and "sibling": whose vectors it also passes on
+    gains_from_depth = True
 
     def __post_init__(self) -> None:
         self.n_outputs = 1 + len(self.relatives)

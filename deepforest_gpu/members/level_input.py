@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data import Bins, Samples, View
-from ..data.samples import dense
+from ..data.samples import dense, map_blocks
 from ..engines import Engine
 from ..scanning import LeafCounts, count_values
 from ..tasks import Task
-from ..utils import Array, to_host
+from ..utils import Array, Deadline, to_host
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class InputLayout:
     n_shared: int = 0  # features after the blocks, which every level reads
     n_counts: int = 0  # a scan's leaf counts, which are no columns here but are made when read
     n_counted_values: int = 0  # of a sample, at the size at which it is counted
+    n_numbers: int = 0  # the last features, if they are a table's and are also kept as float32
 
     @property
     def n_features(self) -> int:
@@ -34,13 +35,13 @@ class InputLayout:
     def sample_bytes(self) -> int:
         """One sample's codes; and any unbinned values, with two copies while they are read."""
         unbinned = 0 if self.value_dtype is None else 3 * np.dtype(self.value_dtype).itemsize
-        return (self.n_features + self.n_augmented) * (1 + unbinned)
+        return (self.n_features + self.n_augmented) * (1 + unbinned) + 4 * self.n_numbers
 
-    def columns(self, level: int) -> NDArray[np.intp]:
-        """Those that a level reads. Levels count from 0, and the first has no vectors to read."""
+    def columns(self, level: int, n_entries: int) -> NDArray[np.intp]:
+        """Those that a level reads. Levels count from 0, and read `n_entries` of vectors."""
         block = level % len(self.block_widths)
         start = sum(self.block_widths[:block])
-        end = self.n_features + (self.n_augmented if level else 0)
+        end = self.n_features + n_entries
         own = slice(start, start + self.block_widths[block])
         return np.asarray(np.r_[own, sum(self.block_widths) : end], np.intp)
 
@@ -57,13 +58,21 @@ class LevelInput:
         self.previous_outputs: Sequence[Array] = ()  # kept only if a member carries some
         self.previous_vote: Array | None = None
         self.level = 0
-        self.view = View.of_table(self._codes, engine.upload, layout.columns(0))
+        self.deadline = Deadline()
+        self.numbers = engine.arrays.empty((n_samples, layout.n_numbers), np.float32)
+        self._read_columns(0)
+
+    def _read_columns(self, n_entries: int) -> None:
+        self._columns = self.layout.columns(self.level, n_entries)
+        self.view = View.of_table(self._codes, self.engine.upload, self._columns)
+        # The place of `numbers` among the view's features.
+        self.first_number = len(self._columns) - n_entries - self.layout.n_numbers
 
     def values(self, outputs: Sequence[Array] = ()) -> NDArray[Any]:
         """What `view` holds, unbinned and on the host; followed by the vectors of any `outputs`."""
         assert self._values is not None
         vectors = [to_host(self.task.vectors(self.engine, output))[:, 0] for output in outputs]
-        current = self._values[:, self.layout.columns(self.level)]
+        current = self._values[:, self._columns]
         return np.hstack([current, *vectors], dtype=current.dtype)
 
     def write_table(self, X: Samples, bins: Bins) -> None:
@@ -73,6 +82,12 @@ class LevelInput:
             self._codes[rows, columns] = codes
             if self._values is not None:
                 self._values[rows, columns] = to_host(dense(X[rows])).reshape(codes.shape)
+        first = 0
+        for block in (
+            map_blocks(X, _as_numbers, self.engine.upload) if self.layout.n_numbers else ()
+        ):
+            self.numbers[first : first + len(block)] = self.engine.upload(block)
+            first += len(block)
 
     def write_counts(self, rows: slice, columns: slice, codes: Array) -> None:
         """Fills in some rows and columns from leaf counts."""
@@ -100,4 +115,9 @@ class LevelInput:
         self.engine.columns_changed(self._codes, first)
         self.previous_vote = vote
         self.level += 1
-        self.view = View.of_table(self._codes, self.engine.upload, self.layout.columns(self.level))
+        self._read_columns(len(outputs) * width)
+
+
+def _as_numbers(X: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return X.reshape(len(X), -1).astype(np.float32)

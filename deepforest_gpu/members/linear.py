@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..data import FoldPlan, Targets, TrainingSet
 from ..engines import Engine
-from ..linear import Columns, LinearModel, RidgeJob, TableColumns, ridge_bytes
+from ..linear import Columns, CountColumns, LinearModel, RidgeJob, TableColumns, ridge_bytes
 from ..scanning import LeafCounts
 from ..scanning.leaf_credits import gains_by_window, n_locating_samples
 from ..utils import Array, MemoryNeed, Seed, State, read_array, to_host
@@ -51,7 +51,9 @@ class LinearMember(Member, type_name="linear"):
 
     @classmethod
     def from_state(cls, state: State, shape: LevelShape) -> Self:
-        model = LinearModel.from_state(state, shape.n_counts or shape.n_features, shape.task.width)
+        model = LinearModel.from_state(
+            state, shape.n_counts or shape.n_features, shape.task.width, shape.n_counts > 0
+        )
         gains = read_array(state, "gains", np.float32, shape.n_counted_values or shape.n_features)
         return cls(model, shape.n_counts > 0, gains)
 
@@ -60,20 +62,24 @@ class LinearMember(Member, type_name="linear"):
 class LinearMemberSpec(MemberSpec):
     reads_counts: bool = False
 
+    @property
+    def needs_numbers(self) -> bool:
+        return not self.reads_counts
+
     def fit(self, inputs: LevelInput, training: TrainingSet, seed: Seed) -> Member:
         task, targets, columns = inputs.task, training.targets, _columns(inputs)
-        fixed = targets.fixed_weights
         job = RidgeJob(
             columns=columns,
-            are_counts=self.reads_counts,
             targets=task.score_targets(targets),
             are_classes=targets.n_classes > 0,
-            sample_weights=np.ones(len(targets)) if fixed is None else fixed.astype(np.float64),
+            sample_weights=targets.relative_weights,
             folds=to_host(training.folds).astype(np.intp),
             seed=seed,
         )
         fitted = inputs.engine.run(job, seed)
-        model = LinearModel.from_state(fitted["model"], columns.shape[1], task.width)
+        model = LinearModel.from_state(
+            fitted["model"], columns.shape[1], task.width, self.reads_counts
+        )
         factor, offsets = task.score_scale(fitted["held_out"], targets)
         held_out = fitted["held_out"] * factor + offsets
         gains = fitted["gains"]
@@ -88,7 +94,11 @@ class LinearMemberSpec(MemberSpec):
         self, engine: Engine, targets: Targets, shape: LevelShape, folds: FoldPlan
     ) -> Iterator[MemoryNeed]:
         n_bytes = ridge_bytes(
-            len(targets), shape.n_counts or shape.n_features, shape.task.width, folds.n_folds
+            len(targets),
+            shape.n_counts or shape.n_features,
+            shape.task.width,
+            folds.n_folds,
+            (CountColumns if shape.n_counts else TableColumns).item_bytes,
         )
         remedy = "the scanner's n_ferns" if shape.n_counts else "the number of features"
         # A quarter of what an engine may work in goes to making the counts.
@@ -96,7 +106,10 @@ class LinearMemberSpec(MemberSpec):
 
 
 def _columns(inputs: LevelInput) -> Columns:
-    return inputs.counts or TableColumns(inputs.view.codes, inputs.view.feature_offsets)
+    if inputs.counts:
+        return CountColumns(inputs.counts)
+    view, first = inputs.view, inputs.first_number
+    return TableColumns(view.codes, view.feature_offsets, inputs.numbers, first)
 
 
 def _gains_of_values(

@@ -31,6 +31,11 @@ def decode_probabilities(engine: Engine, output: Array, X: Samples) -> Array:
     return to_input_device(engine.probabilities(output[:, 0]), X)
 
 
+def decode_log_probabilities(engine: Engine, output: Array, X: Samples) -> Array:
+    with np.errstate(divide="ignore"):
+        return to_input_device(engine.arrays.log(engine.probabilities(output[:, 0])), X)
+
+
 def decode_labels(classes: NDArray[Any], engine: Engine, output: Array, X: Samples) -> Array:
     classes = to_input_device(classes, X)
     indices = to_input_device(engine.top_classes(output[:, 0]), classes)

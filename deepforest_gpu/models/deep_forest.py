@@ -31,11 +31,14 @@ class DeepForestModel:
         cls, engine: Engine, plan: DeepForestPlan, X: Samples, all_targets: Targets, seed: Seed
     ) -> Self:
         """Samples of weight zero are left out."""
-        X, targets = take(X, all_targets.nonzero_rows), all_targets.nonzero_weight
-        encoder, inputs = FeatureEncoder.fit(engine, plan, X, targets, seed)
+        targets, task = all_targets.nonzero_weight, plan.encoder.task
+        encoder, inputs = FeatureEncoder.fit(engine, plan.encoder, X, all_targets, seed)
+        inputs.deadline = plan.stopping.deadline
         scorer = LevelScorer(plan.scorer)
-        if scored := plan.validation or (plan.scores_training and (X, targets)):
-            metric = plan.task.metric(engine, scored[1])
+        if scored := plan.validation or (
+            plan.scores_training and (take(X, all_targets.nonzero_rows), targets)
+        ):
+            metric = task.metric(engine, scored[1])
             scorer = LevelScorer(plan.scorer, (encoder.transform(engine, scored[0]), metric))
         training = plan.folds.training_set(targets, seed.child("folds"), engine.upload)
         cascade, held_out = Cascade.fit(
@@ -43,9 +46,9 @@ class DeepForestModel:
         )
         del inputs, scorer
         model = cls(encoder, cascade)
-        if not isinstance(plan.task, Regression):
+        if not isinstance(task, Regression):
             return model
-        decoder = TargetDecoder.fit(plan.task, held_out, targets)
+        decoder = TargetDecoder.fit(task, held_out, targets)
         if plan.validation and len(plan.validation[1]) >= defaults.MIN_RESERVED:
             X_val, targets_val = plan.validation
             decoder = decoder.rescaled(model.target_output(engine, X_val), targets_val)

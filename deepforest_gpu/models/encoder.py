@@ -1,30 +1,63 @@
 """Turns samples into a first level's input: by a scan, by binning a table, or by both."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data import Bins, Samples, Targets
+from ..data.binning import binning_needs
 from ..data.samples import take_columns
 from ..engines import Engine
+from ..features import TableFeatures
 from ..members import InputLayout, LevelInput
 from ..tasks import Task, task_from_state
-from ..utils import Seed, State, limits, read, require
+from ..utils import MemoryNeed, Seed, State, limits, read, require, take
 from ..utils.state import read_list
-from .plan import DeepForestPlan
-from .scanner import HeldOut, ScannerModel
+from .scanner import HeldOut, ScannerModel, ScannerPlan
 
 
-def split_columns(X: Samples, static: list[int]) -> tuple[Samples, Samples | None]:
-    """The part of X that is scanned, and any static columns."""
-    if not static:
-        return X, None
-    return take_columns(X, np.delete(np.arange(X.shape[1]), static)), take_columns(
-        X, np.array(static)
-    )
+def scanned_columns(X: Samples, static: list[int]) -> Samples:
+    return take_columns(X, np.delete(np.arange(X.shape[1]), static)) if static else X
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    """A table, or the static columns beside a signal."""
+
+    samples: Samples  # those that have weight, with any derived features held out
+    features: TableFeatures | None
+    monotonic: NDArray[np.int8] | None  # by feature
+
+    @property
+    def n_features(self) -> int:
+        return math.prod(self.samples.shape[1:])
+
+
+@dataclass(frozen=True)
+class EncoderPlan:
+    task: Task
+    layout: InputLayout
+    table: TablePlan | None
+    scanner: ScannerPlan | None = None
+    static: list[int] = field(default_factory=list)  # the columns that the scanner leaves alone
+
+    def memory_needs(
+        self, engine: Engine, X: Samples, targets: Targets, n_others: int
+    ) -> Iterator[MemoryNeed]:
+        """To learn from the targets' samples, and to encode them and `n_others` more."""
+        remedy = "the number of samples" + (" or of cells" if self.scanner else "")
+        yield MemoryNeed(
+            (len(targets) + n_others) * self.layout.sample_bytes, "the levels' input", remedy
+        )
+        if self.table:
+            source = self.table.samples if self.table.features or self.static else X
+            yield from binning_needs(source, len(targets), self.table.n_features)
+        if self.scanner:
+            yield from self.scanner.memory_needs(engine, X, targets, n_others)
 
 
 @dataclass(frozen=True)
@@ -34,29 +67,41 @@ class FeatureEncoder:
     task: Task
     layout: InputLayout
     scanner: ScannerModel | None
-    bins: Bins | None  # of the table, or of the static columns
+    features: TableFeatures | None
+    bins: Bins | None  # of the table's features
     static: list[int]  # the columns of X that are not scanned, if others are
 
     @classmethod
     def fit(
-        cls, engine: Engine, plan: DeepForestPlan, X: Samples, targets: Targets, seed: Seed
+        cls, engine: Engine, plan: EncoderPlan, X: Samples, all_targets: Targets, seed: Seed
     ) -> tuple[Self, LevelInput]:
-        """Also returns X's input, in which any class vectors are held out."""
-        scanner, held_out, table = None, None, X
+        """Also returns the input of the samples that have weight, in which targets are held out."""
+        scanner, scanned, held_out = None, None, None
         if plan.scanner is not None:
-            scanned, table = split_columns(X, plan.static)
-            scan_seed = plan.scanner.seed or seed.child("scan")
+            scanned = take(scanned_columns(X, plan.static), all_targets.nonzero_rows)
+            targets, scan_seed = all_targets.nonzero_weight, plan.scanner.seed or seed.child("scan")
             scanner, held_out = ScannerModel.fit(engine, plan.scanner, scanned, targets, scan_seed)
-        elif not plan.layout.value_dtype:  # values are read on the host
-            X = table = engine.stage(X)
-        bins = None if table is None else Bins.of_table(engine, table, seed.child("bins"))
-        encoder = cls(plan.task, plan.layout, scanner, bins, plan.static)
-        return encoder, encoder.transform(engine, X, held_out)
+        table, features, bins = None, None, None
+        if plan.table is not None:
+            table, features = plan.table.samples, plan.table.features
+            table = (
+                table if plan.layout.value_dtype else engine.stage(table)
+            )  # values are the host's
+            bins = Bins.of_table(engine, table, seed.child("bins"))
+        encoder = cls(plan.task, plan.layout, scanner, features, bins, plan.static)
+        return encoder, encoder._encode(engine, scanned, table, held_out)
 
-    def transform(self, engine: Engine, X: Samples, held_out: HeldOut | None = None) -> LevelInput:
-        inputs, scanner, table = LevelInput(engine, self.task, self.layout, len(X)), self.scanner, X
+    def transform(self, engine: Engine, X: Samples) -> LevelInput:
+        table = take_columns(X, np.array(self.static)) if self.static else X
+        table = self.features.transform(table) if self.features else table
+        return self._encode(engine, scanned_columns(X, self.static), table, None)
+
+    def _encode(
+        self, engine: Engine, scanned: Samples, table: Samples, held_out: HeldOut | None
+    ) -> LevelInput:
+        scanner = self.scanner
+        inputs = LevelInput(engine, self.task, self.layout, len(scanned if scanner else table))
         if scanner is not None:
-            scanned, table = split_columns(X, self.static)
             for part in scanner.vector_outputs(engine, scanned, held_out or HeldOut()):
                 inputs.write_output(*part)
             counts, first = scanner.leaf_counts(engine, scanned), sum(scanner.grain_widths)
@@ -78,23 +123,32 @@ class FeatureEncoder:
         """The working memory to encode one sample of so many values."""
         scanning = self.scanner.sample_bytes(n_values) if self.scanner else 0
         table = len(self.bins.edges) if self.bins else 0
-        return self.layout.sample_bytes + scanning + table + 8 * n_values * bool(self.static)
+        return (
+            self.layout.sample_bytes
+            + scanning
+            + table * (33 if self.features else 1)
+            + 8 * n_values * bool(self.static)
+        )
 
     def importances(self, traced: NDArray[np.float64], n_threads: int) -> NDArray[np.float64]:
         """Of a sample's values, from those that `of_cascade` gives."""
         if self.scanner is None:
-            return traced
+            return self._of_columns(traced)
         scanner, ends = self.scanner, [sum(self.layout.block_widths), self.layout.n_features]
         blocks, static, counted = np.split(traced, ends)
+        static = self._of_columns(static)
         features = np.pad(blocks, (0, sum(scanner.grain_widths) + scanner.n_counts - len(blocks)))
         scanned = scanner.importances(n_threads, features, counted).ravel()
         scanned *= blocks.sum() + counted.sum()
         values = np.insert(scanned, np.array(self.static, int) - np.arange(len(static)), static)
         return np.asarray(values / (values.sum() or 1.0))
 
+    def _of_columns(self, of_features: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self.features.importances(of_features) if self.features else of_features
+
     def to_state(self) -> State:
         layout = self.layout
-        sources = {"scan": self.scanner, "bins": self.bins}
+        sources = {"scan": self.scanner, "features": self.features, "bins": self.bins}
         return {
             "task": self.task.to_state(),
             "block_widths": layout.block_widths,
@@ -102,13 +156,19 @@ class FeatureEncoder:
             "value_dtype": layout.value_dtype,
             "static": self.static,
             "reads_counts": layout.n_counts > 0,
+            "reads_numbers": layout.n_numbers > 0,
         } | {key: source.to_state() for key, source in sources.items() if source}
 
     @classmethod
     def from_state(cls, state: State, sample_shape: tuple[int, ...]) -> Self:
         task, n_values = task_from_state(state["task"]), math.prod(sample_shape)
         static = read_list(state, "static", int) if "static" in state else []
-        scanner, allowed, counted = None, [[n_values]], (0, 0)
+        n_binned, features = len(static) if "scan" in state else n_values, None
+        if "features" in state:
+            features = TableFeatures.from_state(state["features"], n_binned)
+            n_binned = len(features.sources)
+            require(n_binned and len(sample_shape) == 1, "columns")
+        scanner, allowed, counted = None, [[n_binned]], (0, 0)
         if "scan" in state:
             require(
                 static == sorted(set(static)) and all(0 <= one < n_values for one in static),
@@ -121,7 +181,6 @@ class FeatureEncoder:
             allowed = [blocks for widths in choices for blocks in (widths, [sum(widths)]) if blocks]
             if scanner.counts and state["reads_counts"]:
                 counted = scanner.n_counts, math.prod(scanner.counts.plan.layout.shape)
-        n_binned = len(static) if scanner else n_values
         bins = Bins.from_state(state["bins"], n_binned) if n_binned else None
         blocks, n_augmented = read_list(state, "block_widths", int), read(state, "n_augmented", int)
         require(blocks in allowed and n_augmented <= limits.MAX_FEATURES, "sizes")
@@ -129,5 +188,11 @@ class FeatureEncoder:
             state["value_dtype"] in (None, "float32", "float64") and (scanner or not static),
             "sizes",
         )
-        layout = InputLayout(blocks, n_augmented, state["value_dtype"], len(static), *counted)
-        return cls(task, layout, scanner, bins, static)
+        n_shared, n_numbers = (
+            n_binned * bool(scanner),
+            n_binned * (state.get("reads_numbers") is True),
+        )
+        layout = InputLayout(
+            blocks, n_augmented, state["value_dtype"], n_shared, *counted, n_numbers
+        )
+        return cls(task, layout, scanner, features, bins, static)

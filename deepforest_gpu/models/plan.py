@@ -8,25 +8,20 @@ from numpy.typing import NDArray
 
 from ..cascade import LevelConfig, StoppingRule
 from ..data import FoldPlan, Samples, Targets
-from ..data.binning import binning_needs
 from ..engines import Engine
-from ..members import InputLayout, LevelShape
-from ..tasks import Task
+from ..members import LevelShape
 from ..utils import MemoryNeed
-from .scanner import ScannerPlan
+from .encoder import EncoderPlan
 
 
 @dataclass(frozen=True)
 class DeepForestPlan:
     """Everything about a fit that is checked and settled before an engine starts."""
 
-    task: Task
-    layout: InputLayout
+    encoder: EncoderPlan
     config: LevelConfig
     stopping: StoppingRule
     folds: FoldPlan
-    scanner: ScannerPlan | None
-    static: list[int]  # the columns of X that the scanner leaves alone
     scorer: Callable[[NDArray[np.float64]], float] | None
     validation: tuple[Samples, Targets] | None
     scores_training: bool  # whether levels are scored on the training samples, as if they were new
@@ -34,25 +29,22 @@ class DeepForestPlan:
     def memory_needs(
         self, X: Samples, all_targets: Targets, is_remote: bool, engine: Engine
     ) -> Iterator[MemoryNeed]:
-        targets, layout = all_targets.nonzero_weight, self.layout
+        targets, layout = all_targets.nonzero_weight, self.encoder.layout
         n_scored = (
             len(self.validation[1]) if self.validation else len(targets) * self.scores_training
         )
         n_samples = len(targets) + n_scored
-        sample_bytes = layout.sample_bytes + is_remote * layout.n_augmented  # a copy to send
-        remedy = "the number of samples" + (" or of cells" if self.scanner else "")
-        yield MemoryNeed(n_samples * sample_bytes, "the levels' input", remedy)
-        if self.scanner is None or self.static:
-            yield from binning_needs(X, len(targets), len(self.static) or layout.n_features)
+        yield from self.encoder.memory_needs(engine, X, targets, n_scored)
+        yield MemoryNeed(n_samples * is_remote * layout.n_augmented, "the vectors that are sent")
         yield from self.folds.memory_needs(targets)
-        held, making = (n_samples * self.task.width * size for size in self.task.entry_bytes)
+        held, making = (
+            n_samples * self.encoder.task.width * size for size in self.encoder.task.entry_bytes
+        )
         yield MemoryNeed(2 * held, "the votes of the last level and the best")
         n_bytes = (self.config.n_outputs + 1) * held + (making if making > held else 0)
         remedy = "the number of forests or the number of samples"
         yield MemoryNeed(n_bytes, "a level's vectors", remedy, transient=not layout.n_counts)
         n_features = max(layout.block_widths) + layout.n_shared + layout.n_augmented
-        shape = replace(LevelShape.of(layout, self.task, 1), n_features=n_features)
+        shape = replace(LevelShape.of(layout, self.encoder.task, 0, 0), n_features=n_features)
         for member in (*self.config.members, *self.config.alternative):
             yield from member.memory_needs(engine, targets, shape, self.folds)
-        if self.scanner:
-            yield from self.scanner.memory_needs(engine, X, targets, n_scored)

@@ -1,15 +1,21 @@
 """From the `forests` argument to what each member is fitted from."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
+from .. import defaults
+from ..boosting.booster import count_outputs
 from ..data import Targets
-from ..members import LinearMemberSpec, MemberSpec, SklearnMemberSpec
+from ..members import BoostedMemberSpec, LinearMemberSpec, MemberSpec, SklearnMemberSpec
+from ..trees.boosted import BoostingSpec
 from ..trees.spec import KINDS, ForestSpec
 from ..utils.checks import check_choice, is_list
+from .boosting import BoostingParams, check_boosting
 from .forest import ForestParams, check_forest, check_tree_count
+from .table import TableParams
 
 
 def check_learner(name: str, learner: Any, targets: Targets) -> BaseEstimator:
@@ -19,6 +25,13 @@ def check_learner(name: str, learner: Any, targets: Targets) -> BaseEstimator:
         role = "classifier" if targets.n_classes else "regressor"
         raise ValueError(f"{name} must be a scikit-learn {role}, not {learner!r}.")
     return learner
+
+
+def named_booster(n_trees: int, targets: Targets) -> BoostingSpec:
+    n_outputs = count_outputs(targets.n_classes, targets.n_targets)
+    return defaults.level_booster(
+        n_trees, len(targets.nonzero_weight), n_outputs, not targets.n_classes
+    )
 
 
 def check_members(
@@ -36,19 +49,28 @@ def check_members(
         if isinstance(member, MemberSpec):
             return member
         if isinstance(member, str):
-            kind = check_choice("Each of forests", member, (*KINDS, "linear"))
+            kind = check_choice("Each of forests", member, (*KINDS, "linear", "boosted"))
             if kind == "linear":
                 return LinearMemberSpec()
             count = check_tree_count("n_trees", n_trees, n_folds)
+            if kind == "boosted":
+                return BoostedMemberSpec(named_booster(count, targets))
             return spec_of_kind(kind, count, not targets.n_classes)
         check_learner("Each of forests that is not a kind", member, targets)
-        if not isinstance(member, ForestParams):
+        if not isinstance(member, ForestParams | BoostingParams):
             return SklearnMemberSpec(member)
         if getattr(member, "class_weight", None) is not None:
             raise ValueError(
                 "A forest in forests cannot have a class_weight of its own, since all of them"
                 " draw from the same samples. Give it to the deep forest."
             )
+        if isinstance(member, BoostingParams):
+            if any(getattr(member, field.name) is not None for field in fields(TableParams)):
+                raise ValueError(
+                    "Boosting in forests cannot have categorical_features, monotonic_cst or"
+                    " time_limit of its own. Give them to the deep forest."
+                )
+            return BoostedMemberSpec(check_boosting(member, targets.nonzero_weight))
         spec = check_forest(member, len(targets.nonzero_weight))
         check_tree_count("n_estimators", spec.n_trees, n_folds)
         return spec

@@ -4,3 +4,4 @@ from .base import Metric, Task
 from .classification import Classification
 from .regression import Regression
 from .selection import fit_task, task_from_state
+from .weighting import Vote

@@ -10,6 +10,7 @@ from ..data import Targets, TrainingSet, View
 from ..engines import Engine
 from ..trees import Forest
 from ..utils import Array, State
+from .weighting import Vote
 
 # Takes some outputs. Gives the first one's score, of which 1 is the best possible, and each one's
 # mean squared error.
@@ -65,13 +66,11 @@ class Task(Protocol):
     def output_of_scores(self, engine: Engine, scores: Array) -> Array:
         """From float64 (n_samples, width): logarithms to base 2, or targets in their units."""
 
-    def vote(self, engine: Engine, outputs: Sequence[Array], weights: Sequence[int]) -> Array:
+    def vote(self, engine: Engine, outputs: Sequence[Array], vote: Vote) -> Array:
         """The members' outputs combined."""
 
-    def error_products(
-        self, engine: Engine, targets: Targets, outputs: Sequence[Array]
-    ) -> NDArray[np.float64]:
-        """For each pair of outputs, the mean product of their errors, in any one unit."""
+    def fit_vote(self, engine: Engine, targets: Targets, outputs: Sequence[Array]) -> Vote:
+        """The vote with the least loss, given the members' held-out outputs."""
 
     def metric(self, engine: Engine, targets: Targets) -> Metric:
         """Scores outputs against these targets, on the engine's device."""

@@ -1,5 +1,6 @@
 """The task whose output is uint64 sums, in proportion to the classes' probabilities."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -7,12 +8,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import defaults
 from ..data import Targets, TrainingSet, View
 from ..engines import Engine
 from ..trees import Forest
 from ..utils import Array, State, abi, limits, read, require, to_host
 from .base import Metric
-from .temperature import fit_factor
+from .temperature import MAX_SCORES, fit_factor
+from .weighting import Vote, product_weights
 
 ERROR_UNIT = 2**-8  # see weighted_error in kernels/common/vectors.h
 WHOLE_VOTE = 2**24
@@ -65,17 +68,22 @@ class Classification:
         engine.exponentiate(sums)
         return sums
 
-    def vote(self, engine: Engine, outputs: Sequence[Array], weights: Sequence[int]) -> Array:
-        return engine.vote(outputs, weights)
+    def vote(self, engine: Engine, outputs: Sequence[Array], vote: Vote) -> Array:
+        sums = engine.vote(outputs, *vote)
+        if vote.floor:
+            engine.exponentiate(sums)
+        return sums
 
-    def error_products(
-        self, engine: Engine, targets: Targets, outputs: Sequence[Array]
-    ) -> NDArray[np.float64]:
-        fixed = targets.fixed_weights
-        weights = None if fixed is None else engine.upload(fixed)
-        errors = engine.tally_errors(outputs, engine.upload(targets.labels), weights).astype(float)
-        distances = engine.tally_distances(outputs, weights).astype(float)
-        return np.asarray((errors[:, None] + errors - distances - distances.T) / 2)
+    def fit_vote(self, engine: Engine, targets: Targets, outputs: Sequence[Array]) -> Vote:
+        labels, weights = to_host(targets.labels), targets.relative_weights
+        rarest = np.bincount(labels, weights)[np.unique(labels)].min() / len(labels)
+        floor = math.ceil(WHOLE_VOTE * min(defaults.VOTE_FLOOR / self.width, rarest / 16))
+        rows = slice(None, None, -(-len(labels) * self.width // MAX_SCORES))
+        sums = to_host(engine.arrays.concatenate([output[rows] for output in outputs], axis=1))
+        shares = np.ascontiguousarray((sums / sums.sum(axis=2, keepdims=True)).swapaxes(0, 1))
+        return Vote(
+            product_weights(np.log(shares + floor / WHOLE_VOTE), labels[rows], weights[rows]), floor
+        )
 
     def metric(self, engine: Engine, targets: Targets) -> Metric:
         """Scores by the Brier score, as 1 - squared error / 2."""

@@ -18,6 +18,7 @@ from ..engines import CpuEngine, Engine
 from ..trees import Forest
 from ..utils import Array, Seed, State, get_namespace, to_host
 from .base import Metric
+from .weighting import Vote, mean_weights
 
 LOW_BITS = 30  # see Moments in kernels/common/combining.h
 
@@ -94,17 +95,16 @@ class Regression:
     def output_of_scores(self, engine: Engine, scores: Array) -> Array:
         return stack_output(scores[:, None], engine.arrays.zeros_like(scores[:, None]))
 
-    def vote(self, engine: Engine, outputs: Sequence[Array], weights: Sequence[int]) -> Array:
+    def vote(self, engine: Engine, outputs: Sequence[Array], vote: Vote) -> Array:
         """The members' mixture: their disagreement adds to its variance."""
+        weights = vote.weights
         voters = [pair for pair in zip(outputs, weights, strict=True) if pair[1]]
         mean = reduce(add, (output * weight for output, weight in voters)) / sum(weights)
         gaps = ((output[..., 0] - mean[..., 0], weight) for output, weight in voters)
         ambiguity = reduce(add, (gap * gap * weight for gap, weight in gaps)) / sum(weights)
         return stack_output(mean[..., 0], mean[..., 1] + ambiguity)
 
-    def error_products(
-        self, engine: Engine, targets: Targets, outputs: Sequence[Array]
-    ) -> NDArray[np.float64]:
+    def fit_vote(self, engine: Engine, targets: Targets, outputs: Sequence[Array]) -> Vote:
         fixed, join = targets.fixed_weights, engine.arrays.concatenate
         truth = engine.upload(targets.fixed_values[:, None].astype(np.float64))
         misses = join([output[..., 0] for output in outputs], axis=1) - truth
@@ -114,7 +114,7 @@ class Regression:
             else misses * engine.upload(fixed[:, None, None].astype(np.float64))
         )
         rows = [_sum_rows(weighted * misses[:, index, None])[None] for index in range(len(outputs))]
-        return np.asarray(to_host(join(rows)).sum(axis=2))
+        return Vote(mean_weights(to_host(join(rows)).sum(axis=2), len(targets)))
 
     def metric(self, engine: Engine, targets: Targets) -> Metric:
         """Scores by R², so that `tol` means the same at any scale."""

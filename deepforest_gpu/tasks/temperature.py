@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 MIN_FACTOR, MAX_FACTOR = 2.0**-4, 2.0**7
 HALVINGS = 12
-MAX_SCORES = 2**20  # that are looked at; more would not move one number
+MAX_SCORES = 2**18  # that are looked at; more would not move one number
 
 
 def fit_factor(

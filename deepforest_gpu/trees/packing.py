@@ -70,8 +70,8 @@ def _pack_block(forest: Forest, span: tuple[int, int]) -> State:
     is_split = words[::2] == 0
     return {
         "n_trees": end - first,
-        "kinds": _deflate(np.packbits(is_split)),
-        "tests": _deflate(words[1::2][is_split]),
+        "kinds": deflate(np.packbits(is_split)),
+        "tests": deflate(words[1::2][is_split]),
         "leaves": _pack_repeated(words.view(np.uint64)[~is_split]),
         "entries": _pack_repeated(entries),
     }
@@ -79,10 +79,10 @@ def _pack_block(forest: Forest, span: tuple[int, int]) -> State:
 
 def _unpack_block(meta: ForestMeta, block: State) -> tuple[NDArray[Any], ...]:
     """The block's nodes, its entries, and how many of each its trees have: (2, n_trees)."""
-    tests = _inflate(block, "tests", np.uint32)
+    tests = inflate(block, "tests", np.uint32)
     leaves = _unpack_repeated(block["leaves"], np.uint64)
     nodes = np.empty(len(tests) + len(leaves), np.uint64)
-    is_split = np.unpackbits(_inflate(block, "kinds", np.uint8), count=len(nodes)).view(bool)
+    is_split = np.unpackbits(inflate(block, "kinds", np.uint8), count=len(nodes)).view(bool)
     require(np.count_nonzero(is_split) == len(tests), "trees")
     nodes[is_split] = tests.astype(np.uint64) << 32
     nodes[~is_split] = leaves
@@ -96,22 +96,22 @@ def _pack_repeated(values: NDArray[Any]) -> State:
     """For values of which few are distinct: the steps between those, and each value's index."""
     distinct, indices = np.unique(values, return_inverse=True)
     steps = np.diff(distinct, prepend=values.dtype.type(0))
-    return {"steps": _deflate(steps), "indices": _deflate(indices.astype(np.uint32))}
+    return {"steps": deflate(steps), "indices": deflate(indices.astype(np.uint32))}
 
 
 def _unpack_repeated(state: State, dtype: Any) -> NDArray[Any]:
-    distinct: NDArray[Any] = _inflate(state, "steps", dtype).cumsum(dtype=dtype)
-    return distinct.take(_inflate(state, "indices", np.uint32))
+    distinct: NDArray[Any] = inflate(state, "steps", dtype).cumsum(dtype=dtype)
+    return distinct.take(inflate(state, "indices", np.uint32))
 
 
-def _deflate(values: NDArray[Any]) -> NDArray[np.uint8]:
+def deflate(values: NDArray[Any]) -> NDArray[np.uint8]:
     """Compresses all first bytes, then all second ones, so that like bytes share a Huffman code."""
     planes = values.view(np.uint8).reshape(-1, values.itemsize).T.tobytes()
     deflater = zlib.compressobj(strategy=zlib.Z_RLE)  # longer matches are rare, and slow to seek
     return np.frombuffer(deflater.compress(planes) + deflater.flush(), np.uint8)
 
 
-def _inflate(state: State, key: str, dtype: Any) -> NDArray[Any]:
+def inflate(state: State, key: str, dtype: Any) -> NDArray[Any]:
     stream = read_array(state, key, np.uint8, None)
     try:
         planes = np.frombuffer(zlib.decompress(stream.data), np.uint8)

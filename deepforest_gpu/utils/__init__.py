@@ -2,6 +2,7 @@
 
 from .abi import Record, address, record
 from .arrays import Array, Upload, get_namespace, on_device_of, on_host, take, to_host
+from .deadline import Deadline
 from .limits import check_limit
 from .memory import MemoryNeed
 from .seeds import Seed

@@ -106,12 +106,41 @@ PRODUCT = struct(
     left_is_wide=np.uint32,
     symmetric=np.uint32,
 )
+BOOSTED_TREES = struct(
+    tests=POINTER,
+    leaves=POINTER,
+    n_rounds=np.uint32,
+    n_folds=np.uint32,
+    n_outputs=np.uint32,
+    depth=np.uint32,
+)
+MARGIN_SUMS = struct(
+    trees=BOOSTED_TREES,
+    **dict.fromkeys(["codes", "feature_offsets", "folds", "sums"], POINTER),
+    sample_stride=np.int64,
+    n_samples=np.uint32,
+    n_features=np.uint32,
+)
+BOOSTING = struct(
+    trees=BOOSTED_TREES,
+    **dict.fromkeys(["covers", "columns", "targets", "weights", "folds", "monotonic"], POINTER),
+    margins=POINTER,
+    losses=POINTER,
+    key=np.uint64,
+    stride=np.int64,
+    **dict.fromkeys(
+        ["first_round", "n_samples", "n_features", "n_slots", "loss", "symmetric"], np.uint32
+    ),
+    **dict.fromkeys(["unit", "step", "max_leaf", "l2", "min_share", "subsample"], np.float32),
+    **dict.fromkeys(["node_features", "sure_size", "quantile", "smoothing"], np.float32),
+)
 
 GINI, ENTROPY, SQUARED_ERROR = 1, 2, 4
 NARROW_ROWS = 32767
 MEAN_WEIGHT = 2**23
-LOGARITHM_BITS = 16
+LOGARITHM_BITS, VOTE_WEIGHT_BITS = 16, 10
 MAX_FERN_DEPTH, RUN_LENGTH = 5, 16
+MAX_BOOSTED_DEPTH, MARGIN_BITS, N_BINS, LOSS_INTERVAL = 8, 16, 32, 4
 MEAN_BITS, FACTOR_BITS = 4, 9
 
 

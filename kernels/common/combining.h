@@ -2,7 +2,7 @@
 #pragma once
 
 #include "logarithm.h"
-#include "node.h"
+#include "vectors.h"
 
 // A product sums logarithms. A share of zero counts as half the least share, whose logarithm is
 // made zero: the product stays finite, and a leaf adds only to the classes that it holds.
@@ -22,6 +22,16 @@ PORTABLE void exponentiate(uint64* sums, uint32 n_classes) {
     const float fraction = float(below % (1u << LOGARITHM_BITS)) / float(1u << LOGARITHM_BITS);
     sums[label] = larger(uint64(power_of_two(-fraction) * 0x1p40f) >> whole, 1ull);
   }
+}
+
+// What one member's share adds to a vote. With a floor, that is its logarithm, which is then
+// weighted in units of 2^-VOTE_WEIGHT_BITS, and the total must be exponentiated.
+constexpr uint32 VOTE_WEIGHT_BITS = 10;
+
+PORTABLE uint64 weighted_vote(uint64 sum, uint64 total, uint32 weight, uint32 floor) {
+  const uint64 share = share_vote(sum, total);
+  return floor ? uint64(share_logarithm(uint32(share) + floor)) * weight >> VOTE_WEIGHT_BITS
+               : share * weight;
 }
 
 // One target's sums over leaves. A product of Gaussians weighs each by its precision.

@@ -27,9 +27,8 @@ struct ColumnScale {
 };
 constexpr uint32 MEAN_BITS = 4, FACTOR_BITS = 9;  // after the binary point
 
-// A missing value becomes the mean.
 PORTABLE int8 standardized(uint8 code, ColumnScale scale) {
   constexpr uint32 BITS = MEAN_BITS + FACTOR_BITS;
   const int32 scaled = ((code << MEAN_BITS) - scale.mean) * scale.factor + (1 << (BITS - 1));
-  return code == MISSING ? int8(0) : int8(smaller(larger(scaled >> BITS, -127), 127));
+  return int8(smaller(larger(scaled >> BITS, -127), 127));
 }

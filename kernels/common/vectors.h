@@ -35,16 +35,3 @@ PORTABLE uint64 weighted_error(const uint64* sums, uint32 n_classes, uint32 trut
   }
   return high_product(error << 14, weight << 10);
 }
-
-// The squared distance between two vectors, in the units of weighted_error.
-PORTABLE uint64 weighted_distance(const uint64* sums, const uint64* others, uint32 n_classes,
-                                  uint64 weight) {
-  const uint64 total = vector_total(sums, n_classes), other_total = vector_total(others, n_classes);
-  uint64 distance = 0;
-  for (uint32 label = 0; label < n_classes; ++label) {
-    const int64 gap =
-        int64(share_vote(sums[label], total) - share_vote(others[label], other_total));
-    distance += uint64(gap * gap);
-  }
-  return high_product(distance << 14, weight << 10);
-}

@@ -36,13 +36,13 @@ struct MemberSums {
 };
 
 extern "C" __global__ void add_votes(const MemberSums members, uint32 n_samples, uint32 n_classes,
-                                     uint64* votes) {
+                                     uint64* votes, uint32 floor) {
   if (thread_number() >= n_samples) return;
   const uint64 start = thread_number() * n_classes;
   members.for_each([&](uint32 member, const uint64* sums) {
     const uint64 total = vector_total(sums + start, n_classes);
     for (uint64 index = start; index < start + n_classes; ++index) {
-      votes[index] += share_vote(sums[index], total) * members.weights[member];
+      votes[index] += weighted_vote(sums[index], total, members.weights[member], floor);
     }
   });
 }
@@ -83,21 +83,5 @@ extern "C" __global__ void tally_errors(const MemberSums members, uint32 n_sampl
     }
     error = wide_warp_sum(error);
     if (lane_index() == 0) atomicAdd(&tallies[member], error);
-  });
-}
-
-// Adds each member's distance from `others` to its tally.
-extern "C" __global__ void tally_distances(const MemberSums members, uint32 n_samples,
-                                           uint32 n_classes, const uint64* others,
-                                           const uint64* weights, uint64* tallies) {
-  const uint64 sample = thread_number(), start = sample * n_classes;
-  members.for_each([&](uint32 member, const uint64* sums) {
-    uint64 distance = 0;
-    if (sample < n_samples) {
-      distance = weighted_distance(sums + start, others + start, n_classes,
-                                   weights ? weights[sample] : MEAN_WEIGHT);
-    }
-    distance = wide_warp_sum(distance);
-    if (lane_index() == 0) atomicAdd(&tallies[member], distance);
   });
 }

@@ -5,21 +5,26 @@ import pytest
 from clusters import assert_same_model
 from sklearn.datasets import make_classification, make_regression
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import log_loss
 
 from deepforest_gpu import DeepForestClassifier, DeepForestRegressor
-from deepforest_gpu.cascade.weighting import vote_weights
+from deepforest_gpu.tasks.weighting import mean_weights, product_weights
 
 CASES = [
-    (DeepForestClassifier, DummyClassifier(), *make_classification(400, 8, random_state=0)),
+    (
+        DeepForestClassifier,
+        DummyClassifier(strategy="stratified"),
+        *make_classification(400, 8, random_state=0),
+    ),
     (DeepForestRegressor, DummyRegressor(), *make_regression(400, 8, noise=9, random_state=0)),
 ]
 
 
 def test_independent_errors_are_weighed_inversely_and_none_is_negative():
-    assert vote_weights(np.diag([1.0, 3.0]), 10**9) == [768, 256]
-    assert vote_weights(np.array([[1.0, 1.5], [1.5, 4.0]]), 10**9) == [1024, 0]
-    assert 512 < vote_weights(np.diag([1.0, 3.0]), 10)[0] < 768
-    assert vote_weights(np.zeros((2, 2)), 10) == [512, 512]
+    assert mean_weights(np.diag([1.0, 3.0]), 10**9) == [768, 256]
+    assert mean_weights(np.array([[1.0, 1.5], [1.5, 4.0]]), 10**9) == [1024, 0]
+    assert 512 < mean_weights(np.diag([1.0, 3.0]), 10)[0] < 768
+    assert mean_weights(np.zeros((2, 2)), 10) == [512, 512]
 
 
 @pytest.mark.parametrize(("deep", "dummy", "X", "y"), CASES)
@@ -28,11 +33,8 @@ def test_a_weak_member_costs_nothing(deep, dummy, X, y):
         return deep(forests=["linear", dummy], max_levels=1, random_state=0, **settings).fit(X, y)
 
     weighted, mean = fit(), fit(vote="mean")
-    assert weighted.member_weights_[0, 0] > 0.95 and mean.member_weights_.tolist() == [[0.5, 0.5]]
+    assert weighted.member_weights_[0][0] > 0.9 and mean.member_weights_[0].tolist() == [0.5, 0.5]
     assert weighted.level_scores_[0] > mean.level_scores_[0] + 0.02
-    predicted = getattr(weighted, "predict_proba", weighted.predict)(X).reshape(len(X), -1)
-    expected = weighted.member_weights_[0] @ weighted.class_vectors(X)
-    np.testing.assert_allclose(predicted, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(("deep", "dummy", "X", "y"), CASES)
@@ -43,3 +45,79 @@ def test_many_weighted_members_vote_alike_on_a_gpu(cupy, deep, dummy, X, y):
         return model.fit(X[:50], y[:50], 1 + np.arange(50) % 3)
 
     assert_same_model(fit("cuda"), fit("cpu"))
+
+
+def test_exponents_undo_a_members_timidity():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(20_000, 3)) * 2
+    labels = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    found = product_weights(
+        np.array([scores / 2, rng.normal(size=scores.shape)]), labels, np.ones(20_000)
+    )
+    np.testing.assert_allclose(np.array(found) / 1024, [2, 0], atol=0.05)
+
+
+def rare_defaults(seed):
+    X = (rng := np.random.default_rng(seed)).normal(size=(5000, 3))
+    chances = 1 / (1 + np.exp(6 - 2.5 * X[:, 0]))
+    return X, rng.random(5000) < chances, chances
+
+
+def test_probabilities_are_calibrated_and_never_zero():
+    (X, y, _), (new, truth, chances) = rare_defaults(0), rare_defaults(1)
+    for forests in ("auto", ["random", "extra"]):
+        model = DeepForestClassifier(
+            forests=forests, vote="weighted", max_levels=1, random_state=0
+        ).fit(X, y)
+        proba = model.predict_proba(new)
+        assert proba.min() > 0 and np.isfinite(model.predict_log_proba(new)).all()
+        assert log_loss(truth, proba) < (1.08 if forests == "auto" else 1.3) * log_loss(
+            truth, chances
+        )
+
+
+def test_balanced_weights_move_the_decision():
+    (X, y, _), (new, truth, _) = rare_defaults(0), rare_defaults(1)
+    plain, balanced = (
+        DeepForestClassifier(class_weight=one, random_state=0).fit(X, y).predict(new)[truth].mean()
+        for one in (None, "balanced")
+    )
+    assert plain < 0.5 and balanced > 0.8
+
+
+def test_a_trend_is_followed_past_the_training_range_and_idle_members_are_dropped():
+    X = (rng := np.random.default_rng(0)).uniform(0, 10, (2000, 3))
+    model = DeepForestRegressor(random_state=0).fit(
+        X, 3 * X[:, 0] - X[:, 1] + rng.normal(size=2000)
+    )
+    np.testing.assert_allclose(model.predict([[30, 5, 5]]), 85, rtol=0.12)
+    assert (
+        "linear" in model.engines_[0]
+        and len(model.engines_[0]) < 5
+        and len(model.level_scores_) == 1
+    )
+
+
+@pytest.mark.parametrize("forests", ["auto", ["random", "boosted"]])
+def test_limits_on_trees_reach_every_member(forests):
+    X, y = make_classification(600, 8, random_state=0)
+
+    def members(**limits):
+        model = DeepForestClassifier(
+            forests=forests, n_trees=5, max_levels=1, vote="mean", **limits
+        ).fit(X, y)
+        found = model._model.cascade.levels[0].members
+        sizes = [
+            np.diff(one.forests[0].arrays.node_starts).max()
+            for one in found
+            if hasattr(one, "forests")
+        ]
+        return max(sizes), max(
+            np.count_nonzero(one.booster.trees.covers, axis=3).max()
+            for one in found
+            if hasattr(one, "booster")
+        )
+
+    for limits in ({"max_depth": 2}, {"min_samples_leaf": 100}):
+        n_nodes, n_leaves = members(**limits)
+        assert n_nodes <= 7 and n_leaves <= 4

@@ -15,6 +15,8 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from deepforest_gpu import (
+    BoostingClassifier,
+    BoostingRegressor,
     DeepForestClassifier,
     DeepForestRegressor,
     ForestClassifier,
@@ -136,6 +138,26 @@ CASES |= {
         PADDED,
         [LABELS],
     ),
+    "boosting_classifier": (
+        BoostingClassifier(
+            n_estimators=4, max_depth=2, categorical_features=["size"], random_state=0
+        ),
+        TABLE,
+        [LABELS],
+    ),
+    "boosting_regressor": (
+        BoostingRegressor(
+            loss="poisson",
+            n_estimators=8,
+            early_stopping=True,
+            cv=2,
+            max_depth=2,
+            monotonic_cst={0: 1},
+            random_state=0,
+        ),
+        NUMBERS[:, :3],
+        [TARGETS],
+    ),
     "static_columns": (
         DeepForestRegressor(
             **DEEP,
@@ -183,9 +205,15 @@ def outputs(model, X):
         found["deviations"] = model.predict(X[:6], return_std=True)[-1]
     if hasattr(model, "staged_predict"):
         found["stages"] = np.array(list(model.staged_predict(X[:6])))
+    if isinstance(model, BoostingRegressor):
+        found["targets"] = model.predict(X[:6])
     for name in ("level_scores_", "diversity_", "oob_score_", "feature_types_", "engines_"):
         if hasattr(model, name):
-            found[name] = np.array(getattr(model, name))
+            value = getattr(model, name)
+            is_ragged = (
+                name == "engines_" and isinstance(value[0], list) and len(set(map(len, value))) > 1
+            )
+            found[name] = np.array(list(map(str, value)) if is_ragged else value)
     return found
 
 

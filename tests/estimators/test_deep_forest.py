@@ -177,7 +177,8 @@ def test_later_levels_keep_pure_leaves_only_if_labels_are_clean(flipped, smooth)
         X = rng.normal(size=(3000, 4))
         y = (X[:, 0] > 0) ^ (rng.random(3000) < flipped)
     model = DeepForestClassifier(n_trees=50, max_levels=2, scoring=lambda *_: next(scores))
-    members = forests_of(model.set_params(random_state=0, device="cpu").fit(X, y))[4:]
+    model.set_params(scanner=MultiGrainedScanner(windows=[4], n_trees=12), random_state=0)
+    members = forests_of(model.set_params(device="cpu").fit(X, y))[5:]
     mixed = [
         (trees.arrays.nodes[:, 0] >= 2**31) & (trees.arrays.nodes[:, 1] % 2**16 < 2**15)
         for trees in members

@@ -1,13 +1,15 @@
 """Products are exact, and each solver finds what scikit-learn finds on the same matrix."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from deepforest_gpu.engines import CpuEngine
-from deepforest_gpu.linear import TableColumns, blockwise, primal
-from deepforest_gpu.linear.design import Design, fit_scales
+from deepforest_gpu.linear import CountColumns, TableColumns, blockwise, primal
+from deepforest_gpu.linear.design import Design
 from deepforest_gpu.linear.dual import solve_dual
 from deepforest_gpu.linear.problem import Problem
 from deepforest_gpu.utils import Seed, to_host
@@ -53,27 +55,49 @@ def test_narrower_processors_give_the_same_products(shape, bits):
     np.testing.assert_array_equal(found, exact(left, right))
 
 
+@dataclass
+class StoredCounts:
+    table: np.ndarray
+    shape = property(lambda self: self.table.shape)
+
+    def codes(self, engine, rows):
+        return engine.upload(self.table[rows].copy())
+
+
+def design_of(engine, columns):
+    scales, variances = columns.fit_scales(columns.read(engine, slice(None)))
+    return Design(engine, columns, scales), scales, variances
+
+
 @pytest.mark.parametrize("n_columns", [7, 520])
-def test_standardised_columns_are_alike_and_missing_values_are_zero(engine, n_columns):
-    codes = (RNG.normal(size=(60, n_columns)) * RNG.uniform(3, 25, n_columns) + 120).astype(
+def test_counts_become_bytes_about_zero(engine, n_columns):
+    codes = (RNG.normal(size=(60, n_columns)) * RNG.uniform(9, 25, n_columns) + 120).astype(
         np.uint8
     )
-    codes[:, 1], codes[:2, 0] = 9, 255
-    scales, variances = fit_scales(engine.upload(codes), damped=False)
-    columns = TableColumns(codes, np.arange(n_columns)).on(engine)
-    found = to_host(Design(engine, columns, scales).rows(slice(None)))
-    expected = (codes - scales[:, 0] / 16) * scales[:, 1] / 512 * (codes != 255)
-    assert np.abs(found - expected).max() <= 0.5
-    assert np.abs(expected.mean(axis=0)).max() < 0.3
-    np.testing.assert_allclose(np.delete(found.std(axis=0), 1), 127 / 6, rtol=0.02)
-    np.testing.assert_allclose(found.var(axis=0), variances, rtol=0.04)
+    design, scales, variances = design_of(engine, CountColumns(StoredCounts(codes)))
+    found, expected = (
+        to_host(design.rows(slice(None))),
+        (codes - scales[:, 0] / 16) * scales[:, 1] / 512,
+    )
+    assert np.abs(found - expected).max() <= 0.5 and np.abs(expected.mean(axis=0)).max() < 0.1
+    np.testing.assert_allclose(found.var(axis=0), variances, rtol=0.05)
+
+
+def test_a_tables_values_are_standardised_and_missing_ones_are_zero(engine):
+    numbers = (RNG.normal(size=(60, 3)) * [1e-9, 0, 1e9] + [0, 5, 1e10]).astype(np.float32)
+    numbers[:2, 0] = np.nan, np.inf
+    codes = RNG.integers(256, size=(60, 4), dtype=np.uint8)
+    design, *_ = design_of(engine, TableColumns(codes, np.arange(4), numbers, 1).on(engine))
+    found = to_host(design.rows(slice(None)))
+    np.testing.assert_allclose(found.std(axis=0), [250, 250, 0, 250], rtol=0.01)
+    assert not found[:2, 1].any() and np.corrcoef(found[:, 3], numbers[:, 2])[0, 1] > 0.9999
+    np.testing.assert_array_equal(design.gram(design.rows(slice(None))), exact(found, found))
 
 
 def make(n_samples, n_columns, penalties, weighted, classes=False):
     rng = np.random.default_rng(0)
     codes = rng.integers(255, size=(n_samples, n_columns), dtype=np.uint8)
-    scales, variances = fit_scales(codes, damped=False)
-    design = Design(CpuEngine(2), TableColumns(codes, np.arange(n_columns)), scales)
+    design, _, variances = design_of(CpuEngine(2), CountColumns(StoredCounts(codes)))
     matrix = design.rows(slice(None))
     targets = matrix[:, :2] / 20 + rng.normal(size=(n_samples, 2)) * 0.8 + 0.3
     weights = rng.choice([1, 2, 8], n_samples) if weighted else np.ones(n_samples)

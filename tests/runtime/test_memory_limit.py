@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from deepforest_gpu import (
+    BoostingClassifier,
     DeepForestClassifier,
     DeepForestRegressor,
     ForestClassifier,
@@ -36,6 +37,11 @@ FITS = {
         DeepForestClassifier(**SMALL, scanner=MultiGrainedScanner(n_ferns=4)),
         IMAGES,
         Y[:60],
+    ),
+    "boosted": (
+        DeepForestClassifier(**SMALL, forests=[BoostingClassifier(n_estimators=3, max_depth=2)]),
+        X,
+        Y,
     ),
     "linear": (DeepForestClassifier(**SMALL, forests=["linear"]), X, Y),
 }

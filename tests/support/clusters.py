@@ -72,7 +72,12 @@ def forests_of(model):
     grains = scanner.vectors.forests if scanner and scanner.vectors else []
     scanned = [forest for grain in grains for forest in grain]
     levels = fitted.cascade.levels if hasattr(fitted, "cascade") else []
-    return scanned + [one for level in levels for member in level.members for one in member.forests]
+    return scanned + [
+        one
+        for level in levels
+        for member in level.members
+        for one in getattr(member, "forests", ())
+    ]
 
 
 def assert_same_model(first, second):

@@ -24,6 +24,7 @@ ALL_VARIANTS = [
 MODULES = {
     "shared": kernels.SHARED,
     "linear": kernels.LINEAR,
+    "boosting": kernels.BOOSTING,
     "random": GrowthVariant(GINI, AXIS, False, False),
     "oblique_extra": GrowthVariant(GINI, OBLIQUE, True, False),
     "oblique_extra_missing": GrowthVariant(GINI, OBLIQUE, True, True),
@@ -83,7 +84,7 @@ def _innermost_gather_loops(lines):
 
 
 if __name__ == "__main__":
-    for variant in kernels.SHARED, kernels.LINEAR, *ALL_VARIANTS:
+    for variant in kernels.SHARED, kernels.LINEAR, kernels.BOOSTING, *ALL_VARIANTS:
         compiled = compile_kernels(sys.argv[1], variant)
         print(variant, compiled.report.rstrip("\0"), sep="\n")
         print("Spills in gather loops:", gather_spills(compiled.cubin), flush=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deepforest_gpu import (
+    BoostingClassifier,
     DeepForestClassifier,
     ForestClassifier,
     ForestRegressor,
@@ -136,6 +137,9 @@ def exercise_every_kernel():
     forest = ForestClassifier(n_estimators=40, combine="product", oob_score=True, device="cuda")
     forest.fit(X[:20], y[:20]).apply(X[:20])
     forest.predict(X[:20]), forest.predict_proba(X[:20])
+    BoostingClassifier(n_estimators=1, max_depth=2, device="cuda").fit(
+        X.reshape(-1, 50)[:40], y[:40]
+    ).predict(X.reshape(-1, 50)[:2])
     scanner = MultiGrainedScanner(n_ferns=2)
     mixed = DeepForestClassifier(forests=["linear", "extra"], n_trees=2, cv=2, scanner=scanner)
     mixed.set_params(max_levels=1, device="cuda").fit(X[:100].reshape(10, 20), np.arange(10) % 2)

@@ -94,7 +94,13 @@ def test_the_kernels_are_clean_under_the_sanitizers():
     chosen = "missing-random-oblique or images-extra-quadratic or shallow-random or every_kernel"
     chosen += " or every_feature-extra or weighted_windows-random or joint_entropy-extra"
     chosen += " or leaves_shares or leafs_credit or (products_are_exact and shape2)"
-    files = "engines/test_engines", "scanning/test_leaf_counts", "linear/test_ridge"
+    chosen += " or (same_trees and (deep or symmetric or softmax) and test_kernels)"
+    files = (
+        "engines/test_engines",
+        "scanning/test_leaf_counts",
+        "linear/test_ridge",
+        "boosting/test_kernels",
+    )
     arguments = ["-q", "-x", "--emulate", "-m", "cuda", "-k", chosen]
     arguments += [f"../{file}.py" for file in files]
     result = run_sanitized(

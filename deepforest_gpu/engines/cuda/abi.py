@@ -58,6 +58,11 @@ DEVICE_VALUES = struct(
     n_shares=np.uint32,
     rows_are_closer=np.uint32,
 )
+BOOSTING_SPACE = struct(
+    **dict.fromkeys(["gradients", "places", "built", "histograms", "nodes", "choices"], POINTER),
+    n_trees=np.uint32,
+    max_pairs=np.uint32,
+)
 MEMBERS_AT_ONCE = 8
 MEMBER_SUMS = struct(sums=(POINTER, MEMBERS_AT_ONCE), weights=(np.uint32, MEMBERS_AT_ONCE))
 
@@ -77,3 +82,6 @@ COUNTING_THREADS = 256
 PRODUCT_THREADS = 256
 PRODUCT_TILE = 64
 STAGED_COLUMNS = 64
+BOOSTING_THREADS = 256
+MAX_BLOCK_SLOTS = 16
+MIN_BLOCK_HISTOGRAMS = 8

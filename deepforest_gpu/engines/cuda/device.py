@@ -13,9 +13,10 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 
 from ...trees import Forest, TreeArrays
+from ...trees.boosted import BoostedArrays, BoostedTrees
 from ...utils import Array, on_host
 from ...utils.arrays import copy_between_gpus
-from .kernels import LINEAR, SHARED, GrowthVariant, Kernels
+from .kernels import BOOSTING, LINEAR, SHARED, GrowthVariant, Kernels
 
 MEMORY_ADVICE = (
     "Lower the number of samples, max_features, or a scanner's max_windows; free the GPU; or use"
@@ -34,7 +35,8 @@ class Device:
     def __init__(self, cupy: ModuleType, index: int) -> None:
         self.cupy, self.index = cupy, index
         self.kernels = Kernels(cupy, SHARED)
-        self.linear_kernels = Kernels(cupy, LINEAR)  # compiled when one is first launched
+        # These are compiled when one of their kernels is first launched.
+        self.linear_kernels, self.boosting_kernels = Kernels(cupy, LINEAR), Kernels(cupy, BOOSTING)
         runtime = cupy.cuda.runtime
         self.n_multiprocessors: int = runtime.deviceGetAttribute(
             runtime.cudaDevAttrMultiProcessorCount, index
@@ -43,6 +45,7 @@ class Device:
         self._pool = cupy.get_default_memory_pool()
         # A copy lives as long as its model, so that a prediction uploads only its input.
         self._resident: WeakKeyDictionary[Forest, TreeArrays] = WeakKeyDictionary()
+        self._boosted: WeakKeyDictionary[BoostedTrees, BoostedArrays] = WeakKeyDictionary()
         _DEVICES.add(self)
 
     def growth_kernels(self, variant: GrowthVariant) -> Kernels:
@@ -119,6 +122,7 @@ class Device:
         for forest in [other for other in self._resident if other is not but]:
             forest.move_to_host()
             self._resident.pop(forest, None)
+        self._boosted.clear()
         self.free_spare_memory()
 
     def copy_forests_to_host(self) -> None:
@@ -136,6 +140,12 @@ class Device:
         copy = self._resident.get(forest)
         if copy is None:
             copy = self._resident[forest] = TreeArrays(*map(self.upload, forest.stored))
+        return copy
+
+    def resident_boosted(self, trees: BoostedTrees) -> BoostedArrays:
+        copy = self._boosted.get(trees)
+        if copy is None:
+            copy = self._boosted[trees] = BoostedArrays(*map(self.upload, trees.arrays))
         return copy
 
 

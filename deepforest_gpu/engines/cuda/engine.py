@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from ...data import Samples, View
 from ...trees import Forest, GrowRequest, TreeSize
+from ...trees.boosted import BoostedTrees, BoostRequest
 from ...trees.ferns import CountRequest
 from ...utils import Array, Seed, State, address, record, to_host
 from ...utils.arrays import slices
 from ..base import Evaluation, Job, output_layout
 from ..progress import Progress
-from . import binning, linear
+from . import binning, boosting, linear
 from .abi import EVALUATE_THREADS, MAX_THREAD_TREES, MEMBER_SUMS, MEMBERS_AT_ONCE
 from .device import Device
 from .forests import ForestGrower, min_tree_bytes
@@ -130,6 +131,13 @@ class CudaEngine:
         self.free_for_budget()
         return job(self)
 
+    def boost(self, request: BoostRequest) -> None:
+        boosting.boost(self.gpu, request)
+
+    def sum_margins(self, trees: BoostedTrees, view: View, folds: Array | None) -> Array:
+        self.free_for_budget()
+        return boosting.sum_margins(self.gpu, trees, view, folds, 4 * self._tuning.launch_walks)
+
     def count_leaves(self, request: CountRequest) -> None:
         linear.count_leaves(self.gpu, request)
 
@@ -166,26 +174,18 @@ class CudaEngine:
         n_blocks = blocks_for(n_vectors, VECTOR_THREADS)
         self._launch(kernel, n_blocks, VECTOR_THREADS, sums, *shape, *arguments)
 
-    def vote(self, members: Sequence[Array], weights: Sequence[int]) -> Array:
+    def vote(self, members: Sequence[Array], weights: Sequence[int], floor: int) -> Array:
         votes = self.arrays.zeros(members[0].shape, np.uint64)
         for some in slices(len(members), MEMBERS_AT_ONCE):
-            self._launch_on_members("add_votes", members[some], votes, weights=weights[some])
+            self._launch_on_members(
+                "add_votes", members[some], votes, np.uint32(floor), weights=weights[some]
+            )
         return votes
 
     def tally_errors(self, members: Sequence[Array], labels: Array, weights: Array) -> NDArray[Any]:
         tallies = self.arrays.zeros(len(members), np.uint64)
         for some in slices(len(members), MEMBERS_AT_ONCE):
             self._launch_on_members("tally_errors", members[some], labels, weights, tallies[some])
-        return to_host(tallies)
-
-    def tally_distances(self, members: Sequence[Array], weights: Array) -> NDArray[Any]:
-        tallies = self.arrays.zeros((len(members), len(members)), np.uint64)
-        for later, sums in enumerate(members):
-            for some in slices(later, MEMBERS_AT_ONCE):
-                earlier = members[:later][some]
-                self._launch_on_members(
-                    "tally_distances", earlier, sums, weights, tallies[later, some]
-                )
         return to_host(tallies)
 
     def _launch_on_members(

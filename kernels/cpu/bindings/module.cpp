@@ -136,11 +136,11 @@ void encode(Packed<const uint64_t> sums, nb::ndarray<uint8, nb::ndim<2>, nb::dev
   });
 }
 
-void vote(Packed<const uint64_t> sums, uint64 weight, Packed<uint64_t> votes) {
+void vote(Packed<const uint64_t> sums, uint32 weight, uint32 floor, Packed<uint64_t> votes) {
   uint64_t* out = votes.data();
   const int64 stride = int64(votes.shape(1));
   for_vectors(sums, [=](int64 sample, int64 label, uint64 sum, uint64 total) {
-    out[sample * stride + label] += share_vote(sum, total) * weight;
+    out[sample * stride + label] += weighted_vote(sum, total, weight, floor);
   });
 }
 
@@ -153,19 +153,6 @@ void tally_errors(Packed<const uint64_t> sums, Packed<const uint16> labels,
     *tallies.data() += weighted_error(vector, n_classes, labels.data()[sample],
                                       weights ? weights->data()[sample] : MEAN_WEIGHT);
   }
-}
-
-uint64 total_distance(Packed<const uint64_t> sums, Packed<const uint64_t> others,
-                      std::optional<Packed<const uint64_t>> weights) {
-  nb::gil_scoped_release released;
-  const uint32 n_classes = uint32(sums.shape(sums.ndim() - 1));
-  uint64 total = 0;
-  for (size_t sample = 0; sample < sums.shape(0); ++sample) {
-    total += weighted_distance(reinterpret_cast<const uint64*>(sums.data()) + sample * n_classes,
-                               reinterpret_cast<const uint64*>(others.data()) + sample * n_classes,
-                               n_classes, weights ? weights->data()[sample] : MEAN_WEIGHT);
-  }
-  return total;
 }
 
 void exponentiate_vectors(Packed<uint64_t> sums) {
@@ -192,9 +179,9 @@ NB_MODULE(_native, module) {
   module.def("encode", encode);
   module.def("vote", vote);
   module.def("tally_errors", tally_errors, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
-  module.def("total_distance", total_distance, nb::arg(), nb::arg(), nb::arg().none());
   module.def("exponentiate", exponentiate_vectors, nb::arg().noconvert());
   define_linear(module);
+  define_boosting(module);
   module.attr("N_EDGES") = N_EDGES;
   module.attr("SUMMARY_WORDS") = sizeof(ColumnSummary) / sizeof(uint64);
 }

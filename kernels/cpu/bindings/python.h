@@ -75,3 +75,4 @@ inline nb::tuple join(std::vector<GrownTree>& trees, Packed<int64_t>& starts) {
 
 void define_tree_readers(nb::module_& module);
 void define_linear(nb::module_& module);
+void define_boosting(nb::module_& module);

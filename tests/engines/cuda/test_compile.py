@@ -16,7 +16,11 @@ from deepforest_gpu.trees import node_format
 from deepforest_gpu.utils import abi
 
 # Each takes seconds. The variants share all code that depends on the architecture.
-TARGETS = {(own, module) for own in (75, 80, 90, 120) for module in ("shared", "linear", "random")}
+TARGETS = {
+    (own, module)
+    for own in (75, 80, 90, 120)
+    for module in ("shared", "linear", "boosting", "random")
+}
 TARGETS |= {(80, module) for module in MODULES}
 TARGETS |= {(75, "oblique_extra_missing"), (90, "oblique_extra"), (120, "regression")}
 
@@ -30,7 +34,7 @@ def test_every_kernel_compiles_with_no_spill_in_a_gather_loop(architecture, modu
     assert "warning" not in report
     assert not re.findall(r"fma\.|\.approx|div\.full", ptx)
     spills = gather_spills(cubin)
-    if module == "linear":
+    if module in ("linear", "boosting"):
         assert set(re.findall(r"(\d+) bytes (?:spill|stack)", report)) == {"0"}
     else:
         assert ("sum_classes" if module == "shared" else "split_in_blocks") in spills
@@ -40,7 +44,8 @@ def test_every_kernel_compiles_with_no_spill_in_a_gather_loop(architecture, modu
 @pytest.fixture(scope="module")
 def ptx():
     return "".join(
-        compile_kernels("sm_80", MODULES[name]).ptx for name in ("shared", "linear", "random")
+        compile_kernels("sm_80", MODULES[name]).ptx
+        for name in ("shared", "linear", "boosting", "random")
     )
 
 
@@ -72,7 +77,7 @@ def test_records_and_constants_match_the_kernels():
             claims.append(f"{name} == {value}")
     assert len(claims) > 100
     checks = "".join(f"static_assert({claim});\n" for claim in claims)
-    files = "cuda_runtime.h", kernels.SHARED, kernels.LINEAR
+    files = "cuda_runtime.h", kernels.SHARED, kernels.LINEAR, kernels.BOOSTING
     includes = "".join(f'#include "{file}"\n' for file in files)
     growth = kernels.source(MODULES["random"])
     folders = [f"-I{folder}" for folder in (kernels.SOURCES / "cuda", EMULATOR)]

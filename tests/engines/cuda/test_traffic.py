@@ -40,6 +40,7 @@ FOREST = ForestClassifier(n_estimators=3, device="cuda", random_state=0)
 def three_levels(scanned):
     scanner = MultiGrainedScanner(windows=[12], n_trees=3, max_windows=300) if scanned else None
     model = DeepForestClassifier(n_trees=2, cv=2, max_levels=3, patience=3, tol=0.05)
+    model.set_params(forests="auto" if scanned else ["random", "extra"] * 2)
     model.set_params(scanner=scanner, device="cuda", random_state=0)
     assert len(model.fit(IMAGES, Y).level_scores_) == 3
     return model

@@ -1,0 +1,83 @@
+"""Boosted trees that are fitted alone, on a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data import FoldPlan, Samples, Targets, TrainingSet
+from ..engines import Engine
+from ..members import BoostedMember, BoostedMemberSpec, LevelShape
+from ..utils import Array, Deadline, MemoryNeed, Seed, State, require
+from ..utils.arrays import to_input_device
+from .encoder import EncoderPlan, FeatureEncoder
+
+
+@dataclass(frozen=True)
+class BoostingPlan:
+    encoder: EncoderPlan
+    member: BoostedMemberSpec
+    folds: FoldPlan  # of one fold, if there is one model of all samples
+    deadline: Deadline
+
+    def memory_needs(
+        self, X: Samples, all_targets: Targets, engine: Engine
+    ) -> Iterator[MemoryNeed]:
+        targets, layout = all_targets.nonzero_weight, self.encoder.layout
+        yield from self.encoder.memory_needs(engine, X, targets, 0)
+        yield from self.folds.memory_needs(targets)
+        yield from self.member.memory_needs(
+            engine, targets, LevelShape.of(layout, self.encoder.task, 0, 0), self.folds
+        )
+
+
+@dataclass(frozen=True)
+class BoostingModel:
+    encoder: FeatureEncoder
+    member: BoostedMember
+    decoder = None  # it has no calibrated uncertainty
+
+    @classmethod
+    def fit(
+        cls, engine: Engine, plan: BoostingPlan, X: Samples, all_targets: Targets, seed: Seed
+    ) -> Self:
+        targets = all_targets.nonzero_weight
+        encoder, inputs = FeatureEncoder.fit(engine, plan.encoder, X, all_targets, seed)
+        inputs.deadline = plan.deadline
+        if plan.folds.n_folds > 1:
+            training = plan.folds.training_set(targets, seed.child("folds"), engine.upload)
+        else:
+            training = TrainingSet.build(targets, None, engine.upload)
+        with engine.progress.stage("Boosting"):
+            return cls(encoder, plan.member.fit(inputs, training, seed.child("trees")))
+
+    @property
+    def n_classes(self) -> int:
+        return self.encoder.task.sizes[0]
+
+    def sample_bytes(self, n_values: int) -> int:
+        """The working memory to predict one sample of so many values."""
+        return self.encoder.sample_bytes(n_values) + 8 * 8 * self.encoder.task.width
+
+    def class_output(self, engine: Engine, X: Samples) -> Array:
+        return self.member.predict(self.encoder.transform(engine, X), None)[0]
+
+    def predict_targets(self, engine: Engine, X: Samples) -> Array:
+        """With no axis for the targets if there is only one."""
+        values = self.encoder.task.vectors(engine, self.class_output(engine, X))[:, 0]
+        return to_input_device(values if values.shape[1] > 1 else values[:, 0], X)
+
+    def importances(self, n_threads: int) -> NDArray[np.float64]:
+        return self.encoder.importances(self.member.feature_gains(n_threads), n_threads)
+
+    def to_state(self) -> State:
+        return self.encoder.to_state() | {"boosted": self.member.to_state()}
+
+    @classmethod
+    def from_state(cls, state: State, sample_shape: tuple[int, ...]) -> Self:
+        encoder = FeatureEncoder.from_state(state, sample_shape)
+        require(encoder.scanner is None, "parts")
+        shape = LevelShape.of(encoder.layout, encoder.task, 0, 0)
+        return cls(encoder, BoostedMember.from_state(state["boosted"], shape))

@@ -1,0 +1,51 @@
+// The working memory of a round. All folds' and outputs' trees advance together, a level at a time.
+#pragma once
+
+#include "../common/atomics.h"
+#include "../common/boosting.h"
+#include "warp.cuh"
+
+constexpr uint32 BOOSTING_THREADS = 256;
+
+// A tree's number is fold * n_outputs + output.
+struct BoostingSpace {
+  Gradient* gradients;  // (n_trees, stride)
+  uint8* places;        // (2, n_trees, stride): each row's node in its level, by the level's parity
+  Gradient* built;      // (n_trees, max_pairs, n_slots, N_BINS): of the smaller sibling; else zero
+  Gradient* histograms;  // (n_trees, 2^depth, n_slots, N_BINS): by node
+  GrowingNode* nodes;    // (n_trees, 2 * 2^depth)
+  uint64* choices;       // (n_trees, 2^depth): by node; zero between levels
+  uint32 n_trees, max_pairs;
+};
+
+// One tree of a round, as a level's kernels see it.
+struct BoostedTree {
+  uint32 number;
+  uint64 round_key, key;
+  int64 start;  // of its tests and leaves
+  Gradient *built, *histograms;
+  GrowingNode* nodes;
+  uint64* choices;
+
+  PORTABLE BoostedTree(const Boosting& job, const BoostingSpace& space, uint32 round, uint32 tree)
+      : number(tree) {
+    const uint32 fold = tree / job.trees.n_outputs, output = tree % job.trees.n_outputs;
+    const int64 first_node = int64(tree) << job.trees.depth;
+    round_key = job.round_key(round, fold), key = job.tree_key(round, fold, output);
+    start = job.trees.start(round, fold, output);
+    built = space.built + int64(tree) * space.max_pairs * job.n_slots * N_BINS;
+    histograms = space.histograms + first_node * job.n_slots * N_BINS;
+    nodes = space.nodes + 2 * first_node;
+    choices = space.choices + first_node;
+  }
+
+  // The child of a node whose histogram is built. Its sibling's is their parent's less that.
+  PORTABLE uint32 smaller_side(uint32 parent) const {
+    return nodes[2 * parent].sums.curvature >= nodes[2 * parent + 1].sums.curvature;
+  }
+};
+
+// A level has half as many pairs of siblings as nodes. The root counts as one.
+PORTABLE uint32 count_pairs(uint32 level) {
+  return ((1u << level) + 1) / 2;
+}

@@ -1,0 +1,3 @@
+// The kernels for boosted trees, compiled only by the fits that use them.
+#include "boosted_levels.cu"
+#include "boosted_rows.cu"

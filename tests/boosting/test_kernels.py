@@ -1,0 +1,149 @@
+"""Boosted trees are those of the textbook, and the same on any device and any number of threads."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from deepforest_gpu.boosting import Booster, BoostingJob
+from deepforest_gpu.boosting.booster import count_outputs
+from deepforest_gpu.boosting.losses import scale_targets
+from deepforest_gpu.data import Targets, View
+from deepforest_gpu.engines import CpuEngine
+from deepforest_gpu.engines.selection import select_engine
+from deepforest_gpu.trees.boosted import BoostingSpec
+from deepforest_gpu.utils import Seed, to_host
+
+BASE = BoostingSpec("squared_error", 0.3, 4, depth=3, subsample=0.8, tree_features=0.8, patience=99)
+# Settings, the table's shape, its classes or targets, and its folds.
+CASES = {
+    "squared": ({"min_rows_leaf": 20}, (600, 5), 2, 2),
+    "binary": ({"loss": "log_loss", "max_rounds": 20, "depth": 2}, (300, 3), 2, 2),
+    "softmax": ({"loss": "log_loss", "node_features": 0.5}, (300, 4), 3, 2),
+    "symmetric": ({"symmetric": True, "node_features": 0.7}, (300, 45), 1, 0),
+    "poisson": ({"loss": "poisson"}, (5000, 2), 1, 2),
+    "quantile": (
+        {"loss": "quantile", "quantile": 0.8, "max_rounds": 17, "depth": 1},
+        (300, 3),
+        1,
+        2,
+    ),
+    "deep": ({"depth": 8, "max_rounds": 1, "l2": 0}, (700, 3), 1, 0),
+    "monotonic": ({}, (300, 3), 1, 0),
+}
+
+
+def make_job(name):
+    settings, shape, width, n_folds = CASES[name]
+    spec, rng = replace(BASE, **settings), np.random.default_rng(0)
+    codes = rng.integers(255, size=shape, dtype=np.uint8)
+    codes[:, 1] = codes[:, 1] // 85 * 127
+    values = np.sin(codes[:, :1] / 40) + codes[:, 1:2] / 200 + 1 + rng.random((shape[0], width))
+    codes[rng.random(shape[0]) < 0.1, 0] = 255
+    targets = Targets(values=values)
+    if spec.loss == "log_loss":
+        targets = Targets(np.arange(width), (values[:, 0] * 1.5 % width).astype(np.uint16))
+    weights = rng.choice([0.5, 1.5], shape[0])
+    folds = (np.arange(shape[0]) % n_folds).astype(np.uint32) if n_folds else None
+    monotonic = np.array([1, -1, 0], np.int8) if name == "monotonic" else None
+    sizes = targets.n_classes, targets.n_targets
+    given = scale_targets(spec, targets), count_outputs(*sizes), weights, folds, monotonic, Seed(0)
+    return BoostingJob(spec, codes, np.arange(shape[1], dtype=np.int32), *given), sizes
+
+
+def walk(trees, codes):
+    """Each row's leaf in each tree, (n_rounds, n_folds, n_outputs, n_rows)."""
+    tests = trees.arrays.tests.astype(int)
+    nodes = np.ones((*tests.shape[:3], len(codes)), int)
+    while nodes.max() < tests.shape[3]:
+        own = np.take_along_axis(tests, nodes, 3)
+        code = codes[np.arange(len(codes)), own >> 9]
+        nodes = 2 * nodes + ((code + (own >> 8 & 1)) % 256 > own % 256)
+    return nodes - tests.shape[3]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_gpu_grows_the_same_trees(cupy, name):
+    job, _ = make_job(name)
+    with (engine := select_engine("cuda", 1)).active():
+        np.testing.assert_equal(job(engine), job(CpuEngine(1)))
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("n_threads", [2, 5])
+def test_threads_grow_the_same_trees(name, n_threads):
+    job, _ = make_job(name)
+    np.testing.assert_equal(job(CpuEngine(n_threads, min_thread_codes=1)), job(CpuEngine(1)))
+
+
+@pytest.mark.parametrize("name", ["squared", "symmetric", "deep"])
+@pytest.mark.parametrize("n_rows", [5, 300])
+def test_margins_are_the_sums_of_the_leaves(engine, name, n_rows):
+    job, sizes = make_job(name)
+    trees = Booster.from_state(job(CpuEngine(1)), job.codes.shape[1], *sizes).trees
+    codes = job.codes[:n_rows]
+    by_fold = np.take_along_axis(trees.arrays.leaves, walk(trees, codes), 3).sum(axis=0)
+    view = View.of_table(engine.upload(codes), engine.upload)
+    np.testing.assert_array_equal(to_host(engine.sum_margins(trees, view, None)), by_fold.sum(0).T)
+    if job.folds is not None:
+        found = engine.sum_margins(trees, view, engine.upload(job.folds[:n_rows]))
+        np.testing.assert_array_equal(to_host(found), by_fold[job.folds[:n_rows], :, range(n_rows)])
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "log_loss", "poisson"])
+def test_each_node_takes_the_best_split_and_each_leaf_a_newton_step(loss):
+    rng = np.random.default_rng(1)
+    codes = (rng.integers(12, size=(500, 4)) * 20).astype(
+        np.uint8
+    )  # so that every shift parts them
+    codes[rng.random(500) < 0.2, 2] = 255
+    y = rng.poisson(1 + codes[:, 0] / 99 + (codes[:, 2] > 200) * codes[:, 1] / 60).astype(float)
+    targets = (
+        Targets(np.arange(2), (y > 2).astype(np.uint16))
+        if loss == "log_loss"
+        else Targets(values=y)
+    )
+    spec, weights = BoostingSpec(loss, 0.5, 1, depth=2, l2=2), rng.choice([0.5, 1.5], 500)
+    scaled = scale_targets(spec, targets)
+    job = BoostingJob(
+        spec, codes, np.arange(4, dtype=np.int32), scaled, 1, weights, None, None, Seed(0)
+    )
+    trees = Booster.from_state(job(CpuEngine(1)), 4, targets.n_classes, targets.n_targets).trees
+    leaves, mean = walk(trees, codes)[0, 0, 0], np.average(scaled.targets[0], weights=weights)
+    start, curvature, base = mean, 1, 1
+    if loss != "squared_error":
+        odds = mean / (1 - mean) if loss == "log_loss" else mean
+        start, curvature, base = np.log2(odds), mean**2 / odds, np.log(2)
+    slopes, curvatures = (mean - scaled.targets[0]) * weights, curvature * weights
+
+    def score(*parts):
+        return sum(slopes[rows].sum() ** 2 / (curvatures[rows].sum() + 2) for rows in parts)
+
+    for rows, right in [
+        (leaves >= 0, leaves > 1),
+        (leaves < 2, leaves == 1),
+        (leaves > 1, leaves == 3),
+    ]:
+        tests = [
+            (column > limit) ^ (flip & (column == 255))
+            for column in codes.T
+            for limit in range(0, 240, 20)
+            for flip in (False, True)
+        ]
+        best = max(score(rows & test, rows & ~test) for test in tests)
+        assert score(rows & right, rows & ~right) == pytest.approx(best, rel=1e-4)
+    steps = -np.bincount(leaves, slopes) / (np.bincount(leaves, curvatures) + 2) / base
+    np.testing.assert_allclose(trees.arrays.leaves.ravel() / 2**16, start + steps / 2, atol=1e-3)
+
+
+def test_a_gpu_takes_three_launches_a_depth_and_one_wait_in_16_rounds(meter):
+    job, _ = make_job("softmax")
+    counts = []
+    for n_rounds in (16, 48):
+        with (engine := select_engine("cuda", 1)).active():
+            meter.reset()
+            spec = replace(job.spec, max_rounds=n_rounds, depth=2)
+            replace(job, spec=spec)(engine)
+            counts.append((len(meter.launches) + len(meter.cupy_launches), meter.waits))
+    launches, waits = np.diff(counts, axis=0)[0]
+    assert launches <= 32 * 2 * 3 and waits == 2
