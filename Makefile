@@ -35,10 +35,12 @@ format: .venv/built
 	.venv/bin/clang-format -i $(NATIVE)
 
 # DATA is the folder of data sets; see docs/benchmarks.md. BENCH can name sections and options.
-bench: .venv/built build/peers/usual/ready build/peers/df21/ready build/peers/aeon/ready
+bench: .venv/built build/peers/usual/ready build/peers/df21/ready build/peers/aeon/ready \
+		build/peers/catboost/ready
 	.venv/bin/python benchmarks/run.py --data "$(DATA)" $(BENCH)
 
 PEERS_usual := scikit-learn scikit-learn-intelex lightgbm
+PEERS_catboost := catboost pyarrow scikit-learn
 PEERS_aeon := aeon torch==2.13.0
 PEERS_df21 := deep-forest-py310 "numpy<2.3"
 

@@ -4,7 +4,7 @@ from typing import Any
 
 
 def build(library: str, model: str, regression: bool, seed: int, device: str) -> Any:
-    """`model` is a kind of forest, or "level", "cascade", "class_vectors" or "scan:LEAF".
+    """`model` is a kind of forest, or "scan:LEAF", or a name that `_ours` knows.
 
     All use every core.
     """
@@ -29,7 +29,14 @@ def build(library: str, model: str, regression: bool, seed: int, device: str) ->
     if library == "LightGBM":
         import lightgbm
 
-        return getattr(lightgbm, f"LGBM{task}")(random_state=seed, verbose=-1)
+        like_ours = {"max_depth": 6, "num_leaves": 64} if model == "100 rounds" else {}
+        return getattr(lightgbm, f"LGBM{task}")(**like_ours, random_state=seed, verbose=-1)
+    if library == "CatBoost":
+        import catboost
+
+        return getattr(catboost, f"CatBoost{task}")(
+            random_seed=seed, verbose=0, allow_writing_files=False
+        )
     if library == "XGBoost":
         import xgboost
 
@@ -61,6 +68,17 @@ def _ours(model: str, task: str, **settings: Any) -> Any:
         forest = ours.ForestClassifier(kind="extra", n_estimators=TREES, min_samples_leaf=leaf)
         plan = {"windows": WINDOWS, "stride": 1, "pool": POOL, "cv": FOLDS, "max_windows": None}
         return ours.MultiGrainedScanner(**plan, slopes=False, forests=[forest], **settings)
+    if model == "100 rounds":
+        like_the_peer: dict[str, Any] = {
+            "subsample": 1.0,
+            "max_features": 1.0,
+            "min_samples_leaf": 20,
+        }
+        return getattr(ours, f"Boosting{task}")(n_estimators=100, **like_the_peer, **settings)
+    if model == "forests":
+        return getattr(ours, f"DeepForest{task}")(
+            forests=("random", "random", "extra", "extra"), **settings
+        )
     if model == "class_vectors":
         scanner = ours.MultiGrainedScanner(encoding=model)
         return getattr(ours, f"DeepForest{task}")(scanner=scanner, **settings)

@@ -10,18 +10,29 @@ from data import load
 from report import table
 from sklearn.base import clone
 
-from deepforest_gpu import DeepForestClassifier, ForestClassifier, ForestRegressor
+from deepforest_gpu import (
+    BoostingRegressor,
+    DeepForestClassifier,
+    ForestClassifier,
+    ForestRegressor,
+)
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 
 # Mostly few trees, since the emulator is slow. A batch of them takes the same steps as one tree.
+OBLIQUE = ForestClassifier(kind="extra", split="oblique", n_estimators=5)
+FOUR_FORESTS: dict[str, Any] = {
+    "forests": ["random", *[OBLIQUE] * 3],
+    "n_trees": 5,
+    "max_levels": 2,
+}
 FITS: list[tuple[str, str, Any]] = [
     ("letter", "random forest, 10 trees", ForestClassifier(n_estimators=10)),
     ("table:100000", "random forest, 2 trees", ForestClassifier(n_estimators=2)),
     ("housing", "random forest, 2 trees", ForestRegressor(n_estimators=2)),
-    ("letter", "2 levels, 5 trees a forest", DeepForestClassifier(n_trees=5, max_levels=2)),
+    ("letter", "2 levels of 4 forests of 5 trees", DeepForestClassifier(**FOUR_FORESTS)),
+    ("housing", "boosting, 32 rounds of depth 6", BoostingRegressor(n_estimators=32)),
     ("mnist:200", "defaults", DeepForestClassifier()),
-    ("letter", "defaults", DeepForestClassifier()),
 ]
 N_COMPARED = 200  # test samples
 RESOURCES = re.compile(

@@ -19,6 +19,14 @@ class Data(NamedTuple):
     def is_regression(self) -> bool:
         return self.y_train.dtype.kind == "f"
 
+    def categorical(self) -> "Data":
+        """With a DataFrame's text as categories, of which one is for missing values."""
+        frames: Any = self.X_train.copy(), self.X_test.copy()
+        for name in frames[0].select_dtypes(exclude=["number", "bool"]):
+            for frame in frames:
+                frame[name] = frame[name].fillna("").astype("category")
+        return Data(frames[0], self.y_train, frames[1], self.y_test)
+
     def flat(self) -> "Data":
         train, test = (X.reshape(len(X), -1) for X in (self.X_train, self.X_test))
         return Data(train, self.y_train, test, self.y_test)
@@ -33,6 +41,8 @@ def load(name: str, folder: Path) -> Data:
     if stem in MADE_UP and n_rows:
         X, y = MADE_UP[stem](n_rows * 11 // 10)
         return Data(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
+    if stem.startswith("tables/"):
+        return _parquet_table(folder / f"{stem}.parquet", n_rows)
     if stem == "cifar_6000":
         return _zipped_images(folder / f"{stem}.zip")
     with np.load(folder / f"{stem}.npz") as file:
@@ -67,6 +77,17 @@ def _photos(n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
     X, y = _images(n_rows)
     noise = np.random.default_rng(0).integers(128, size=(n_rows, 224, 224, 3), dtype=np.uint8)
     return X.repeat(8, 1).repeat(8, 2)[..., None] // 2 + noise, y
+
+
+def _parquet_table(path: Path, n_rows: int | None) -> Data:
+    """It has the columns `target` and `split`."""
+    import pandas as pd
+
+    table = pd.read_parquet(path)
+    y, is_training = table.pop("target").to_numpy(), (table.pop("split") == "train").to_numpy()
+    return Data(
+        table[is_training][:n_rows], y[is_training][:n_rows], table[~is_training], y[~is_training]
+    )
 
 
 def _zipped_images(path: Path) -> Data:

@@ -40,7 +40,19 @@ def reset_peak() -> float:
 def _score(predicted: Any, data: Data) -> float:
     if data.is_regression:
         return float(np.sqrt(np.mean((np.ravel(predicted) - data.y_test) ** 2)))
-    return float(100 * np.mean(predicted == data.y_test))
+    return float(100 * np.mean(np.ravel(predicted) == data.y_test))
+
+
+def table_error(model: Any, data: Data) -> float:
+    """RMSE; for two classes 1 - AUC; and for more, log loss with probabilities of at least 1e-6."""
+    from sklearn.metrics import roc_auc_score
+
+    if data.is_regression:
+        return _score(model.predict(data.X_test), data)
+    proba, is_right = model.predict_proba(data.X_test), data.y_test[:, None] == model.classes_
+    if proba.shape[1] == 2:
+        return float(1 - roc_auc_score(is_right[:, 1], proba[:, 1]))
+    return float(-np.log(proba[is_right].clip(1e-6)).mean())
 
 
 def _size(model: Any) -> float:
@@ -53,8 +65,8 @@ def _size(model: Any) -> float:
 
 def _predictions(model: Any, data: Data) -> dict[str, float]:
     start = time.perf_counter()
-    staged = getattr(model, "staged_predict", lambda X: [model.predict(X)])
-    stages = list(staged(data.X_test))
+    staged = getattr(model, "staged_predict", None) if hasattr(model, "n_levels_") else None
+    stages = list(staged(data.X_test)) if staged else [model.predict(data.X_test)]
     found = {"predict": time.perf_counter() - start, "levels": len(stages)}
     found |= {"score": _score(stages[-1], data), "first_score": _score(stages[0], data)}
     if found["predict"] < 1:
@@ -73,11 +85,17 @@ def _predictions(model: Any, data: Data) -> dict[str, float]:
 def measure(library: str, kind: str, name: str, folder: str, seed: str, device: str) -> Any:
     data = load(name, Path(folder))
     only_scans = kind.startswith("scan:")
-    data = data if only_scans or kind in SCANNING else data.flat()
+    if is_frame := hasattr(data.X_train, "columns"):
+        data = data if library == "ours" else data.categorical()
+    elif not only_scans and kind not in SCANNING:
+        data = data.flat()
     try:
         model = build(library, kind, data.is_regression, int(seed), device)
     except ImportError:
         sys.exit(UNAVAILABLE)
+    if library == "CatBoost":
+        frame: Any = data.X_train
+        model.set_params(cat_features=list(frame.select_dtypes("category")))
     if device != "cpu":  # compiles or loads the kernels
         model.fit(data.X_train[:500], data.y_train[:500])
     if library == "aeon":  # compiles its code
@@ -87,6 +105,8 @@ def measure(library: str, kind: str, name: str, folder: str, seed: str, device: 
     vectors = (model.fit_transform if only_scans else model.fit)(data.X_train, data.y_train)
     found = {"fit": time.perf_counter() - start, "process": megabytes("VmHWM")}
     found |= {"memory": found["process"] - before, "size": _size(model)}
+    if is_frame:
+        found["error"] = table_error(model, data)
     if not only_scans:
         return found | _predictions(model, data)
     votes = vectors.reshape(len(vectors), -1, data.y_train.max() + 1).mean(axis=1)

@@ -12,8 +12,19 @@ from trials import Trials
 
 from deepforest_gpu.engines.cuda.driver import NoGpuError, find_driver
 
-SUITES = ("series",)
-ON_CPU = (*SUITES, "tables", "scans", "encodings", "forests", "level", "scanning", "growth")
+SUITES = "series", "catboost"
+ON_CPU = (
+    *SUITES,
+    "tables",
+    "boosting",
+    "diamonds",
+    "scans",
+    "encodings",
+    "forests",
+    "level",
+    "scanning",
+    "growth",
+)
 # Last, since the emulator takes the place of any GPU for the rest of the process.
 EMULATED = ("host", "counts", "kernels")
 SCALING = ("workers", "limits", "repeats")

@@ -9,10 +9,10 @@ from trials import Trials
 KINDS = ("random", "extra", "completely_random")
 # Our goal, the paper's figure, and the seeds.
 TABLES = {
-    "letter": ("97.45", "97.40", 5),
-    "adult": ("86.5", "86.40", 5),
-    "yeast": ("63", "63.45", 5),
-    "housing": ("0.458", "", 5),
+    "letter": ("97.55", "97.40", 3),
+    "adult": ("87.3", "86.40", 3),
+    "yeast": ("63.45", "63.45", 5),
+    "housing": ("0.440", "", 3),
 }
 SCANS = {
     "orl:5": ("98", "91.0", 5),
@@ -55,6 +55,24 @@ def tables(trials: Trials) -> str:
             )
     header = "data", "seeds", "score", "first level", "levels", "fit, s", "goal", "paper"
     return table((*header, "LightGBM", "its fit, s", "one forest", "its fit, s"), rows) + covered
+
+
+def boosting(trials: Trials) -> str:
+    rows = []
+    for name in ("adult", "letter", "housing", "table:200000"):
+        ours, peer = trials.compare(name, [("ours", "100 rounds"), ("LightGBM", "100 rounds")], 3)
+        ratios = (peer[key] / ours[key] for key in ("fit", "predict"))
+        rows.append((name, ours["fit"], *ratios, score(ours["score"]), score(peer["score"])))
+    return table(("data", "fit, s", "fit ratio", "predict ratio", "score", "LightGBM"), rows)
+
+
+def diamonds(trials: Trials) -> str:
+    found = trials.compare("tables/diamonds:10000", [CASCADE, ("ours", "forests")], 1)
+    rows = [
+        (label, own["score"], own["fit"], own["predict"], own["size"])
+        for label, own in zip(("default", "forests alone"), found, strict=True)
+    ]
+    return table(("members", "RMSE", "fit, s", "predict, s", "model, MB"), rows)
 
 
 def scans(trials: Trials) -> str:
@@ -168,7 +186,7 @@ def gpu(trials: Trials) -> str:
         "mnist": [CASCADE],
         "series/CricketX": [CASCADE],
         "letter": [CASCADE],
-        "table:1000000": [*forest, ("XGBoost", "boosting")],
+        "table:1000000": [*forest, ("ours", "100 rounds"), ("XGBoost", "boosting")],
     }
     return _on_gpu(trials, contests, 2)
 

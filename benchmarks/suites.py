@@ -30,3 +30,25 @@ def series(trials: Trials) -> str:
     ]
     header = "data", "accuracy", "aeon", *(f"{key}, published" for key in PUBLISHED)
     return table((*header, "fit and predict, s", "aeon, s", "ratio"), lines)
+
+
+def catboost(trials: Trials) -> str:
+    names = sorted(path.stem for path in (trials.folder / "tables").glob("*.parquet"))
+    rows = []
+    for name in names:
+        entries = [CASCADE, ("CatBoost", "boosting"), ("LightGBM", "boosting")]
+        ours, peer, light = trials.compare(f"tables/{name}", entries, 1)
+        ratios = ours["error"] / peer["error"], light["error"] / peer["error"]
+        rows.append((*ratios, ours["fit"], peer["fit"], light["fit"]))
+    figures = np.array(rows)
+    total = *np.exp(np.log(figures[:, :2]).mean(axis=0)), *figures[:, 2:].sum(axis=0)
+    lines = [
+        (name, f"{ours:.3f}", f"{light:.3f}", *seconds)
+        for name, (ours, light, *seconds) in zip(
+            [*names, "**Geometric mean, or total**"], [*rows, total], strict=True
+        )
+    ]
+    header = "data", "our error", "LightGBM's", "our fit, s", "CatBoost's", "LightGBM's"
+    return (
+        f"{table(header, lines)}\n\nWe win on {(figures[:, 0] < 1).sum()} of {len(names)} tables."
+    )

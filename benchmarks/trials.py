@@ -14,7 +14,7 @@ from measure import UNAVAILABLE
 
 HERE = Path(__file__).parent
 PEERS = HERE.parent / "build" / "peers"
-ENVIRONMENTS = {"intelex": "usual", "DF21": "df21", "aeon": "aeon"}
+ENVIRONMENTS = {"intelex": "usual", "DF21": "df21", "aeon": "aeon", "CatBoost": "catboost"}
 TIMES = ("fit", "predict", "one_row")
 
 Figures = defaultdict[str, float]  # NaN for what was not measured

@@ -16,7 +16,10 @@ def main() -> None:
         (ForestClassifier(n_estimators=1, min_samples_leaf=20), X.reshape(len(X), -1)),
         (DeepForestClassifier(scanner=scanner, n_trees=2, cv=2, max_levels=2), X[:300]),
         (DeepForestClassifier(scanner=MultiGrainedScanner(n_ferns=40)), X[:100]),
-        (DeepForestClassifier(forests=["linear", "extra"], n_trees=5, max_levels=1), X[:300, 0]),
+        (
+            DeepForestClassifier(forests=["linear", "boosted", "extra"], n_trees=5, max_levels=1),
+            X[:300, 0],
+        ),
     ):
         results = [
             model.set_params(device=device, engine="native", random_state=0)

@@ -70,7 +70,7 @@ class Engine(Binner, Protocol):
         """Grows the request's rounds, and adds them to its margins."""
 
     def sum_margins(self, trees: BoostedTrees, view: View, folds: Array | None) -> Array:
-        """A table's sums of leaves, int64 (n_samples, n_outputs): of all folds, or each one's own."""
+        """Sums of leaves, int64 (n_samples, n_outputs): of all folds, or each sample's own."""
 
     def count_leaves(self, request: CountRequest) -> None:
         """Fills in the request's codes."""
@@ -100,7 +100,7 @@ class Engine(Binner, Protocol):
         """Writes sums (n_samples, n_cells, n_classes) as codes (n_samples, n_cells * n_classes)."""
 
     def vote(self, members: Sequence[Array], weights: Sequence[int], floor: int) -> Array:
-        """The total weighted_vote (kernels/common/combining.h) of sums (n_samples, 1, n_classes)."""
+        """The total weighted_vote (kernels/common/combining.h) of several members' sums."""
 
     def tally_errors(self, members: Sequence[Array], labels: Array, weights: Array) -> NDArray[Any]:
         """Each member's total weighted_error (kernels/common/vectors.h). Weights may be None."""

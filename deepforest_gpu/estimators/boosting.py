@@ -106,7 +106,7 @@ class BoostingClassifier(ClassifierMixin, BaseBoosting):
     class_weight: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Grows the trees on X, of shape (n_samples, n_features). A group's samples share a fold."""
+        """Grows the trees on X, of shape (n_samples, n_features). Each group stays in one fold."""
         with self._fitting(X, allow_nd=False, min_samples=2) as X:
             self._fit(
                 X, with_weights(check_labels(y, len(X)), sample_weight, self.class_weight), groups

@@ -38,7 +38,7 @@ class Levels:
         return len(self.values) <= MAX_RANKED
 
     def indices(self, values: Floats, name: str | None = None) -> Indices:
-        """Each value's level, or -1 if it is new. With the column's name, many such are reported."""
+        """Each value's level, or -1 if it is new. Given the column's name, it warns of many."""
         places = np.minimum(np.searchsorted(self.values, values), len(self.values) - 1)
         is_missing = np.isnan(values)
         is_known = (self.values[places] == values) | is_missing & np.isnan(self.values[-1])

@@ -134,7 +134,8 @@ def _check_monotonic(
             directions[column] = int(direction)
     if directions and targets.n_classes > 2:
         raise ValueError(
-            f"monotonic_cst needs two classes or continuous targets, but y has {targets.n_classes} classes."
+            f"monotonic_cst needs two classes or continuous targets, but y has"
+            f" {targets.n_classes} classes."
         )
     return directions
 

@@ -39,7 +39,7 @@ class BoostingSpec:
 
 
 class BoostedArrays(NamedTuple):
-    """Each of shape (n_rounds, n_folds, n_outputs, 2**depth): see kernels/common/boosted_trees.h."""
+    """Of shape (n_rounds, n_folds, n_outputs, 2**depth): see kernels/common/boosted_trees.h."""
 
     tests: Array  # uint32
     leaves: Array  # int32
