@@ -53,7 +53,9 @@ class BoostingJob:
         n_folds = 1 if self.folds is None else int(folds.max()) + 1
         seen = [self.weights * (folds != fold) for fold in range(n_folds)]
         starts = [starting_margins(spec, self.scaled.targets, own, self.n_outputs) for own in seen]
-        first_margins = np.rint(np.array(starts) * WHOLE_MARGIN).astype(np.int32)[..., None]
+        first_margins = np.rint(np.clip(starts, -(2**13), 2**13) * WHOLE_MARGIN).astype(np.int32)[
+            ..., None
+        ]
         arrays, settings = self._upload(engine, folds, first_margins), self._settings(n_folds)
         parts, losses = [], np.empty(0)
         for first in range(0, spec.max_rounds, ROUNDS_AT_ONCE):
@@ -128,6 +130,9 @@ class BoostingJob:
     def _settings(self, n_folds: int) -> dict[str, Any]:
         spec, n_samples = self.spec, len(self.weights)
         unit = 2.0 ** min(20, 29 - (n_samples - 1).bit_length())
+        unit = (
+            max(1, unit / 2) if spec.loss == "poisson" else unit
+        )  # its curvature has no fixed bound
         n_drawn = n_samples * spec.subsample * (max(1, n_folds - 1) / n_folds)
         return {
             "key": self.seed.keys(1)[0],

@@ -36,13 +36,17 @@ def scale_targets(spec: BoostingSpec, targets: Targets) -> Scaled:
     units = targets.fixed_values.astype(np.float64)
     if spec.loss == "quantile":  # its scale must not follow outliers, which it is chosen to ignore
         centres = np.median(units, axis=0)
-        sizes = np.maximum(
-            np.quantile(np.abs(units - centres), 0.9, axis=0), quantizer.deviation / 1e4
-        )
+        sizes = np.array([_usual_size(one, spec.quantile) for one in (units - centres).T])
     else:
         centres = np.average(units, 0, weights)
         sizes = np.sqrt(np.average((units - centres) ** 2, 0, weights))
     return Scaled(((units - centres) / np.maximum(sizes, 1)).T, centres, np.maximum(sizes, 1))
+
+
+def _usual_size(gaps: Floats, quantile: float) -> float:
+    """Of the gaps from the median that are not zero, since most of a target may be one value."""
+    sizes = np.abs(gaps[gaps != 0])
+    return max(np.quantile(sizes, 0.9), abs(np.quantile(gaps, quantile)) / 16) if len(sizes) else 1
 
 
 def starting_margins(
@@ -70,6 +74,8 @@ def step_sizes(spec: BoostingSpec, n_outputs: int, smoothing: float) -> tuple[fl
         return smoothing / math.sqrt(spec.quantile * (1 - spec.quantile)), 2.0**12
     if spec.loss == "squared_error":
         return 1.0, 2.0**12
+    if spec.loss == "poisson":  # a step up multiplies the curvature, so it at most doubles a mean
+        return math.log2(math.e), min(8.0, 1 / spec.learning_rate)
     # All classes step at once, so each takes a little less: see Friedman (2001).
-    shared = (n_outputs - 1) / n_outputs if spec.loss == "log_loss" and n_outputs > 1 else 1
+    shared = (n_outputs - 1) / n_outputs if n_outputs > 1 else 1
     return shared * math.log2(math.e), 8.0

@@ -107,7 +107,11 @@ class CpuEngine:
         return job(self)
 
     def boost(self, request: BoostRequest) -> None:
-        _native.boost(request.record().tobytes(), self.min_thread_codes, self.n_threads)
+        _, n_folds, n_outputs, n_leaves = request.trees.tests.shape
+        # Each thread has histograms of its own. The fit has declared two for each tree of a round.
+        spare = self.memory_budget / 8 / (request.settings["n_slots"] * n_leaves * abi.N_BINS * 4)
+        n_threads = int(min(self.n_threads, max(2 * n_folds * n_outputs, spare)))
+        _native.boost(request.record().tobytes(), self.min_thread_codes, n_threads)
 
     def sum_margins(self, trees: BoostedTrees, view: View, folds: Array | None) -> Array:
         sums = np.zeros((len(view), trees.covers.shape[2]), np.int64)

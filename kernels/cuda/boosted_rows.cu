@@ -53,7 +53,7 @@ constexpr uint32 MIN_BLOCK_HISTOGRAMS = 8;
 // reads four rows at a time. The grid is (trees times groups of slots, chunks of rows).
 extern "C" __global__ void __launch_bounds__(BOOSTING_THREADS)
     build_histograms(const Boosting job, const BoostingSpace space, uint32 round, uint32 level,
-                     uint32 block_slots, int64 chunk_rows) {
+                     uint32 block_slots, int64 chunk_rows, uint32 first_chunk) {
   __shared__ Slot slots[MAX_BLOCK_SLOTS];
   __shared__ uint32 tests[1 << (MAX_BOOSTED_DEPTH - 2)];
   __shared__ uint8 smaller_sides[1 << (MAX_BOOSTED_DEPTH - 2)];
@@ -77,9 +77,9 @@ extern "C" __global__ void __launch_bounds__(BOOSTING_THREADS)
   __syncthreads();
 
   const int64 offset = tree.number * job.stride, half = space.n_trees * job.stride;
-  const int64 end = smaller((blockIdx.y + 1) * chunk_rows, job.stride);
-  for (int64 row = blockIdx.y * chunk_rows + 4 * threadIdx.x; row < end;
-       row += 4 * BOOSTING_THREADS) {
+  const int64 begin = (first_chunk + blockIdx.y) * chunk_rows;
+  const int64 end = smaller(begin + chunk_rows, job.stride);
+  for (int64 row = begin + 4 * threadIdx.x; row < end; row += 4 * BOOSTING_THREADS) {
     const uint8* earlier = space.places + (level + 1) % 2 * half + offset + row;
     const uint32 parents = level > 1 ? *reinterpret_cast<const uint32*>(earlier) : 0;
     uint32 places = 0, starts[4];

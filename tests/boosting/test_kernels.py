@@ -10,6 +10,9 @@ from deepforest_gpu.boosting.booster import count_outputs
 from deepforest_gpu.boosting.losses import scale_targets
 from deepforest_gpu.data import Targets, View
 from deepforest_gpu.engines import CpuEngine
+from deepforest_gpu.engines.cuda.engine import CudaEngine
+from deepforest_gpu.engines.cuda.startup import open_device
+from deepforest_gpu.engines.cuda.workspace import Tuning
 from deepforest_gpu.engines.selection import select_engine
 from deepforest_gpu.trees.boosted import BoostingSpec
 from deepforest_gpu.utils import Seed, to_host
@@ -66,6 +69,12 @@ def walk(trees, codes):
 def test_a_gpu_grows_the_same_trees(cupy, name):
     job, _ = make_job(name)
     with (engine := select_engine("cuda", 1)).active():
+        np.testing.assert_equal(job(engine), job(CpuEngine(1)))
+
+
+def test_long_launches_are_cut_without_a_change(cupy):
+    job, _ = make_job("poisson")
+    with (engine := CudaEngine(open_device(0), 1, Tuning(batch_rows=1))).active():
         np.testing.assert_equal(job(engine), job(CpuEngine(1)))
 
 

@@ -73,6 +73,22 @@ def test_poisson_predicts_positive_means_of_several_counts():
     np.testing.assert_allclose(predicted.mean(axis=0), means.mean(axis=0), rtol=0.06)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"loss": "quantile", "quantile": 0.95},
+        {"loss": "absolute_error"},
+        {"loss": "poisson", "learning_rate": 1, "n_estimators": 8, "max_features": 1.0},
+    ],
+)
+def test_a_target_that_is_mostly_one_value_is_learned(settings):
+    y = np.where(X[:, 0] > 1.4, 100 + RNG.random(3000), 0.1)
+    predicted = (
+        BoostingRegressor(**settings, random_state=0).fit(X, y).predict([[3, 0, 0, 0], [0] * 4])
+    )
+    np.testing.assert_allclose(predicted, [100, 0], atol=10)
+
+
 def test_weights_move_the_odds_and_zero_leaves_a_sample_out():
     blank, y = np.zeros((400, 1)), np.arange(400) % 2
     model = BoostingClassifier(class_weight={1: 3}, random_state=0)

@@ -15,6 +15,8 @@ from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from deepforest_gpu import (
+    BoostingClassifier,
+    BoostingRegressor,
     DeepForestClassifier,
     DeepForestRegressor,
     ForestClassifier,
@@ -39,6 +41,8 @@ class JointAsClassifier(sklearn.base.ClassifierMixin, JointForest):
 
 
 ESTIMATORS = [
+    BoostingClassifier(n_estimators=20, device="cpu"),
+    BoostingRegressor(device="cpu"),
     ForestClassifier(n_estimators=10, device="cpu"),
     ForestRegressor(n_estimators=10, device="cpu"),
     JointAsClassifier(n_estimators=10, device="cpu"),

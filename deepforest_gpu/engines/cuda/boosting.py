@@ -18,7 +18,8 @@ MAX_BLOCK_ITEMS = 32  # that the block which splits a level also scores
 BLOCKS_PER_MULTIPROCESSOR = 6
 
 
-def boost(gpu: Device, request: BoostRequest) -> None:
+def boost(gpu: Device, request: BoostRequest, max_codes: int) -> None:
+    """A level's histograms take several launches if they read more than `max_codes`."""
     n_rounds, n_folds, n_outputs, n_leaves = request.trees.tests.shape
     n_trees, n_slots, stride = (
         n_folds * n_outputs,
@@ -49,12 +50,19 @@ def boost(gpu: Device, request: BoostRequest) -> None:
         )
         block_slots = blocks_for(n_slots, n_groups)
         n_chunks = blocks_for(BLOCKS_PER_MULTIPROCESSOR * gpu.n_multiprocessors, n_trees * n_groups)
-        chunk_rows = MIN_CHUNK_ROWS * blocks_for(stride, n_chunks * MIN_CHUNK_ROWS)
-        grid = n_trees * blocks_for(n_slots, block_slots), blocks_for(stride, chunk_rows)
-        sizes = level, np.uint32(block_slots), np.int64(chunk_rows)
-        launches.append(
-            ("build_histograms", grid, sizes, block_slots * slot_histograms * abi.N_BINS * 8)
+        launch_rows = max(1, max_codes // (n_trees * n_slots))
+        chunk_rows = MIN_CHUNK_ROWS * blocks_for(
+            min(stride, launch_rows), n_chunks * MIN_CHUNK_ROWS
         )
+        n_chunks, shared_bytes = (
+            blocks_for(stride, chunk_rows),
+            block_slots * slot_histograms * abi.N_BINS * 8,
+        )
+        step = max(1, launch_rows // chunk_rows)
+        for first in range(0, n_chunks, step):
+            grid = n_trees * blocks_for(n_slots, block_slots), min(step, n_chunks - first)
+            sizes = level, np.uint32(block_slots), np.int64(chunk_rows), np.uint32(first)
+            launches.append(("build_histograms", grid, sizes, shared_bytes))
         n_items = n_slots * (1 if request.settings["symmetric"] else n_pairs)
         if level and n_items > MAX_BLOCK_ITEMS:
             grid = n_trees * blocks_for(n_items, BOOSTING_THREADS // WARP), 1

@@ -132,7 +132,7 @@ class CudaEngine:
         return job(self)
 
     def boost(self, request: BoostRequest) -> None:
-        boosting.boost(self.gpu, request)
+        boosting.boost(self.gpu, request, 32 * self._tuning.batch_rows)
 
     def sum_margins(self, trees: BoostedTrees, view: View, folds: Array | None) -> Array:
         self.free_for_budget()

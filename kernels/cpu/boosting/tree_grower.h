@@ -48,7 +48,7 @@ class TreeGrower {
         const Gradient* any = histogram(spans_[1], 0);
         nodes[1] = {sum_up_to(any, MISSING_BIN), -job_.max_leaf, job_.max_leaf};
       }
-      job_.symmetric ? choose_for_level(first, key) : choose_for_nodes(first, slots, key);
+      job_.symmetric ? choose_for_level(first, slots, key) : choose_for_nodes(first, slots, key);
       if (!team_.barrier.wait()) return false;
       for (uint32 node = first; node < 2 * first; ++node) split(rows, slots, key, first, node);
     }
@@ -152,6 +152,8 @@ class TreeGrower {
     }
   }
 
+  float direction(Slot slot) const { return job_.monotonic ? job_.monotonic[slot.feature] : 0; }
+
   void choose_for_nodes(uint32 first, const Slot* slots, uint64 key) {
     const SplitRules rules(job_, nodes[1].sums);
     for (uint32 node = first; node < 2 * first; ++node) {
@@ -159,14 +161,13 @@ class TreeGrower {
       for (uint32 slot = first_slot_; spans_[node].is_open && slot < end_slot_; ++slot) {
         if (!is_offered(job_, key, node, slot)) continue;
         Gains gains;
-        const float direction = job_.monotonic ? job_.monotonic[slots[slot].feature] : 0;
-        offer(gains, find_gains(node, slot, rules, direction, gains), slot, key, best);
+        offer(gains, find_gains(node, slot, rules, direction(slots[slot]), gains), slot, key, best);
       }
       team_.threads[rank_].choices[node - first] = best;
     }
   }
 
-  void choose_for_level(uint32 first, uint64 key) {
+  void choose_for_level(uint32 first, const Slot* slots, uint64 key) {
     const SplitRules rules(job_, nodes[1].sums);
     Choice best = {};
     for (uint32 slot = first_slot_; slot < end_slot_; ++slot) {
@@ -174,7 +175,7 @@ class TreeGrower {
       Gains totals = {}, gains;
       for (uint32 node = first; node < 2 * first; ++node) {
         if (nodes[node].sums.is_zero()) continue;
-        const uint32 last_side = find_gains(node, slot, rules, 0, gains) - 1;
+        const uint32 last_side = find_gains(node, slot, rules, direction(slots[slot]), gains) - 1;
         for (uint32 bin = 0; bin < N_BINS; ++bin) {
           totals[0][bin] += gains[0][bin];
           totals[1][bin] += gains[last_side][bin];
@@ -198,7 +199,8 @@ class TreeGrower {
             .bits;
     if (2 * first == 1u << job_.trees.depth) return;
     const SplitRules rules(job_, nodes[1].sums);
-    const uint32 middle = choice.bits ? partition(rows, span, choice, key) : span.end;
+    const uint32 middle =
+        choice.bits ? partition(rows, span, choice, key, {tests[node]}) : span.end;
     const bool left_is_smaller = children[0].sums.curvature < children[1].sums.curvature;
     for (uint32 side = 0; side < 2; ++side) {
       const bool is_open = int32(children[side].sums.curvature) / 2 >= rules.min_curvature;
@@ -207,9 +209,10 @@ class TreeGrower {
     }
   }
 
-  uint32 partition(const Rows& rows, const Span& span, Choice choice, uint64 key) {
+  uint32 partition(const Rows& rows, const Span& span, Choice choice, uint64 key,
+                   BoostedTest test) {
     const uint8* bins = rows.bins + choice.slot();
-    const uint32 left_bins = ((2u << choice.bin(key)) - 1) | uint32(choice.missing_left())
+    const uint32 left_bins = ((2u << choice.bin(key)) - 1) | uint32(!test.sends_right(MISSING))
                                                                  << MISSING_BIN;
     uint32 *order = order_.data(), *left = order + span.begin, *right = spare_.data();
     const size_t stride = rows.stride, end = span.end;
