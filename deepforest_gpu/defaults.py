@@ -219,6 +219,7 @@ ROUNDS_PER_TREE = 20  # the most rounds of a cascade's boosted member, for each 
 SLOW_RATE, SLOW_ROWS, MAX_RATE = 0.05, 12_000, 0.3
 MAX_BOOSTED_OUTPUTS, MAX_VARIED_OUTPUTS = 64, 10  # for any boosted member, and for several
 MAX_ROUND_FEATURES, MAX_LINEAR_FEATURES = 256, 2048
+MIN_MIXED_SAMPLES = 20  # fewer cannot weigh members, so forests alone learn from them
 SHALLOW_ROWS = 8_000  # up to which shallow trees repay their many rounds
 MAX_TREE_FACTOR, FULL_FOREST_ROWS = 4, 16_000
 MIN_SHARE, REGROWN_SHARE, MAX_REGROWN = 0.04, 0.3, 3  # see Pruning, in cascade/config.py

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 ROUNDS_AT_ONCE = 16
 CODES_AT_ONCE = 2**24, 2**17  # to turn into columns: on a GPU, and within a CPU's cache
 NO_FOLD = 2**32 - 1
-MIN_GAIN = 1e-4  # a smaller fall in the loss, as a share of it, does not renew the patience
+MIN_GAIN = 4e-5  # a smaller fall, as a share of the first loss, does not renew the patience
 SMOOTHING = 0.3  # of the quantile loss, as a share of the mean error
 
 
@@ -98,7 +98,9 @@ class BoostingJob:
         if self.spec.patience is None:
             return False
         n_recent = -(-self.spec.patience // abi.LOSS_INTERVAL)
-        return len(losses) > n_recent and losses.min() >= losses[:-n_recent].min() * (1 - MIN_GAIN)
+        if len(losses) <= n_recent:
+            return False
+        return bool(losses.min() >= losses[:-n_recent].min() - MIN_GAIN * losses[0])
 
     def _upload(
         self, engine: Engine, folds: NDArray[np.uint32], first_margins: NDArray[np.int32]
@@ -133,6 +135,10 @@ class BoostingJob:
         unit = (
             max(1, unit / 2) if spec.loss == "poisson" else unit
         )  # its curvature has no fixed bound
+        # A leaf can place a far quantile only if some of its rows lie beyond it.
+        min_rows = spec.min_rows_leaf / (
+            min(spec.quantile, 1 - spec.quantile) / 2 if spec.loss == "quantile" else 1
+        )
         n_drawn = n_samples * spec.subsample * (max(1, n_folds - 1) / n_folds)
         return {
             "key": self.seed.keys(1)[0],
@@ -143,7 +149,7 @@ class BoostingJob:
             "symmetric": spec.symmetric,
             "unit": unit,
             "l2": min(max(spec.l2 * unit, 1), 2.0**40),
-            "min_share": min(1, (spec.min_rows_leaf - 0.5) / n_drawn),
+            "min_share": min(1, (min_rows - 0.5) / n_drawn),
             "subsample": spec.subsample,
             "node_features": spec.node_features,
             "sure_size": spec.sure_size,

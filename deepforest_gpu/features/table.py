@@ -55,6 +55,8 @@ class TableFeatures:
                 )
             else:
                 kept.append(levels)
+        if not kept and len(categorical) == X.shape[1]:  # members need a column, if only of zeros
+            kept.append(levels)
         indices = [levels.indices(values[levels.column]) for levels in kept]
         responses = _responses(targets, groups, seed)
         singles = [
@@ -74,8 +76,6 @@ class TableFeatures:
         ]
         plain = sorted(set(range(X.shape[1])) - set(categorical))
         features = cls(names, plain, kept, [table for table, _ in fitted], parts)
-        if not features.sources:
-            raise ValueError("Every column of X differs in every row, so none can be learned from.")
         return features, features._joined(X, values, indices, [rows for _, rows in fitted])
 
     @cached_property

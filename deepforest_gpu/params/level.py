@@ -60,7 +60,10 @@ def plan_level(
         specs = check_members(model.forests, model.n_trees, targets, n_folds, defaults.level_forest)
         named = [isinstance(member, str) for member in model.forests]
         config = replace(config, members=_as_members(model, specs, named))
-    elif table and ((is_mixed and not scanner) or monotonic is not None):
+    elif table and (
+        (is_mixed and not scanner and len(targets.nonzero_weight) >= defaults.MIN_MIXED_SAMPLES)
+        or monotonic is not None
+    ):
         config = _mixed_level(model, targets, n_folds, table, config)
     else:
         n_trees = check_tree_count("n_trees", model.n_trees, n_folds)

@@ -31,6 +31,7 @@ from deepforest_gpu import (
 DIGITS = load_digits()
 X, Y = make_classification(400, 12, n_informative=6, n_classes=3, random_state=0)
 X_NEW, Y_NEW, X, Y = X[300:], Y[300:], X[:300], Y[:300]
+FORESTS = "random", "random", "extra", "extra"  # for tests of levels, which "auto" may not grow
 
 
 def deep_forest(**settings):
@@ -63,10 +64,10 @@ def seen():
 
 
 def test_stages_are_the_predictions_of_shallower_cascades():
-    model = deep_forest(**exactly(3)).fit(X, Y + 5)
+    model = deep_forest(forests=FORESTS, **exactly(3)).fit(X, Y + 5)
     stages = zip(model.staged_predict_proba(X_NEW), model.staged_predict(X_NEW), strict=True)
     for n_levels, (shares, labels) in zip((1, 2, 3), stages, strict=True):
-        shallow = deep_forest(**exactly(n_levels)).fit(X, Y + 5)
+        shallow = deep_forest(forests=FORESTS, **exactly(n_levels)).fit(X, Y + 5)
         np.testing.assert_array_equal(shares, shallow.predict_proba(X_NEW))
         np.testing.assert_array_equal(labels, shallow.predict(X_NEW))
     vectors = model.class_vectors(X_NEW)
@@ -121,7 +122,7 @@ def test_a_learners_fold_may_lack_classes():
 def test_the_final_estimator_reads_the_best_levels_input_and_vectors(seen):
     scores = iter([1, 2, 0, 0])
     model = deep_forest(
-        final_estimator=Witness(), scoring=lambda *_: next(scores), cv=KFold(2)
+        forests=FORESTS, final_estimator=Witness(), scoring=lambda *_: next(scores), cv=KFold(2)
     ).fit(X, Y)
     assert model.n_levels_ == 2 and [own.shape for own in seen] == [(150, 12 + 12 + 12)] * 2
     assert not model.predict(X_NEW).any()

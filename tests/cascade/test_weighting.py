@@ -121,3 +121,11 @@ def test_limits_on_trees_reach_every_member(forests):
     for limits in ({"max_depth": 2}, {"min_samples_leaf": 100}):
         n_nodes, n_leaves = members(**limits)
         assert n_nodes <= 7 and n_leaves <= 4
+
+
+@pytest.mark.parametrize(("deep", "dummy", "X", "y"), CASES)
+def test_a_gpu_gives_the_cpus_default_members(cupy, deep, dummy, X, y):
+    settings = {"n_trees": 2, "cv": 2, "max_depth": 1, "max_levels": 2, "random_state": 0}
+    assert_same_model(
+        *(deep(**settings, device=device).fit(X[:60], y[:60]) for device in ("cuda", "cpu"))
+    )

@@ -11,6 +11,7 @@ from deepforest_gpu.scanning import model as scan
 
 DIGITS = load_digits()
 NOISY = make_classification(300, 10, flip_y=0.3, random_state=0)
+FORESTS = "random", "random", "extra", "extra"  # for tests of levels, which "auto" may not grow
 
 
 def deep_forest(**settings):
@@ -56,18 +57,22 @@ def test_noisy_labels_get_large_leaves(leaves, caplog):
         X = rng.random((2000, 4))
         y = (X[:, 0] > 0.5) ^ (rng.random(2000) < 0.25)
     with caplog.at_level("INFO"):
-        model = deep_forest(n_trees=50, max_levels=1).fit(X, y)
+        scanner = MultiGrainedScanner(windows=[X.shape[1]], n_trees=12)
+        deep_forest(n_trees=50, max_levels=1, scanner=scanner).fit(X, y)
     assert f"The pilot fit chose {leaves} leaves" in caplog.text
+    model = deep_forest(n_trees=15, max_levels=1).fit(X, y)
     # Pure leaves remember every label, right or wrong.
     assert model.score(X, y) == 1 if leaves == "pure" else model.score(X, y) < 0.8
 
 
 @pytest.mark.parametrize("patience", [1, 3])
 def test_the_best_level_is_the_last_one_kept(patience):
-    model = deep_forest(patience=patience, tol=0).fit(*NOISY)
+    model = deep_forest(forests=FORESTS, patience=patience, tol=0).fit(*NOISY)
     assert model.n_levels_ == model.level_scores_.argmax() + 1
     assert len(model.level_scores_) == model.n_levels_ + patience
-    shallow = deep_forest(max_levels=model.n_levels_, patience=patience, tol=0).fit(*NOISY)
+    shallow = deep_forest(
+        forests=FORESTS, max_levels=model.n_levels_, patience=patience, tol=0
+    ).fit(*NOISY)
     np.testing.assert_array_equal(model.predict_proba(NOISY[0]), shallow.predict_proba(NOISY[0]))
 
 
@@ -155,6 +160,7 @@ def test_bad_data_is_refused_before_any_gpu_work(X, y, message, meter):
 def three_levels(device, scanned):
     scanner = MultiGrainedScanner(windows=[3, 6], padding=1, n_trees=3) if scanned else None
     model = deep_forest(n_trees=2, cv=2, max_levels=3, patience=3, scanner=scanner, device=device)
+    model.set_params(forests="auto" if scanned else FORESTS)
     assert len(model.fit(DIGITS.images[:101], DIGITS.target[:101]).level_scores_) == 3
     return model
 

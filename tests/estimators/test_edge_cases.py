@@ -27,6 +27,7 @@ RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 10))
 SCORES = X[:, 0] + X[:, 1] * X[:, 2]
 Y = (SCORES > 0).astype(int)
+FORESTS = "random", "random", "extra", "extra"  # for tests of levels, which "auto" may not grow
 CLASSIFIERS, REGRESSORS = (
     [ForestClassifier, DeepForestClassifier],
     [ForestRegressor, DeepForestRegressor],
@@ -116,21 +117,23 @@ def test_memory_layouts_give_the_predictions_of_a_copy(estimator, tmp_path):
 
 @pytest.mark.parametrize("settings", [{"max_levels": 1}, {"tol": 1}])
 def test_one_level_predicts_from_the_original_columns(settings):
-    model = make(**settings).fit(X, Y)
+    model = make(forests=FORESTS, **settings).fit(X, Y)
     assert [forest.meta.n_features for forest in forests_of(model)] == [10] * 4
     assert model.score(X, Y) > 0.95
 
 
 def test_predictions_come_from_the_best_level():
     flipped = Y ^ (RNG.random(300) < 0.3)
-    model = make(tol=0).fit(X, flipped)
+    model = make(forests=FORESTS, tol=0).fit(X, flipped)
     assert model.n_levels_ == model.level_scores_.argmax() + 1 < len(model.level_scores_)
     np.testing.assert_array_equal(
-        output(model), output(make(tol=0, max_levels=model.n_levels_).fit(X, flipped))
+        output(model),
+        output(make(forests=FORESTS, tol=0, max_levels=model.n_levels_).fit(X, flipped)),
     )
 
 
 @every_estimator
+@pytest.mark.filterwarnings("ignore:.*differs in every row")
 def test_a_second_fit_is_a_new_estimators(estimator):
     used = make(estimator, random_state=5).fit(
         pd.DataFrame(X[:, :3]).astype(str), np.arange(300) % 4
@@ -178,7 +181,10 @@ def test_each_weight_stays_with_its_row_in_every_fold():
     assert seen == [True] * 10
     # Twins with opposite labels: in our own trees the heavy one must win.
     twins, labels = X.repeat(2, axis=0), np.c_[Y, 1 - Y].ravel()
-    assert make(max_levels=1).fit(twins, labels, np.tile([9, 1], 300)).score(X, Y) > 0.97
+    assert (
+        make(forests=FORESTS, max_levels=1).fit(twins, labels, np.tile([9, 1], 300)).score(X, Y)
+        > 0.97
+    )
 
 
 def test_fewer_trees_than_folds_names_both_settings():

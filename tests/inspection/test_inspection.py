@@ -22,6 +22,7 @@ from deepforest_gpu import (
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 10))
 SIGNAL = X[:, 7] + 0.3 * RNG.normal(size=600)
+FORESTS = "random", "random", "extra", "extra"
 SMALL = {"n_trees": 15, "cv": 3, "max_levels": 3, "random_state": 0, "device": "cpu"}
 
 
@@ -35,7 +36,10 @@ def every_level(deep, **settings):
     [
         (ForestClassifier(split="oblique", random_state=0), SIGNAL > 0),
         (ForestRegressor(split="quadratic", random_state=0), SIGNAL),
-        (every_level(DeepForestClassifier, class_vector=["leaf", "parent"]), SIGNAL > 0),
+        (
+            every_level(DeepForestClassifier, forests=FORESTS, class_vector=["leaf", "parent"]),
+            SIGNAL > 0,
+        ),
         (every_level(DeepForestClassifier, forests=[GaussianNB(), "extra"]), SIGNAL > 0),
         (
             every_level(
@@ -44,7 +48,8 @@ def every_level(deep, **settings):
             ),
             SIGNAL > 0,
         ),
-        (every_level(DeepForestRegressor), SIGNAL),
+        (every_level(DeepForestRegressor, forests=FORESTS), SIGNAL),
+        (every_level(DeepForestRegressor, forests=["boosted", "linear"]), SIGNAL),
     ],
 )
 def test_one_column_of_a_table_is_found(model, y):

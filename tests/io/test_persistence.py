@@ -101,7 +101,9 @@ def test_labels_keep_their_values_and_type(labels, path):
 
 
 def test_a_model_from_a_gpu_predicts_in_a_new_process_without_one(cupy, path):
-    model = DeepForestClassifier(n_trees=5, max_levels=1, device="cuda").fit(NUMBERS, LABELS)
+    model = DeepForestClassifier(n_trees=2, cv=2, max_depth=1, max_levels=1, device="cuda").fit(
+        NUMBERS, LABELS
+    )
     model.save(path)
     code = "import sys, saved_models as own, deepforest_gpu as it;"
     code += "print(it.load(sys.argv[1]).predict_proba(own.NUMBERS).tolist())"

@@ -241,6 +241,7 @@ def test_input_on_another_card_gives_results_there(arrange, limit, cupy, two_car
     with cupy.cuda.Device(1):
         there, labels = arrange(cupy.asarray(values)), cupy.asarray(Y)
     settings = {"n_trees": 2, "cv": 2, "max_levels": 2, "random_state": 0, "memory_limit": limit}
+    settings["forests"] = ["random", "extra"]
     scanner = MultiGrainedScanner(windows=[3], n_trees=3, max_windows=200)
     for model, y, host_y in (
         (DeepForestClassifier(**settings), labels, Y),
