@@ -29,7 +29,7 @@ ROUNDS_AT_ONCE = 16
 CODES_AT_ONCE = 2**24, 2**17  # to turn into columns: on a GPU, and within a CPU's cache
 NO_FOLD = 2**32 - 1
 MIN_GAIN = 4e-5  # a smaller fall, as a share of the first loss, does not renew the patience
-SMOOTHING = 0.3  # of the quantile loss, as a share of the mean error
+SMOOTHING = 0.3  # of the quantile loss, as a share of the errors' root mean square
 
 
 @dataclass(frozen=True)
@@ -136,9 +136,7 @@ class BoostingJob:
             max(1, unit / 2) if spec.loss == "poisson" else unit
         )  # its curvature has no fixed bound
         # A leaf can place a far quantile only if some of its rows lie beyond it.
-        min_rows = spec.min_rows_leaf / (
-            min(spec.quantile, 1 - spec.quantile) / 2 if spec.loss == "quantile" else 1
-        )
+        min_rows = spec.min_rows_leaf * (1 / min(spec.quantile, 1 - spec.quantile) - 1)
         n_drawn = n_samples * spec.subsample * (max(1, n_folds - 1) / n_folds)
         return {
             "key": self.seed.keys(1)[0],
@@ -162,7 +160,7 @@ class BoostingJob:
         if self.spec.loss == "quantile":
             some = slice(0, len(self.weights), -(-len(self.weights) // 4096))
             errors = to_host(margins[0, :, some]) / WHOLE_MARGIN - self.scaled.targets[:, some]
-            smoothing = max(SMOOTHING * float(np.minimum(np.abs(errors), 2).mean()), 1e-3)
+            smoothing = max(SMOOTHING * math.sqrt(np.minimum(errors**2, 4).mean()), 1e-3)
         factor, largest = step_sizes(self.spec, self.n_outputs, smoothing)
         scale = self.spec.learning_rate * WHOLE_MARGIN
         return {"smoothing": smoothing, "step": factor * scale, "max_leaf": largest * scale}

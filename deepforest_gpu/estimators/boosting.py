@@ -124,8 +124,8 @@ class BoostingRegressor(ScoredRegressorMixin, BaseBoosting):
     loss : {"squared_error", "absolute_error", "poisson", "quantile"}, default="squared_error"
         These predict the mean, the median, the mean of counts, and a quantile.
     quantile : float or None, default=None
-        The probability that `loss="quantile"` needs. With that loss and the absolute error,
-        `min_samples_leaf` is doubled, and counts the samples on a quantile's rarer side.
+        The probability that `loss="quantile"` needs. A far quantile needs larger leaves, so
+        `min_samples_leaf` is multiplied by its odds: by 9 for 0.1 or 0.9.
     n_estimators, learning_rate, max_depth, min_samples_leaf, l2_regularization, subsample,
     max_features, early_stopping, n_iter_no_change, cv, categorical_features, monotonic_cst,
     time_limit, device, engine, n_jobs, memory_limit, client, random_state, verbose

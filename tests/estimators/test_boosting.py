@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from clusters import assert_same_model
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import log_loss
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.metrics import log_loss, mean_pinball_loss
+from threadpoolctl import threadpool_limits
 
 from deepforest_gpu import (
     BoostingClassifier,
@@ -20,6 +21,13 @@ from deepforest_gpu.utils import deadline
 
 RNG = np.random.default_rng(0)
 X, NEW = RNG.normal(size=(2, 3000, 4))
+
+
+@pytest.fixture(autouse=True)
+def one_thread_for_the_peer():
+    """OpenMP's threads spin, which takes minutes beside other tests."""
+    with threadpool_limits(1):
+        yield
 
 
 def signal(samples):
@@ -52,8 +60,11 @@ def test_early_stopping_keeps_next_to_nothing_of_noise():
 def test_the_quantile_loss_finds_the_quantile_at_any_scale(quantile, scale):
     model = BoostingRegressor(loss="quantile", quantile=quantile, random_state=0)
     predicted = model.fit(X, NOISY * scale).predict(NEW) / scale
-    assert np.mean(predicted > NEW_NOISY) == pytest.approx(quantile, abs=0.03)
-    assert np.corrcoef(predicted, signal(NEW))[0, 1] > 0.95
+    peer = HistGradientBoostingRegressor(loss="quantile", quantile=quantile).fit(X, NOISY)
+    ours, theirs = (
+        mean_pinball_loss(NEW_NOISY, one, alpha=quantile) for one in (predicted, peer.predict(NEW))
+    )
+    assert ours < 1.03 * theirs
 
 
 def test_the_absolute_error_ignores_outliers():

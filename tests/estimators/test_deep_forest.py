@@ -56,11 +56,15 @@ def test_noisy_labels_get_large_leaves(leaves, caplog):
         rng = np.random.default_rng(0)
         X = rng.random((2000, 4))
         y = (X[:, 0] > 0.5) ^ (rng.random(2000) < 0.25)
+    # Static columns are read by forests alone. The signal beside them is blank.
+    static = {
+        "static_features": range(1, 1 + X.shape[1]),
+        "scanner": MultiGrainedScanner(n_ferns=1),
+    }
+    X = np.column_stack([0 * y, X])
     with caplog.at_level("INFO"):
-        scanner = MultiGrainedScanner(windows=[X.shape[1]], n_trees=12)
-        deep_forest(n_trees=50, max_levels=1, scanner=scanner).fit(X, y)
+        model = deep_forest(n_trees=50, max_levels=1, **static).fit(X, y)
     assert f"The pilot fit chose {leaves} leaves" in caplog.text
-    model = deep_forest(n_trees=15, max_levels=1).fit(X, y)
     # Pure leaves remember every label, right or wrong.
     assert model.score(X, y) == 1 if leaves == "pure" else model.score(X, y) < 0.8
 

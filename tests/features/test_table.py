@@ -9,6 +9,7 @@ from scipy import sparse
 
 from deepforest_gpu import BoostingClassifier, BoostingRegressor, DeepForestClassifier
 from deepforest_gpu.data import Targets
+from deepforest_gpu.defaults import PRIOR_ROWS
 from deepforest_gpu.features import TableFeatures
 from deepforest_gpu.utils import Seed
 
@@ -30,7 +31,9 @@ def test_a_level_gets_its_smoothed_mean_and_a_new_one_the_prior():
     features, _ = derive(X, y, weights=weights)
     mean, count = features.transform(np.array([[7.0], [-1], [np.nan]])).T
     own, weights = X[:, 0] == 7, weights / weights.mean()
-    expected = weights[own] @ (y[own] - np.average(y, weights=weights)) / (weights[own].sum() + 5)
+    expected = (
+        weights[own] @ (y[own] - np.average(y, weights=weights)) / (weights[own].sum() + PRIOR_ROWS)
+    )
     np.testing.assert_allclose(mean, [expected, 0, 0], rtol=1e-5)
     np.testing.assert_allclose(count**2, [own.sum(), 0, 0], rtol=1e-5)
 
