@@ -19,7 +19,7 @@ class DeepForestRegressor(RegressorMixin, BaseDeepForest):
     Each level reads the features and the predictions of the level before, and its forests learn
     that level's errors. A training sample's predictions come only from trees that never saw it.
 
-    If `forests` lists neither "boosted" nor "linear", then from 3,200 samples up a 16th of them (at
+    If `forests` is a list without "boosted" or "linear", from 3,200 samples up a 16th of them (at
     most 4,000) are held out from every tree. They score the levels and set the size of the
     uncertainty. `X_val` takes their place. None are reserved with a splitter for `cv`, or with
     `stop_on="training"`.
