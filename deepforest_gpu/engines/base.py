@@ -1,6 +1,6 @@
 """What the scanner and the cascade ask of an engine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -10,7 +10,9 @@ from numpy.typing import DTypeLike, NDArray
 from ..data import Binner, View
 from ..trees import Forest, GrowRequest, TreeSize
 from ..trees.boosted import BoostedTrees, BoostRequest
-from ..trees.ferns import CountRequest
+from ..trees.ferns import CountRequest, MapRequest, SpreadRequest
+from ..trees.leaf_paths import LeafPaths
+from ..trees.node_means import BoostedMeans, ForestDeltas
 from ..utils import Array, MemoryNeed, Seed, State
 from .progress import Progress
 
@@ -80,6 +82,21 @@ class Engine(Binner, Protocol):
 
         The request's codes are int16 credits, and are only read. A window that is skipped gets 0.
         """
+
+    def credit_forest(self, forest: Forest, deltas: ForestDeltas, view: View) -> Array:
+        """Path attribution on a table, as int64 (n_samples, n_features, n_outputs)."""
+
+    def credit_boosted(self, trees: BoostedTrees, means: BoostedMeans, view: View) -> Array:
+        """The same for boosted trees, summed over all rounds and folds."""
+
+    def credit_paths(self, batches: Iterable[LeafPaths], view: View, n_outputs: int) -> Array:
+        """Exact Shapley values in the same form, summed over the paths of all batches."""
+
+    def map_credits(self, request: MapRequest) -> None:
+        """Adds each window's credit to the request's maps."""
+
+    def spread_credits(self, request: SpreadRequest) -> None:
+        """Adds to the request's target."""
 
     def standardize(self, codes: Array, scales: Array) -> None:
         """Turns a matrix of codes into signed bytes, in place: see kernels/common/products.h."""

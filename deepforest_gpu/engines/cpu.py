@@ -1,7 +1,7 @@
 """The CPU engine: threaded C++ on the same rules as the CUDA kernels. `Engine` describes it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from types import ModuleType
@@ -15,7 +15,9 @@ from ..data import Samples, View
 from ..data.binning import summarize
 from ..trees import Forest, GrowRequest, TreeArrays, TreeSize
 from ..trees.boosted import BoostedTrees, BoostRequest
-from ..trees.ferns import CountRequest
+from ..trees.ferns import CountRequest, MapRequest, SpreadRequest
+from ..trees.leaf_paths import LeafPaths
+from ..trees.node_means import BoostedMeans, ForestDeltas
 from ..utils import Array, Seed, State, abi, to_host
 from .base import Evaluation, Job, output_layout
 from .progress import Progress
@@ -126,6 +128,32 @@ class CpuEngine:
         _native.credit_windows(request.record(request.ferns.tests).tobytes(), out, self.n_threads)
         return out
 
+    def credit_forest(self, forest: Forest, deltas: ForestDeltas, view: View) -> Array:
+        sums = np.zeros((len(view), view.n_features, len(deltas.means)), np.int64)
+        job = deltas.record(forest.record(), deltas.arrays, view, sums)
+        _native.credit_forest(job.tobytes(), self.n_threads)
+        return sums
+
+    def credit_boosted(self, trees: BoostedTrees, means: BoostedMeans, view: View) -> Array:
+        sums = _credits_by_column(view, trees.covers.shape[2])
+        job = means.record(trees.arrays, means.inner, view, sums)
+        _native.credit_boosted(job.tobytes(), self.n_threads)
+        return sums
+
+    def credit_paths(self, batches: Iterable[LeafPaths], view: View, n_outputs: int) -> Array:
+        sums = _credits_by_column(view, n_outputs)
+        for paths in batches:
+            _native.credit_paths(paths.record(view, sums).tobytes(), self.n_threads)
+        return sums
+
+    def map_credits(self, request: MapRequest) -> None:
+        by_channel = request.ferns_by_channel()
+        job = request.record(request.counted.ferns.tests, by_channel)
+        _native.credit_ferns(job.tobytes(), self.n_threads)
+
+    def spread_credits(self, request: SpreadRequest) -> None:
+        _native.spread_lines(request.record().tobytes(), self.n_threads)
+
     def standardize(self, codes: Array, scales: Array) -> None:
         _native.standardize(codes, scales, self.n_threads)
 
@@ -158,3 +186,9 @@ class CpuEngine:
         for index, sums in enumerate(members):
             _native.tally_errors(sums, labels, weights, tallies[index:])
         return tallies
+
+
+def _credits_by_column(view: View, n_outputs: int) -> NDArray[np.int64]:
+    """Zeros whose rows lie side by side, for the kernels that take a tile of rows at a time."""
+    stride = len(view) + 8 * (len(view) % 64 == 0)  # else all columns share a few sets of the cache
+    return np.zeros((n_outputs, view.n_features, stride), np.int64).T[: len(view)]

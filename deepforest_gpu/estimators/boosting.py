@@ -19,10 +19,11 @@ from ..tasks import fit_task
 from ..utils import Array, Deadline, check_limit, limits
 from ..utils.checks import root_seed
 from .base import Estimator, public
+from .explaining import BoostingExplaining
 from .mixins import ClassifierMixin, ScoredRegressorMixin
 
 
-class BaseBoosting(Estimator, BoostingParams):
+class BaseBoosting(BoostingExplaining, Estimator, BoostingParams):
     _model_class = BoostingModel
     _model: BoostingModel
 

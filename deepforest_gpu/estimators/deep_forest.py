@@ -29,10 +29,11 @@ from ..runtime import RunSettings
 from ..utils import Array, Deadline, State, require
 from ..utils.checks import is_integer, is_word, root_seed
 from .base import Estimator
+from .explaining import DeepForestExplaining
 from .scanner import MultiGrainedScanner, fitted_scanner
 
 
-class BaseDeepForest(Estimator, DeepForestParams):
+class BaseDeepForest(DeepForestExplaining, Estimator, DeepForestParams):
     _model_class = DeepForestModel
     _model: DeepForestModel
 

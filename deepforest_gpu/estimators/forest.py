@@ -15,9 +15,10 @@ from ..trees.inner_nodes import node_numbers
 from ..utils import Array, check_limit, limits
 from ..utils.checks import root_seed
 from .base import Estimator
+from .explaining import ForestExplaining
 
 
-class BaseForest(Estimator, ForestParams):
+class BaseForest(ForestExplaining, Estimator, ForestParams):
     _model_class = ForestModel
     _model: ForestModel
 

@@ -30,14 +30,14 @@ def of_scan(scan: ScanModel, scanned: Importances, n_threads: int) -> Importance
             corners = np.zeros((1, *(np.add(layout.size, grain.padding) - grain.reach + 1)))
             by_window = by_cell[first + cells] / np.bincount(cells)[cells]
             corners[0, down * grain.stride[0], across * grain.stride[1]] = by_window
-            within = _of_window(grain, layout, feature_gains(forest, n_threads))
+            within = of_window(grain, layout, feature_gains(forest, n_threads))
             padded = fftconvolve(corners, within, axes=(1, 2))
             heat += padded[:, top : top + height, left : left + width]
             first += cells[-1] + 1
     return normalized(np.maximum(heat, 0).transpose(1, 2, 0))
 
 
-def _of_window(grain: Grain, layout: SampleLayout, gains: Importances) -> Importances:
+def of_window(grain: Grain, layout: SampleLayout, gains: Importances) -> Importances:
     """Of all that a window spans, (channels, height, width). A slope's goes to its two values."""
     is_feature = grain.features(layout.size, layout.n_channels)
     planes = np.zeros((len(is_feature), *grain.reach))

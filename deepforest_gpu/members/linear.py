@@ -38,7 +38,7 @@ class LinearMember(Member, type_name="linear"):
     def predict(self, inputs: LevelInput, folds: Array | None) -> list[Array]:
         engine = inputs.engine
         if folds is None:
-            scores = self.model.scores(engine, _columns(inputs))
+            scores = self.model.scores(engine, linear_columns(inputs))
         else:
             scores, self._held_out = engine.upload(self._held_out), None
         return [inputs.task.output_of_scores(engine, scores)]
@@ -67,7 +67,7 @@ class LinearMemberSpec(MemberSpec):
         return not self.reads_counts
 
     def fit(self, inputs: LevelInput, training: TrainingSet, seed: Seed) -> Member:
-        task, targets, columns = inputs.task, training.targets, _columns(inputs)
+        task, targets, columns = inputs.task, training.targets, linear_columns(inputs)
         job = RidgeJob(
             columns=columns,
             targets=task.score_targets(targets),
@@ -105,7 +105,8 @@ class LinearMemberSpec(MemberSpec):
         yield MemoryNeed(n_bytes * 4 // 3, "the linear member", remedy, transient=True)
 
 
-def _columns(inputs: LevelInput) -> Columns:
+def linear_columns(inputs: LevelInput) -> Columns:
+    """What a linear member reads."""
     if inputs.counts:
         return CountColumns(inputs.counts)
     view, first = inputs.view, inputs.first_number

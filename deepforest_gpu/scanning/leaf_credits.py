@@ -25,7 +25,7 @@ TOP_CREDIT = 32767
 
 def gains_by_cell(model: LeafCountModel, gains: Floats) -> Floats:
     """Spreads each count's gain evenly over its cell, and over the channels that its fern reads."""
-    layout, merits = model.plan.layout, _channel_merits(model, gains)
+    layout, merits = model.plan.layout, channel_merits(model, gains)
     heat = np.zeros((*layout.size, layout.n_channels))
     for ferns, part in zip(model.ferns, _by_fern(model, gains), strict=True):
         by_cell = part.reshape(len(part), *ferns.spec.cells, -1).sum(axis=3)
@@ -44,7 +44,7 @@ def gains_by_window(
     samples' weighted scores less their mean, (n_samples, n_scores).
     """
     model, plan = counts.model, counts.model.plan
-    merits, size = _channel_merits(model, gains), plan.layout.size
+    merits, size = channel_merits(model, gains), plan.layout.size
     best = [
         np.argsort(-part.sum(axis=1), kind="stable")[: math.ceil(len(part) * BEST_FERNS)]
         for part in _by_fern(model, gains)
@@ -87,7 +87,7 @@ def _by_fern(model: LeafCountModel, values: Floats) -> list[Floats]:
     ]
 
 
-def _channel_merits(model: LeafCountModel, gains: Floats) -> Floats:
+def channel_merits(model: LeafCountModel, gains: Floats) -> Floats:
     """The mean gain of the ferns that read each channel alone.
 
     A fern that mixes channels gains from its best one, however little the others tell. So its gain
@@ -104,11 +104,16 @@ def _channel_merits(model: LeafCountModel, gains: Floats) -> Floats:
     return np.asarray(np.maximum(means, 1e-12))
 
 
+def tap_weights(ferns: Ferns, merits: Floats) -> Floats:
+    """Of shape (n_ferns, depth, 4). A test's taps count alike, times their channels' merits."""
+    n_taps = np.maximum(ferns.tests[..., N_TAPS, None], 1)
+    return np.asarray((np.arange(4) < n_taps) * merits[ferns.taps[..., 0] % len(merits)] / n_taps)
+
+
 def _tap_shares(model: LeafCountModel, ferns: Ferns, merits: Floats) -> Floats:
     """Each fern's share for each value of its window, (n_ferns, n_channels, *window)."""
     planes, down, across = np.moveaxis(ferns.taps, 3, 0)
-    n_taps, channels = ferns.tests[..., N_TAPS, None], planes % len(merits)
-    weights = (np.arange(4) < np.maximum(n_taps, 1)) * merits[channels] / np.maximum(n_taps, 1)
+    channels, weights = planes % len(merits), tap_weights(ferns, merits)
     shares = np.zeros((len(planes), len(merits), *model.plan.window))
     np.add.at(shares, (np.arange(len(planes))[:, None, None], channels, down, across), weights)
     return np.asarray(shares / shares.sum(axis=(1, 2, 3), keepdims=True))

@@ -107,6 +107,11 @@ def padded_size(size: Pair, window: Pair, dilation: int) -> Pair:
     return size[0] + (window[0] - 1) * dilation, size[1] + (window[1] - 1) * dilation
 
 
+def averaged_length(dilation: int) -> int:
+    """How many values along an axis a tap reads the mean of."""
+    return 1 << dilation.bit_length() - 1
+
+
 def dilated_planes(
     values: Array, window: Pair, dilations: Sequence[int], is_sequence: bool
 ) -> Iterator[Array]:
@@ -130,7 +135,7 @@ def dilated_planes(
         smooth = arrays.concatenate([smooth[..., :-1], steps * ROUGHNESS_GAIN], axis=1)
     box, n_channels = 1, values.shape[1]
     for dilation in dilations:
-        while 2 * box <= dilation:
+        while box < averaged_length(dilation):
             if 0 in axes:
                 smooth = (smooth[:, :, :-box] + smooth[:, :, box:]) >> 1
             if 1 in axes:

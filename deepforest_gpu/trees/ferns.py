@@ -1,5 +1,6 @@
 """Ferns: complete trees with one test for each depth, which sort windows without any label."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -102,4 +103,63 @@ class CountRequest:
             cells_down=spec.cells[0],
             cells_across=spec.cells[1],
             max_runs=-(-self.max_positions // abi.RUN_LENGTH),
+        )
+
+
+@dataclass(frozen=True)
+class MapRequest:
+    """Asks where some counts' contributions lie: see kernels/common/fern_credits.h."""
+
+    counted: CountRequest  # with its codes filled in
+    scales: Array | None  # int16 (n_codes, 2)
+    weights: Array  # int16 (n_samples or 1, n_codes, n_outputs), with each sample's in C order
+    channels: NDArray[np.intp]  # on the host: the one to which each fern is credited
+    maps: Array  # float32 (n_samples, n_channels, height, width, n_outputs): is added to
+
+    def ferns_by_channel(self) -> NDArray[np.int32]:
+        """The ferns in order, and then where each channel's begin."""
+        order = np.argsort(self.channels, kind="stable")
+        starts = np.searchsorted(self.channels[order], np.arange(self.maps.shape[1] + 1))
+        return np.concatenate([order, starts]).astype(np.int32)
+
+    def record(self, tests: Array, by_channel: Array, samples: slice = slice(None)) -> Record:
+        """The kernels' FernCrediting. The two arrays are on the device."""
+        is_shared = len(self.weights) == 1
+        return record(
+            abi.FERN_CREDITING,
+            counting=self.counted.record(tests, samples)[0],
+            scales=address(self.scales),
+            weights=address(self.weights if is_shared else self.weights[samples]),
+            order=address(by_channel),
+            channel_starts=address(by_channel[len(self.channels) :]),
+            maps=address(self.maps[samples]),
+            weights_stride=0 if is_shared else self.weights.strides[0] // self.weights.itemsize,
+            n_channels=self.maps.shape[1],
+            n_outputs=self.maps.shape[4],
+        )
+
+
+@dataclass(frozen=True)
+class SpreadRequest:
+    """Asks that each window's credit be shared among the values that it spans along one axis."""
+
+    source: Array  # float32 maps, as in a MapRequest
+    target: Array  # of the same shape: is added to
+    axis: int  # of those arrays
+    span: int
+    lengths: Array | None  # int32 (n_samples,): each sample's own along the axis, if they differ
+
+    def record(self) -> Record:
+        shape = self.source.shape
+        return record(
+            abi.SPREADING,
+            source=address(self.source),
+            target=address(self.target),
+            lengths=address(self.lengths),
+            n_lines=math.prod(shape[: self.axis]),
+            lines_per_sample=math.prod(shape[1 : self.axis]),
+            n_lanes=math.prod(shape[self.axis + 1 :]),
+            length=shape[self.axis],
+            before=min((self.span - 1) // 2, shape[self.axis]),
+            after=min(self.span // 2, shape[self.axis]),
         )

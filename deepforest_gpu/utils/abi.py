@@ -134,6 +134,36 @@ BOOSTING = struct(
     **dict.fromkeys(["unit", "step", "max_leaf", "l2", "min_share", "subsample"], np.float32),
     **dict.fromkeys(["node_features", "sure_size", "quantile", "smoothing"], np.float32),
 )
+CREDITS = struct(sums=POINTER, row_stride=np.int64, feature_stride=np.int64, output_stride=np.int64)
+FOREST_CREDITING = struct(
+    forest=FOREST,
+    view=VIEW,
+    credits=CREDITS,
+    **dict.fromkeys(["runs", "deltas", "delta_starts"], POINTER),
+    n_outputs=np.uint32,
+)
+BOOSTED_CREDITING = struct(
+    trees=BOOSTED_TREES, view=VIEW, credits=CREDITS, means=POINTER, n_features=np.uint32
+)
+PATH_CREDITING = struct(
+    view=VIEW,
+    credits=CREDITS,
+    **dict.fromkeys(["paths", "conditions", "values", "points"], POINTER),
+    n_paths=np.uint32,
+    n_features=np.uint32,
+)
+FERN_CREDITING = struct(
+    counting=LEAF_COUNTING,
+    **dict.fromkeys(["scales", "weights", "order", "channel_starts", "maps"], POINTER),
+    weights_stride=np.int64,
+    n_channels=np.uint32,
+    n_outputs=np.uint32,
+)
+SPREADING = struct(
+    **dict.fromkeys(["source", "target", "lengths"], POINTER),
+    **dict.fromkeys(["n_lines", "lines_per_sample", "n_lanes"], np.int64),
+    **dict.fromkeys(["length", "before", "after"], np.int32),
+)
 
 GINI, ENTROPY, SQUARED_ERROR = 1, 2, 4
 NARROW_ROWS = 32767
@@ -142,6 +172,7 @@ LOGARITHM_BITS, VOTE_WEIGHT_BITS = 16, 10
 MAX_FERN_DEPTH, RUN_LENGTH = 5, 16
 MAX_BOOSTED_DEPTH, MARGIN_BITS, N_BINS, LOSS_INTERVAL = 8, 16, 32, 4
 MEAN_BITS, FACTOR_BITS = 4, 9
+WHOLE_SPLIT, FEW_POINTS, MANY_POINTS, OUTPUT_GROUP = 256, 4, 8, 4
 
 
 def product_record(left: Array, right: Array, sums: Array, symmetric: bool) -> Record:

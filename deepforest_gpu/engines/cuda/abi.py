@@ -63,6 +63,7 @@ BOOSTING_SPACE = struct(
     n_trees=np.uint32,
     max_pairs=np.uint32,
 )
+STRETCHES = struct(first=np.uint32, end=np.uint32, length=np.uint32)
 MEMBERS_AT_ONCE = 8
 MEMBER_SUMS = struct(sums=(POINTER, MEMBERS_AT_ONCE), weights=(np.uint32, MEMBERS_AT_ONCE))
 
@@ -85,3 +86,5 @@ STAGED_COLUMNS = 64
 BOOSTING_THREADS = 256
 MAX_BLOCK_SLOTS = 16
 MIN_BLOCK_HISTOGRAMS = 8
+CREDITING_THREADS = 128
+MAPPING_THREADS = 256

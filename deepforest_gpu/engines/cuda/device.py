@@ -16,7 +16,7 @@ from ...trees import Forest, TreeArrays
 from ...trees.boosted import BoostedArrays, BoostedTrees
 from ...utils import Array, on_host
 from ...utils.arrays import copy_between_gpus
-from .kernels import BOOSTING, LINEAR, SHARED, GrowthVariant, Kernels
+from .kernels import BOOSTING, EXPLAINING, LINEAR, SHARED, GrowthVariant, Kernels
 
 MEMORY_ADVICE = (
     "Lower the number of samples, max_features, or a scanner's max_windows; free the GPU; or use"
@@ -37,6 +37,7 @@ class Device:
         self.kernels = Kernels(cupy, SHARED)
         # These are compiled when one of their kernels is first launched.
         self.linear_kernels, self.boosting_kernels = Kernels(cupy, LINEAR), Kernels(cupy, BOOSTING)
+        self.explaining_kernels = Kernels(cupy, EXPLAINING)
         runtime = cupy.cuda.runtime
         self.n_multiprocessors: int = runtime.deviceGetAttribute(
             runtime.cudaDevAttrMultiProcessorCount, index
@@ -46,6 +47,7 @@ class Device:
         # A copy lives as long as its model, so that a prediction uploads only its input.
         self._resident: WeakKeyDictionary[Forest, TreeArrays] = WeakKeyDictionary()
         self._boosted: WeakKeyDictionary[BoostedTrees, BoostedArrays] = WeakKeyDictionary()
+        self._copies: WeakKeyDictionary[object, tuple[Array, ...]] = WeakKeyDictionary()
         _DEVICES.add(self)
 
     def growth_kernels(self, variant: GrowthVariant) -> Kernels:
@@ -123,6 +125,7 @@ class Device:
             forest.move_to_host()
             self._resident.pop(forest, None)
         self._boosted.clear()
+        self._copies.clear()
         self.free_spare_memory()
 
     def copy_forests_to_host(self) -> None:
@@ -147,6 +150,13 @@ class Device:
         if copy is None:
             copy = self._boosted[trees] = BoostedArrays(*map(self.upload, trees.arrays))
         return copy
+
+    def resident_copies(self, owner: object, arrays: Iterable[Array]) -> tuple[Array, ...]:
+        """The same for any other arrays of the host, which stay while their owner lives."""
+        copies = self._copies.get(owner)
+        if copies is None:
+            copies = self._copies[owner] = tuple(map(self.upload, arrays))
+        return copies
 
 
 _DEVICES: WeakSet[Device] = WeakSet()

@@ -1,7 +1,7 @@
 """The engine that runs our kernels on one GPU. `Engine` describes its methods."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from ...data import Samples, View
 from ...trees import Forest, GrowRequest, TreeSize
 from ...trees.boosted import BoostedTrees, BoostRequest
-from ...trees.ferns import CountRequest
+from ...trees.ferns import CountRequest, MapRequest, SpreadRequest
+from ...trees.leaf_paths import LeafPaths
+from ...trees.node_means import BoostedMeans, ForestDeltas
 from ...utils import Array, Seed, State, address, record, to_host
 from ...utils.arrays import slices
 from ..base import Evaluation, Job, output_layout
 from ..progress import Progress
-from . import binning, boosting, linear
+from . import binning, boosting, explaining, linear
 from .abi import EVALUATE_THREADS, MAX_THREAD_TREES, MEMBER_SUMS, MEMBERS_AT_ONCE
 from .device import Device
 from .forests import ForestGrower, min_tree_bytes
@@ -143,6 +145,28 @@ class CudaEngine:
 
     def credit_windows(self, request: CountRequest) -> Array:
         return linear.credit_windows(self.gpu, request)
+
+    def credit_forest(self, forest: Forest, deltas: ForestDeltas, view: View) -> Array:
+        self.free_for_budget(forest)
+        return explaining.credit_forest(self.gpu, forest, deltas, view, self._tuning.launch_walks)
+
+    def credit_boosted(self, trees: BoostedTrees, means: BoostedMeans, view: View) -> Array:
+        self.free_for_budget()
+        return explaining.credit_boosted(
+            self.gpu, trees, means, view, 4 * self._tuning.launch_walks
+        )
+
+    def credit_paths(self, batches: Iterable[LeafPaths], view: View, n_outputs: int) -> Array:
+        self.free_for_budget()
+        return explaining.credit_paths(
+            self.gpu, batches, view, n_outputs, self._tuning.launch_walks
+        )
+
+    def map_credits(self, request: MapRequest) -> None:
+        explaining.map_credits(self.gpu, request, self.memory_budget / 8)
+
+    def spread_credits(self, request: SpreadRequest) -> None:
+        explaining.spread_credits(self.gpu, request)
 
     def standardize(self, codes: Array, scales: Array) -> None:
         linear.standardize(self.gpu, codes, scales)

@@ -29,6 +29,7 @@ class GrowthVariant(NamedTuple):
 # A file of kernels/cuda, or one variant of the growth kernels.
 Module: TypeAlias = str | GrowthVariant
 SHARED, LINEAR, BOOSTING = "module.cu", "linear_module.cu", "boosting_module.cu"
+EXPLAINING = "explaining_module.cu"
 
 
 def source(variant: Module) -> str:

@@ -182,6 +182,7 @@ NB_MODULE(_native, module) {
   module.def("exponentiate", exponentiate_vectors, nb::arg().noconvert());
   define_linear(module);
   define_boosting(module);
+  define_explaining(module);
   module.attr("N_EDGES") = N_EDGES;
   module.attr("SUMMARY_WORDS") = sizeof(ColumnSummary) / sizeof(uint64);
 }

@@ -46,9 +46,8 @@ inline void return_freed_memory() {
 }
 
 // Joins one part of every tree into a flat array of words, freeing each tree's as it goes.
-template <class Item>
-nb::object join(std::vector<GrownTree>& trees, std::vector<Item> GrownTree::* part,
-                int64_t* starts) {
+template <class Tree, class Item>
+nb::object join(std::vector<Tree>& trees, std::vector<Item> Tree::* part, int64_t* starts) {
   constexpr size_t WORDS = sizeof(Item) / sizeof(uint32);
   starts[0] = 0;
   for (size_t tree = 0; tree < trees.size(); ++tree) {
@@ -76,3 +75,4 @@ inline nb::tuple join(std::vector<GrownTree>& trees, Packed<int64_t>& starts) {
 void define_tree_readers(nb::module_& module);
 void define_linear(nb::module_& module);
 void define_boosting(nb::module_& module);
+void define_explaining(nb::module_& module);

@@ -1,25 +1,20 @@
-// A test is a few vector instructions for a run of positions. Then each leaf is tallied.
+// Tallies the leaves that each sample's windows reach.
 #include <algorithm>
 #include <memory>
 
+#include "leaf_finder.h"
 #include "linear.h"
 
 namespace {
 
-// Unsigned, so that a damaged model's sums wrap as they do on a GPU.
-using Run = uint16 __attribute__((vector_size(2 * RUN_LENGTH), aligned(2), may_alias));
-using SignedRun = int16 __attribute__((vector_size(2 * RUN_LENGTH), aligned(2)));
-using Corners = uint32 __attribute__((vector_size(16)));
-
 // Neighbouring windows often share a leaf. Several ferns at a time hide the wait for its tally.
-constexpr uint32 FERNS_AT_ONCE = 4, MAX_LEAVES = 1 << MAX_FERN_DEPTH;
+constexpr uint32 FERNS_AT_ONCE = 4;
 constexpr uint32 FERNS_PER_TASK = 64;
 
-class Counter {
+class Counter : LeafFinder {
  public:
   explicit Counter(const LeafCounting& job)
-      : job_(job),
-        planes_(size_t(job.sample_stride) + RUN_LENGTH),
+      : LeafFinder(job, FERNS_AT_ONCE, FERNS_AT_ONCE * MAX_LEAVES),
         tallies_(FERNS_AT_ONCE * MAX_LEAVES * job.n_cells()),
         counts_(MAX_LEAVES * (job.n_cells() + job.cells_across + 1)) {}
 
@@ -27,10 +22,7 @@ class Counter {
     load(sample);
     for (uint32 first = first_fern; first < end_fern; first += FERNS_AT_ONCE) {
       const uint32 n_ferns = smaller(FERNS_AT_ONCE, end_fern - first);
-      for (uint32 slot = 0; slot < n_ferns; ++slot) {
-        job_.max_taps == 4 ? find_leaves<4>(first + slot, slot)
-                           : find_leaves<2>(first + slot, slot);
-      }
+      for (uint32 slot = 0; slot < n_ferns; ++slot) find_leaves(first + slot, slot);
       tally();
       for (uint32 slot = 0; slot < n_ferns; ++slot) write_codes(sample, first + slot, slot);
     }
@@ -39,7 +31,7 @@ class Counter {
   void credit(uint32 sample, uint32 first_fern, uint32 end_fern, int16* all_out) {
     load(sample);
     for (uint32 fern = first_fern; fern < end_fern; ++fern) {
-      job_.max_taps == 4 ? find_leaves<4>(fern, 0) : find_leaves<2>(fern, 0);
+      find_leaves(fern, 0);
       const int16* credits = job_.items<const int16>(sample, fern);
       int16* out = all_out + (int64(sample) * job_.n_ferns + fern) * job_.height * job_.width;
       for (size_t run = 0; run < runs_.size(); ++run) {
@@ -57,61 +49,6 @@ class Counter {
   }
 
  private:
-  // A copy, so that a row's last run may read past the sample's end.
-  void load(uint32 sample) {
-    if (sample == sample_) return;
-    sample_ = sample;
-    std::copy_n(job_.planes + sample * job_.sample_stride, job_.sample_stride, planes_.begin());
-    if (job_.width_of(sample) == width_) return;
-    width_ = job_.width_of(sample);
-    const FernWindows positions(job_, sample);
-    runs_.clear(), weights_.clear(), squares_.clear();
-    for (uint32 index = 0; index < positions.size(); ++index) {
-      const FernWindow position = positions.at(job_, index);
-      const uint16* weights = position.weights;
-      if (index % RUN_LENGTH == 0) {
-        runs_.push_back(
-            {position.offset, uint32(weights_.size()), job_.window_index(position.offset)});
-      }
-      if (!weights[0]) continue;
-      weights_.push_back(Corners{weights[0], weights[1], weights[2], weights[3]});
-      squares_.push_back(position.first_cell * FERNS_AT_ONCE * MAX_LEAVES);
-    }
-    leaves_stride_ = weights_.size() + RUN_LENGTH;
-    leaves_.assign(FERNS_AT_ONCE * leaves_stride_, 0);
-  }
-
-  template <uint32 MAX_TAPS>
-  void find_leaves(uint32 fern, uint32 slot) {
-    const int16* taps[MAX_FERN_DEPTH][MAX_TAPS];
-    Run second_masks[MAX_FERN_DEPTH];
-    SignedRun thresholds[MAX_FERN_DEPTH];
-    const uint32 depth = job_.depth;
-    for (uint32 level = 0; level < depth; ++level) {
-      const FernTest& test = job_.tests[fern * depth + level];
-      for (uint32 tap = 0; tap < MAX_TAPS; ++tap) {
-        taps[level][tap] = planes_.data() + job_.offset(test.taps[tap]);
-      }
-      second_masks[level] = test.n_taps > 1 ? ~Run{} : Run{};
-      thresholds[level] = SignedRun{} + test.threshold;
-    }
-    uint16* leaves = leaves_.data() + slot * leaves_stride_;
-    for (const RunStart run : runs_) {
-      Run leaf = {};
-#pragma GCC unroll 5
-      for (uint32 level = 0; level < MAX_FERN_DEPTH; ++level) {
-        if (level == depth) break;
-        auto read = [&](uint32 tap) {
-          return reinterpret_cast<const Run*>(taps[level][tap] + run.offset);
-        };
-        Run value = *read(0) - (*read(1) & second_masks[level]);
-        if constexpr (MAX_TAPS == 4) value += *read(2) - *read(3);
-        leaf += leaf - Run(SignedRun(value) > thresholds[level]);
-      }
-      *reinterpret_cast<Run*>(leaves + run.first) = leaf;
-    }
-  }
-
   void tally() {
     std::fill(tallies_.begin(), tallies_.end(), Corners{});
     const uint16* leaves = leaves_.data();
@@ -167,20 +104,6 @@ class Counter {
     }
   }
 
-  struct RunStart {
-    int32 offset;
-    uint32 first;   // its first position's index among those that are read
-    uint32 window;  // and among all
-  };
-
-  const LeafCounting& job_;
-  uint32 sample_ = ~0u, width_ = 0;
-  std::vector<int16> planes_;
-  std::vector<RunStart> runs_;
-  std::vector<Corners> weights_;  // by position
-  std::vector<uint32> squares_;   // by position: where its square's tallies begin
-  std::vector<uint16> leaves_;    // by slot, then position
-  size_t leaves_stride_ = 0;
   std::vector<Corners> tallies_;  // by square, slot and leaf
   std::vector<uint32> counts_;    // by cell and leaf
 };

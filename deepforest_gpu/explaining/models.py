@@ -1,0 +1,131 @@
+"""Explains a batch of samples by a whole fitted model."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data import Samples, TargetQuantizer, View
+from ..data.samples import dense
+from ..engines import Engine
+from ..members import BoostedMember, ForestMember
+from ..members.linear import LinearMember
+from ..models import DeepForestModel
+from ..models.boosting import BoostingModel
+from ..models.encoder import scanned_columns
+from ..models.forest import ForestModel
+from ..tasks import Regression, Task
+from ..utils import to_host
+from . import trees
+from .cascade import of_cascade
+from .contributions import Contributions, Floats, add_up_to, gather
+from .encoder import to_columns, to_scanned_values
+from .placing import ScannedSamples
+from .softmax import N_POINTS
+
+
+class Explained(NamedTuple):
+    """On the host."""
+
+    values: Floats  # (n_samples, n_outputs, *the shape of a sample)
+    bases: Floats  # (n_samples, n_outputs)
+    samples: NDArray[Any]
+
+
+def explain_forest(model: ForestModel, of_classes: bool, engine: Engine, X: Samples) -> Explained:
+    """Its probabilities, or else its targets."""
+    forest, quantizer = model.forest, None
+    if of_classes:
+        predicted = engine.probabilities(model.class_output(engine, X))
+    else:
+        assert model.decoder is not None
+        quantizer = model.decoder.task.quantizer
+        predicted = model.decoder.task.vectors(engine, model.target_output(engine, X))
+    predicted = to_host(predicted)[:, 0]
+    view = View.of_table(model.bins.transform(engine, X), engine.upload)
+    with engine.progress.stage("Explaining"):
+        source = trees.of_forest(engine, forest, view, of_classes, forest.meta.split == "axis")
+    shape = *predicted.shape, view.n_features
+    found = gather(lambda rows: source(rows).plain(), shape, engine.n_threads)
+    return _finished(engine, to_host(dense(X)), _in_targets(found, quantizer), predicted)
+
+
+def explain_boosting(model: BoostingModel, margins: bool, engine: Engine, X: Samples) -> Explained:
+    """With `margins`, logarithms are explained where the trees add those up."""
+    task, booster = model.encoder.task, model.member.booster
+    inputs, quantizer = model.encoder.transform(engine, X), _quantizer(task)
+    view, of_classes = inputs.view, quantizer is None
+    with engine.progress.stage("Explaining"):
+        if margins and (of_classes or booster.is_exponential):
+            source = trees.of_margins(engine, booster, view, exact=True)
+            predicted = trees.margins_of(engine, booster, view) * math.log(2)
+            found = gather(source, (*predicted.shape, view.n_features), engine.n_threads)
+            offsets: Any = 0.0  # a count's margin is the logarithm of its ratio to the mean
+            if quantizer is not None:
+                offsets = np.log(quantizer.to_targets(booster.offsets + booster.scales))
+            found = found.scaled(np.full(len(found.base), math.log(2)), offsets)
+            predicted += offsets
+        else:
+            source = trees.of_booster(engine, booster, view, of_classes, exact=True)
+            predicted = to_host(task.vectors(engine, model.member.predict(inputs, None)[0]))[:, 0]
+            shape = *predicted.shape, view.n_features
+            found = gather(lambda rows: source(rows).plain(), shape, engine.n_threads)
+            found = _in_targets(found, quantizer)
+    found = replace(found, values=to_columns(model.encoder.features, found.values))
+    return _finished(engine, to_host(dense(X)), found, predicted)
+
+
+def explain_deep_forest(model: DeepForestModel, engine: Engine, X: Samples) -> Explained:
+    encoder, samples, scanned = model.encoder, to_host(dense(X)), None
+    if encoder.scanner is not None:
+        scanned = ScannedSamples.of(encoder.scanner, scanned_columns(samples, encoder.static))
+    found, predicted = of_cascade(model.cascade, encoder.transform(engine, X), scanned)
+    if scanned is None:
+        found = replace(found, values=to_columns(encoder.features, found.values))
+    else:
+        found = to_scanned_values(engine, model, samples, scanned, found)
+    return _finished(engine, samples, _in_targets(found, _quantizer(encoder.task)), predicted)
+
+
+def check_explainable(model: DeepForestModel) -> None:
+    cascade, known = model.cascade, (ForestMember, BoostedMember, LinearMember)
+    members = (member for level in cascade.levels for member in level.members)
+    others = [one.trained_by for one in members if not (one.carries or isinstance(one, known))]
+    if others or cascade.final:
+        name = f"the final_estimator {cascade.final.name}" if cascade.final else others[0]
+        method = "predict_proba" if model.n_classes else "predict"
+        raise ValueError(
+            f"explain cannot look inside {name}. Use one of shap's model-agnostic explainers, as in"
+            f" shap.PermutationExplainer(model.{method}, X_background)(X)."
+        )
+
+
+def explaining_bytes(model: Any, n_outputs: int, n_values: int) -> int:
+    """The further working memory to explain one sample of so many values."""
+    # The result and a few copies on the way; and the same for the slopes of a softmax.
+    n_items = 4 * (n_values + bool(model.n_classes) * (n_outputs + N_POINTS))
+    if not isinstance(model, ForestModel):
+        layout, n_read = model.encoder.layout, 1
+        if isinstance(model, DeepForestModel):  # every output's are kept until the last level
+            n_read = sum(one.n_outputs for level in model.cascade.levels for one in level.members)
+        counted = layout.n_counts and 2 * max(n_values, layout.n_counted_values)
+        n_items += (2 + 3 * n_read) * (layout.n_features + layout.n_augmented + counted)
+    return 8 * n_outputs * n_items
+
+
+def _quantizer(task: Task) -> TargetQuantizer | None:
+    return task.quantizer if isinstance(task, Regression) else None
+
+
+def _in_targets(found: Contributions, quantizer: TargetQuantizer | None) -> Contributions:
+    return found if quantizer is None else found.scaled(quantizer.units, quantizer.lows)
+
+
+def _finished(
+    engine: Engine, samples: NDArray[Any], found: Contributions, predicted: Floats
+) -> Explained:
+    """`predicted` is what the estimator itself returns, (n_samples, n_outputs)."""
+    values, bases = add_up_to(found, predicted, engine.n_threads)
+    return Explained(values.reshape(*predicted.shape, *samples.shape[1:]), bases, samples)
