@@ -10,7 +10,7 @@ from .estimators.deep_regressor import DeepForestRegressor
 from .estimators.forest_classifier import ForestClassifier
 from .estimators.forest_regressor import ForestRegressor
 from .estimators.joint_forest import JointForest
-from .estimators.plots import plot_diversity, plot_importances, plot_level_scores
+from .estimators.plots import plot_diversity, plot_explanation, plot_importances, plot_level_scores
 from .estimators.scanner import MultiGrainedScanner
 
 __version__ = version("deepforest-gpu")
@@ -26,6 +26,7 @@ __all__ = [
     "load",
     "load_japanese_vowels",
     "plot_diversity",
+    "plot_explanation",
     "plot_importances",
     "plot_level_scores",
 ]

@@ -69,6 +69,7 @@ def feature_gains(
     forest: bytes,
     entropy: bool,
     target_weight: float,
+    squared: bool,
     gains: NDArray[np.float64],
     n_threads: int,
     /,

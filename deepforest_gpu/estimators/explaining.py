@@ -17,7 +17,7 @@ from ..explaining import (
 from ..inputs import InputSchema, LazyInput, check_new_samples
 from ..runtime import Predict, RunSettings, batched_predict
 from ..utils import to_host
-from .explanation import as_given, make_explanation
+from .explanation import make_explanation
 
 
 class ExplainingMixin:
@@ -45,8 +45,7 @@ class ExplainingMixin:
             values, bases = values[:, 0], bases[:, 0]
         else:
             values = np.moveaxis(values, 1, -1)
-        samples = as_given(self._schema.table, samples)
-        return make_explanation(values, bases, samples, columns, names)
+        return make_explanation(values, bases, samples, self._schema.table, columns, names)
 
     def _explain_outputs(self: Any, X: Any, call: Predict, of_classes: bool) -> Any:
         if of_classes:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from ..inputs.dataframe import TableEncoder
 
+BY_SAMPLE = "values", "base_values", "data", "display_data"
+
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
@@ -16,6 +18,7 @@ class Explanation:
     values: NDArray[np.float64]
     base_values: Any
     data: NDArray[Any]
+    display_data: NDArray[Any] | None
     feature_names: list[str] | None
     output_names: list[str] | None
 
@@ -32,28 +35,32 @@ class Explanation:
             raise TypeError(
                 "Only samples can be selected. Index `values` instead, or install shap."
             )
-        parts = {name: getattr(self, name)[samples] for name in ("values", "base_values", "data")}
-        return replace(self, **parts)
+        parts = {name: getattr(self, name) for name in BY_SAMPLE}
+        return replace(
+            self, **{name: own[samples] for name, own in parts.items() if own is not None}
+        )
 
 
 def make_explanation(
     values: NDArray[np.float64],
     bases: NDArray[np.float64],
     samples: NDArray[Any],
+    table: TableEncoder | None,
     columns: list[str] | None,
     outputs: list[str] | None,
 ) -> Any:
+    parts = values, bases, samples, _as_text(table, samples)
     try:
         import shap  # its plots take no other class
     except ImportError:
-        return Explanation(values, bases, samples, columns, outputs)
-    return shap.Explanation(values, bases, samples, feature_names=columns, output_names=outputs)
+        return Explanation(*parts, columns, outputs)
+    return shap.Explanation(*parts, feature_names=columns, output_names=outputs)
 
 
-def as_given(table: TableEncoder | None, samples: NDArray[Any]) -> NDArray[Any]:
+def _as_text(table: TableEncoder | None, samples: NDArray[Any]) -> NDArray[Any] | None:
     """With a table's text and dates as strings, which is how plots can show them."""
     if table is None or table.all_numbers:
-        return samples
+        return None
     cells = samples.astype(object)
     for column, (kind, known) in enumerate(zip(table.types, table.categories, strict=True)):
         values = samples[:, column]

@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from ..explaining.placing import layout_of
+from ..scanning import SampleLayout
+from ..scanning.resizing import sample_sizes
+from .base import input_schema
 from .deep_forest import BaseDeepForest
 from .scanner import MultiGrainedScanner, sample_layout
 
-MAX_BARS = 25
+MAX_BARS, MAX_CONTRIBUTIONS = 25, 15
 MAX_CHANNELS = 8  # that get a line each
 
 
@@ -37,10 +41,7 @@ def plot_diversity(model: BaseDeepForest, *, ax: Any = None) -> Any:
 def plot_importances(model: Any, *, ax: Any = None) -> Any:
     """Bars for a table's leading columns, a line for a sequence, or a heat map for an image."""
     importances = model.feature_importances_
-    ax, scanner = _axes(ax), getattr(model, "scanner_", model)
-    layout = sample_layout(scanner) if isinstance(scanner, MultiGrainedScanner) else None
-    if getattr(model, "static_features", None) is not None:
-        layout = None  # its importances are those of a table's columns
+    ax, layout = _axes(ax), _scanned_layout(model)
     if layout is None and importances.ndim == 1:
         return _draw_bars(ax, importances, getattr(model, "feature_names_in_", None))
     if layout is None:
@@ -48,13 +49,111 @@ def plot_importances(model: Any, *, ax: Any = None) -> Any:
     else:
         image = layout.as_images(importances[None])[0]
     if layout is not None and layout.is_sequence:
-        lines = image[0] if image.shape[2] <= MAX_CHANNELS else image[0].sum(axis=1)
-        drawn = ax.plot(lines)
-        if len(drawn) > 1:
-            ax.legend(drawn, range(len(drawn)), title="channel")
+        _draw_lines(ax, image[0])
         ax.set(xlabel="position", ylabel="importance", ylim=(0, None))
     else:
         ax.figure.colorbar(ax.imshow(image.sum(axis=2), cmap="inferno"), ax=ax, label="importance")
+    return ax
+
+
+def plot_explanation(model: Any, explanation: Any, *, output: Any = None, ax: Any = None) -> Any:
+    """Why the model predicted what it did for one sample, such as `model.explain(X)[0]`.
+
+    It draws bars for a table's leading columns, a line for a sequence, or a heat map for an image.
+    `output` is the class, or the number of the target, that is explained. By default it is the
+    predicted class, or the first target.
+    """
+    values, base, sample, title = _one_output(model, explanation, output)
+    ax, layout = _axes(ax), _scanned_layout(model)
+    ax.set_title(f"{title}: {base + values.sum():.4g}, from a base of {base:.4g}", parse_math=False)
+    if layout is None and values.ndim == 1:
+        return _draw_contributions(ax, values, sample, explanation.feature_names)
+    if layout is None:
+        values, sample = (one.reshape(*one.shape[:2], -1) for one in (values, sample))
+    else:
+        layout = layout_of(layout, values.shape)
+        values, sample = (layout.as_images(one[None])[0] for one in (values, sample.astype(float)))
+        ((height, width),) = sample_sizes(sample[None])
+        values, sample = values[:height, :width], sample[:height, :width]
+    if layout is not None and layout.is_sequence:
+        _draw_lines(ax, values[0])
+        ax.axhline(0, color="grey", linewidth=0.8)
+        ax.set(xlabel="position", ylabel="contribution")
+        return ax
+    heat = values.sum(axis=2)
+    top = np.abs(heat).max() or 1.0
+    ax.imshow(sample.mean(axis=2), cmap="gray_r")  # it shows faintly through
+    drawn = ax.imshow(heat, cmap="RdBu_r", vmin=-top, vmax=top, alpha=0.8)
+    ax.figure.colorbar(drawn, ax=ax, label="contribution")
+    return ax
+
+
+def _one_output(model: Any, explanation: Any, output: Any) -> tuple[Any, float, Any, str]:
+    """One sample's values and base for that output, the sample itself, and the output's name."""
+    if not hasattr(model, "explain") or not hasattr(explanation, "base_values"):
+        raise ValueError(
+            "Pass a model and its explanation: plot_explanation(model, model.explain(X)[0])."
+        )
+    check_is_fitted(model)
+    schema, values, shown = input_schema(model), explanation.values, explanation.display_data
+    sample = np.asarray(explanation.data if shown is None else shown)
+    bases, names = np.ravel(explanation.base_values), explanation.output_names
+    if sample.ndim > len(schema.sample_shape) and len(sample) == 1:
+        values, sample = values[0], sample[0]
+    if not schema.accepts(sample.shape):
+        raise ValueError(
+            f"The explanation is of data of shape {sample.shape}, but must be of one sample, of"
+            f" shape {schema.sample_shape}. Choose one, as in explanation[0]."
+        )
+    if values.ndim == sample.ndim:
+        if output is not None:
+            raise ValueError(f"output is {output!r}, but the explanation is of only one.")
+        return values, bases[0], sample, names if isinstance(names, str) else "prediction"
+    names = list(map(str, names))
+    are_classes = names == list(map(str, getattr(model, "classes_", ())))
+    known = model.classes_.tolist() if are_classes else list(range(len(names)))
+    if output is None:
+        index = (bases + values.reshape(-1, len(names)).sum(axis=0)).argmax() if are_classes else 0
+    elif np.ndim(output) == 0 and output in known:
+        index = known.index(output)
+    else:
+        raise ValueError(f"output must be one of {known}, not {output!r}.")
+    return (
+        values[..., index],
+        bases[index],
+        sample,
+        f"class {names[index]}" if are_classes else names[index],
+    )
+
+
+def _scanned_layout(model: Any) -> SampleLayout | None:
+    """None for a table, and for a signal beside static columns, which is drawn as a table."""
+    scanner = getattr(model, "scanner_", model)
+    is_scanned = isinstance(scanner, MultiGrainedScanner)
+    has_static = getattr(model, "static_features", None) is not None
+    return sample_layout(scanner) if is_scanned and not has_static else None
+
+
+def _draw_lines(ax: Any, by_channel: Any) -> None:
+    drawn = ax.plot(by_channel if by_channel.shape[1] <= MAX_CHANNELS else by_channel.sum(axis=1))
+    if len(drawn) > 1:
+        ax.legend(drawn, range(len(drawn)), title="channel")
+
+
+def _draw_contributions(ax: Any, values: Any, sample: Any, names: Any) -> Any:
+    order = np.argsort(-np.abs(values), kind="stable")
+    leading, others = np.split(order, [MAX_CONTRIBUTIONS - (len(order) > MAX_CONTRIBUTIONS)])
+    cells = (cell if isinstance(cell, str) else f"{cell:.6g}" for cell in sample[leading])
+    labels = [f"{names[column]} = {cell}" for column, cell in zip(leading, cells, strict=True)]
+    lengths = list(values[leading])
+    if len(others):
+        labels.append(f"{len(others):,} others")
+        lengths.append(values[others].sum())
+    places = range(len(lengths) - 1, -1, -1)
+    ax.barh(places, lengths, color=["tab:red" if one > 0 else "tab:blue" for one in lengths])
+    ax.set_yticks(places, labels, parse_math=False)
+    ax.axvline(0, color="grey", linewidth=0.8)
+    ax.set_xlabel("contribution")
     return ax
 
 

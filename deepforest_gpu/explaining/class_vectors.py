@@ -16,7 +16,7 @@ from ..trees import Forest
 from ..trees.inner_nodes import feature_gains
 from .contributions import Floats
 
-# Of the evenly spread part of a window's shares. A window on padding has no other to give.
+# Of a window's contribution: is spread evenly, in case the forest reads only its padding.
 EVEN_SHARE = 1e-3
 
 _WINDOW_SHARES: WeakKeyDictionary[Forest, Floats] = WeakKeyDictionary()
@@ -41,7 +41,10 @@ def of_class_vectors(scan: ScanModel, values: Floats, n_threads: int) -> Floats:
             # What would fall on the padding goes to the rest of the window.
             kept = fftconvolve(is_inside, shares.sum(axis=0)[::-1, ::-1], "valid")
             corners = np.zeros((len(by_cell), 1, *kept.shape))
-            parts = 1 / (np.bincount(cells)[cells] * np.where(kept > 1e-12, kept, np.inf)[places])
+            touches = kept[places] > 1e-12  # a window that lies wholly on it gets nothing
+            parts = touches / np.where(
+                touches, np.bincount(cells, touches)[cells] * kept[places], 1
+            )
             corners[places] = (by_cell[:, first + cells] * parts)[:, None]
             images += fftconvolve(corners, shares[None], axes=(2, 3))[inside]
             first += cells[-1] + 1
@@ -51,6 +54,6 @@ def of_class_vectors(scan: ScanModel, values: Floats, n_threads: int) -> Floats:
 def _window_shares(forest: Forest, grain: Grain, layout: SampleLayout, n_threads: int) -> Floats:
     """Of all that a window spans, (channels, height, width). They are kept with the forest."""
     if forest not in _WINDOW_SHARES:
-        shares = of_window(grain, layout, feature_gains(forest, n_threads))
+        shares = of_window(grain, layout, feature_gains(forest, n_threads, squared=True))
         _WINDOW_SHARES[forest] = shares + EVEN_SHARE / shares.size
     return _WINDOW_SHARES[forest]

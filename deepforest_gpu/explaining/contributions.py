@@ -4,18 +4,22 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
+from threading import Lock
 from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from ..utils.arrays import slices
-from .softmax import softmax, softmax_slopes
 
 Floats: TypeAlias = NDArray[np.float64]
 
 VALUES_AT_ONCE = 2**17  # of one block of samples, so that its passes stay in the cache
 LEAST_STEP = 1e-6  # over which a function's slope is taken
+
+_LIMITING = Lock()
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,30 @@ class Contributions:
     def outputs(self) -> Floats:
         return np.asarray(self.base + self.values.sum(axis=2))
 
+    def normalized(self) -> Self:
+        """From logarithms to those of the probabilities themselves."""
+        return self._normalized_with_slopes()[0]
+
     def plain(self) -> Self:
         """To probabilities, if these are logarithms."""
         if not self.is_logarithmic:
             return self
-        return type(self)(softmax_slopes(self.base, self.outputs) @ self.values, softmax(self.base))
+        found, slopes = self._normalized_with_slopes()
+        np.multiply(found.values, slopes[..., None], out=found.values)
+        return type(self)(found.values, np.exp2(found.base))
+
+    def _normalized_with_slopes(self) -> tuple[Self, Floats]:
+        """Also gives each probability's change over that of its logarithm, from base to sample.
+
+        Normalising takes the same number from all of a sample's logarithms. As the probabilities'
+        changes cancel, that number changes by the logarithms' mean change, weighted by those
+        slopes. So each feature is given that mean of its own values, and nothing is left over.
+        """
+        start, ends = _normalized(self.base), _normalized(self.outputs)
+        gaps = np.maximum(np.abs(ends - start), LEAST_STEP**2)
+        slopes = np.exp2(np.maximum(start, ends)) * -np.expm1(-gaps * math.log(2)) / gaps
+        means = (slopes / slopes.sum(axis=1, keepdims=True))[:, None] @ self.values
+        return replace(self, values=self.values - means, base=start), slopes
 
     def scaled(self, factors: Floats, offsets: Floats | float = 0.0) -> Self:
         """To each output times its factor, plus its offset."""
@@ -44,18 +67,14 @@ class Contributions:
 
     def through(self, function: Callable[[Floats], Floats]) -> Self:
         """To a function of each output. All of an output's values grow by the same factor."""
-        slopes = mean_slopes(function, self.base, self.outputs)
-        return type(self)(self.values * slopes[..., None], function(self.base))
+        steps, base = self.values.sum(axis=2), function(self.base)
+        steps[np.abs(steps) < LEAST_STEP] = LEAST_STEP
+        slopes = (function(self.base + steps) - base) / steps
+        return type(self)(self.values * slopes[..., None], base)
 
 
 # Gives the contributions for some of a batch's rows. It calls no engine, so any thread may call it.
 Source: TypeAlias = Callable[[slice], Contributions]
-
-
-def mean_slopes(function: Callable[[Floats], Floats], start: Floats, ends: Floats) -> Floats:
-    """Of a function of each output, between `start` and each sample's `ends`."""
-    steps = np.where(np.abs(ends - start) < LEAST_STEP, LEAST_STEP, ends - start)
-    return np.asarray((function(start + steps) - function(start)) / steps)
 
 
 def gather(source: Source, shape: tuple[int, ...], n_threads: int) -> Contributions:
@@ -92,13 +111,25 @@ def add_up_to(found: Contributions, outputs: Floats, n_threads: int) -> tuple[Fl
     return found.values, bases
 
 
+def _normalized(logarithms: Floats) -> Floats:
+    shifted = logarithms - logarithms.max(axis=-1, keepdims=True)
+    return np.asarray(shifted - np.log2(np.exp2(shifted).sum(axis=-1, keepdims=True)))
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
 def _in_blocks(work: Callable[[slice], None], shape: tuple[int, ...], n_threads: int) -> None:
-    # The slopes of a softmax take as much room as a few more features.
-    blocks = slices(shape[0], math.ceil(VALUES_AT_ONCE / shape[1] / (shape[2] + shape[1] + 16)))
-    if len(blocks) == 1:
-        return work(blocks[0])
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        list(pool.map(work, blocks))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    blocks = slices(shape[0], math.ceil(VALUES_AT_ONCE / shape[1] / shape[2]))
+    if len(blocks) == 1 or n_threads == 1:
+        list(map(work, blocks))
+        return
+    # BLAS's own threads would contend with these. Its limit is the process's, hence the lock.
+    with _LIMITING, _libraries().limit(limits=1, user_api="blas"):
+        pool = ThreadPoolExecutor(n_threads)
+        try:
+            list(pool.map(work, blocks))
+        finally:
+            pool.shutdown(cancel_futures=True)

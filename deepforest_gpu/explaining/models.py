@@ -23,7 +23,6 @@ from .cascade import of_cascade
 from .contributions import Contributions, Floats, add_up_to, gather
 from .encoder import to_columns, to_scanned_values
 from .placing import ScannedSamples
-from .softmax import N_POINTS
 
 
 class Explained(NamedTuple):
@@ -104,14 +103,18 @@ def check_explainable(model: DeepForestModel) -> None:
 
 def explaining_bytes(model: Any, n_outputs: int, n_values: int) -> int:
     """The further working memory to explain one sample of so many values."""
-    # The result and a few copies on the way; and the same for the slopes of a softmax.
-    n_items = 4 * (n_values + bool(model.n_classes) * (n_outputs + N_POINTS))
+    n_items = 4 * (n_values + 4)  # the result and the outputs, with a few copies on the way
     if not isinstance(model, ForestModel):
-        layout, n_read = model.encoder.layout, 1
+        layout, n_read, n_entries = model.encoder.layout, 1, 0
         if isinstance(model, DeepForestModel):  # every output's are kept until the last level
-            n_read = sum(one.n_outputs for level in model.cascade.levels for one in level.members)
+            members = (member for level in model.cascade.levels for member in level.members)
+            n_read = sum(member.n_outputs for member in members if not member.carries)
+            widths = (
+                sum(one.n_outputs for one in level.members) for level in model.cascade.levels[:-1]
+            )
+            n_entries = n_outputs * max(widths, default=0)
         counted = layout.n_counts and 2 * max(n_values, layout.n_counted_values)
-        n_items += (2 + 3 * n_read) * (layout.n_features + layout.n_augmented + counted)
+        n_items += (2 + 3 * n_read) * (layout.n_features + n_entries + counted)
     return 8 * n_outputs * n_items
 
 

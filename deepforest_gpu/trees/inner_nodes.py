@@ -27,11 +27,14 @@ def node_numbers(forest: Forest, n_threads: int) -> NDArray[np.uint32]:
     return numbers
 
 
-def feature_gains(forest: Forest, n_threads: int) -> NDArray[np.float64]:
-    """The impurity that each feature's splits remove from a row, as a mean over the trees."""
+def feature_gains(forest: Forest, n_threads: int, squared: bool = False) -> NDArray[np.float64]:
+    """The impurity that each feature's splits remove from a row, as a mean over the trees.
+
+    With `squared` each split's is squared, so the many small gains of noise hardly count.
+    """
     meta, struct = forest.meta, forest.record().tobytes()
     parts = np.zeros((min(len(forest), GAIN_PARTS), meta.n_features))
-    _native.feature_gains(struct, meta.entropy, meta.target_weight, parts, n_threads)
+    _native.feature_gains(struct, meta.entropy, meta.target_weight, squared, parts, n_threads)
     return np.asarray(parts.sum(axis=0) / len(forest))
 
 

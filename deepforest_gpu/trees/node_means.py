@@ -17,8 +17,6 @@ from .boosted import ALL_LEFT, BoostedArrays, BoostedTrees
 from .forest import Forest
 from .node_format import WHOLE_SHARE
 
-TOP_SPARSE_VALUE = 2**14  # so that a difference fits half a word
-
 
 def credits_record(sums: Array) -> tuple[int, ...]:
     """The kernels' Credits, for int64 sums of shape (n_samples, n_features, n_outputs)."""
@@ -38,6 +36,7 @@ class ForestDeltas:
     arrays: tuple[Array, ...]  # the runs, the deltas, and where each tree's deltas begin
     means: NDArray[np.float64]  # the forest's expected value for each output
     unit: float  # what a credit of 1 adds to the trees' mean
+    of_classes: bool
 
     @classmethod
     def of(cls, forest: Forest, of_classes: bool, n_threads: int) -> Self:
@@ -45,12 +44,12 @@ class ForestDeltas:
         known = _FOREST_DELTAS.setdefault(forest, {})
         if of_classes not in known:
             meta, starts = forest.meta, np.empty((2, len(forest) + 1), np.int64)
-            scale = TOP_SPARSE_VALUE / top_class_value(forest) if of_classes else 1.0
+            scale = abi.TOP_CLASS_DELTA / top_class_value(forest) if of_classes else 1.0
             means = np.zeros((len(forest), meta.n_classes if of_classes else meta.n_targets))
             struct = forest.record().tobytes()
             arrays = _native.node_deltas(struct, of_classes, scale, starts, means, n_threads)
             unit = 1 / (scale * abi.WHOLE_SPLIT * len(forest))
-            known[of_classes] = cls((*arrays, starts[1]), means.mean(axis=0), unit)
+            known[of_classes] = cls((*arrays, starts[1]), means.mean(axis=0), unit, of_classes)
         deltas: Self = known[of_classes]
         return deltas
 
@@ -63,6 +62,7 @@ class ForestDeltas:
             credits=credits_record(sums),
             **dict(zip(("runs", "deltas", "delta_starts"), map(address, arrays), strict=True)),
             n_outputs=len(self.means),
+            of_classes=self.of_classes,
         )
 
 

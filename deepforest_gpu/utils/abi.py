@@ -141,6 +141,7 @@ FOREST_CREDITING = struct(
     credits=CREDITS,
     **dict.fromkeys(["runs", "deltas", "delta_starts"], POINTER),
     n_outputs=np.uint32,
+    of_classes=np.uint32,
 )
 BOOSTED_CREDITING = struct(
     trees=BOOSTED_TREES, view=VIEW, credits=CREDITS, means=POINTER, n_features=np.uint32
@@ -172,7 +173,8 @@ LOGARITHM_BITS, VOTE_WEIGHT_BITS = 16, 10
 MAX_FERN_DEPTH, RUN_LENGTH = 5, 16
 MAX_BOOSTED_DEPTH, MARGIN_BITS, N_BINS, LOSS_INTERVAL = 8, 16, 32, 4
 MEAN_BITS, FACTOR_BITS = 4, 9
-WHOLE_SPLIT, FEW_POINTS, MANY_POINTS, OUTPUT_GROUP = 256, 4, 8, 4
+WHOLE_SPLIT, TOP_CLASS_DELTA = 64, 2**14
+FEW_POINTS, MANY_POINTS, OUTPUT_GROUP = 4, 8, 4
 
 
 def product_record(left: Array, right: Array, sums: Array, symmetric: bool) -> Record:

@@ -15,7 +15,8 @@ struct Credits {
   }
 };
 
-constexpr uint32 WHOLE_SPLIT = 256;  // of which each of a split's two features has a part
+constexpr uint32 WHOLE_SPLIT = 64;           // of which each of a split's two features has a part
+constexpr uint32 TOP_CLASS_DELTA = 1 << 14;  // so that one fits half a word
 
 // Where a split lists its children's values less its own: `count` words for each child in turn.
 // If there is one for each output, a word is the difference. Else its high half is, and its low
@@ -23,6 +24,10 @@ constexpr uint32 WHOLE_SPLIT = 256;  // of which each of a split's two features 
 struct DeltaRun {
   uint32 first;
   uint16 count, first_part;
+
+  PORTABLE const int32* words(const int32* tree_deltas, uint32 side) const {
+    return tree_deltas + first + side * count;
+  }
 };
 
 struct ForestCrediting {
@@ -32,26 +37,27 @@ struct ForestCrediting {
   const DeltaRun* runs;  // one for each of the forest's nodes
   const int32* deltas;
   const int64* delta_starts;  // by tree
-  uint32 n_outputs;
+  uint32 n_outputs, of_classes;
 
   // Calls add(feature, output, amount) for a step from a split to its child.
-  template <Shape shape, class Add>
+  template <Shape shape, class Amount, class Add>
   PORTABLE void credit_step(Node split, DeltaRun run, const int32* tree_deltas, uint32 child,
                             Add add) const {
-    const int32* words = tree_deltas + run.first + (child - split.link) * run.count;
+    const int32* words = run.words(tree_deltas, child - split.link);
     const Test test = {split.payload, 0};
-    const Projection pair = test.projection(forest.feature_bits);
-    const uint32 first = shape == AXIS ? test.axis_feature() : pair.first;
-    const int32 part = run.first_part, rest = int32(WHOLE_SPLIT) - part;
-    auto add_both = [&](uint32 output, int32 delta) {
-      add(first, output, int64(delta) * part);
-      if (shape != AXIS) add(pair.second, output, int64(delta) * rest);
+    auto credit = [&](uint32 feature, int32 part) {
+      if (run.count == n_outputs) {
+        for (uint64 at = 0; at < n_outputs; ++at) add(feature, at, Amount(words[at]) * part);
+      } else {
+        for (uint32 at = 0; at < run.count; ++at) {
+          add(feature, words[at] & 0xffff, (words[at] >> 16) * part);
+        }
+      }
     };
-    if (run.count == n_outputs) {
-      for (uint32 output = 0; output < run.count; ++output) add_both(output, words[output]);
-    } else {
-      for (uint32 at = 0; at < run.count; ++at) add_both(words[at] & 0xffff, words[at] >> 16);
-    }
+    if (shape == AXIS) return credit(test.axis_feature(), WHOLE_SPLIT);
+    const Projection pair = test.projection(forest.feature_bits);
+    if (pair.first == pair.second) return credit(pair.first, WHOLE_SPLIT);
+    credit(pair.first, run.first_part), credit(pair.second, WHOLE_SPLIT - run.first_part);
   }
 };
 

@@ -7,7 +7,7 @@ constexpr uint32 MAPPING_THREADS = 256;
 
 // Fills `tables`, (n_samples, n_codes, n_outputs), with each leaf's credit.
 // A thread owns one output of one cell of one fern. The grid is (those, samples).
-extern "C" __global__ void __launch_bounds__(MAPPING_THREADS)
+extern "C" __global__ void __launch_bounds__(MAPPING_THREADS, 2)
     tabulate_leaves(const FernCrediting job, float* tables) {
   const LeafCounting& counting = job.counting;
   const int64 index = int64(blockIdx.x) * MAPPING_THREADS + threadIdx.x;
@@ -41,7 +41,7 @@ struct alignas(16) OutputGroup {
 // A thread owns a group of outputs of one window, in one channel, and goes through that channel's
 // ferns. The grid is (blocks of those for each channel in turn, samples). Shared memory holds a
 // word for each cell.
-extern "C" __global__ void __launch_bounds__(MAPPING_THREADS)
+extern "C" __global__ void __launch_bounds__(MAPPING_THREADS, 2)
     map_windows(const FernCrediting job, const float* tables) {
   DYNAMIC_SHARED(memory);
   uint32* totals = reinterpret_cast<uint32*>(memory);
@@ -98,7 +98,7 @@ extern "C" __global__ void __launch_bounds__(MAPPING_THREADS)
 }
 
 // A thread owns one lane of one line.
-extern "C" __global__ void __launch_bounds__(MAPPING_THREADS) spread_lines(const Spreading job) {
+extern "C" __global__ void __launch_bounds__(MAPPING_THREADS, 2) spread_lines(const Spreading job) {
   const int64 index = int64(blockIdx.x) * MAPPING_THREADS + threadIdx.x;
   if (index < job.n_lines * job.n_lanes) job.spread<1>(index / job.n_lanes, index % job.n_lanes);
 }

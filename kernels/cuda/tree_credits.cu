@@ -40,7 +40,9 @@ class RowStretch {
 template <Shape shape>
 PORTABLE void credit_trees(const ForestCrediting& job, const RowStretch& own) {
   auto code = [&](uint32 feature) { return __ldg(own.code(feature)); };
-  auto add = [&](uint32 feature, uint32 output, int64 amount) { own.add(feature, output, amount); };
+  auto add = [&](uint32 feature, uint64 output, int64 amount) {
+    own.add(feature, uint32(output), amount);
+  };
   for (uint32 tree = own.first; tree < own.end; ++tree) {
     const int64 start = job.forest.node_starts[tree];
     const Node* root = job.forest.nodes + start;
@@ -49,12 +51,12 @@ PORTABLE void credit_trees(const ForestCrediting& job, const RowStretch& own) {
       const Node split = root[index];
       const DeltaRun run = job.runs[start + index];
       index = next_node<shape>(root, split, job.forest.feature_bits, code);
-      job.credit_step<shape>(split, run, deltas, index, add);
+      job.credit_step<shape, int64>(split, run, deltas, index, add);
     }
   }
 }
 
-extern "C" __global__ void __launch_bounds__(CREDITING_THREADS)
+extern "C" __global__ void __launch_bounds__(CREDITING_THREADS, 2)
     credit_forest(const ForestCrediting job, const Stretches trees) {
   const RowStretch own(job.view, job.credits, trees);
   if (job.forest.shape == AXIS) return credit_trees<AXIS>(job, own);
@@ -62,7 +64,7 @@ extern "C" __global__ void __launch_bounds__(CREDITING_THREADS)
   credit_trees<QUADRATIC>(job, own);
 }
 
-extern "C" __global__ void __launch_bounds__(CREDITING_THREADS)
+extern "C" __global__ void __launch_bounds__(CREDITING_THREADS, 2)
     credit_boosted(const BoostedCrediting job, const Stretches trees) {
   const RowStretch own(job.view, job.credits, trees);
   auto code = [&](uint32 feature) { return __ldg(own.code(feature)); };
@@ -73,7 +75,7 @@ extern "C" __global__ void __launch_bounds__(CREDITING_THREADS)
   }
 }
 
-extern "C" __global__ void __launch_bounds__(CREDITING_THREADS)
+extern "C" __global__ void __launch_bounds__(CREDITING_THREADS, 2)
     credit_paths(const PathCrediting job, const Stretches paths) {
   const RowStretch own(job.view, job.credits, paths);
   for (uint32 path = own.first; path < own.end; ++path) {

@@ -25,6 +25,7 @@ MODULES = {
     "shared": kernels.SHARED,
     "linear": kernels.LINEAR,
     "boosting": kernels.BOOSTING,
+    "explaining": kernels.EXPLAINING,
     "random": GrowthVariant(GINI, AXIS, False, False),
     "oblique_extra": GrowthVariant(GINI, OBLIQUE, True, False),
     "oblique_extra_missing": GrowthVariant(GINI, OBLIQUE, True, True),
@@ -84,7 +85,8 @@ def _innermost_gather_loops(lines):
 
 
 if __name__ == "__main__":
-    for variant in kernels.SHARED, kernels.LINEAR, kernels.BOOSTING, *ALL_VARIANTS:
+    others = kernels.SHARED, kernels.LINEAR, kernels.BOOSTING, kernels.EXPLAINING
+    for variant in *others, *ALL_VARIANTS:
         compiled = compile_kernels(sys.argv[1], variant)
         print(variant, compiled.report.rstrip("\0"), sep="\n")
         print("Spills in gather loops:", gather_spills(compiled.cubin), flush=True)

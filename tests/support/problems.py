@@ -15,6 +15,7 @@ from deepforest_gpu.data import Targets, View
 from deepforest_gpu.data.training_set import TrainingSet, stratified_folds
 from deepforest_gpu.engines.cuml.engine import copy_rows
 from deepforest_gpu.engines.selection import select_engine
+from deepforest_gpu.explaining import explain_deep_forest, explain_forest
 from deepforest_gpu.scanning import PaddedInput
 from deepforest_gpu.scanning.geometry import Grain
 from deepforest_gpu.trees import GrowRequest
@@ -143,5 +144,10 @@ def exercise_every_kernel():
     scanner = MultiGrainedScanner(n_ferns=2)
     mixed = DeepForestClassifier(forests=["linear", "extra"], n_trees=2, cv=2, scanner=scanner)
     mixed.set_params(max_levels=1, device="cuda").fit(X[:100].reshape(10, 20), np.arange(10) % 2)
+    # Not by `explain`, which would import shap, and that is slow under the sanitizers.
+    explain_forest(forest._model, True, engine, X[:3])
+    explain_deep_forest(mixed._model, engine, X[:30].reshape(3, 20))
+    boosted = DeepForestClassifier(forests=["boosted"], n_trees=2, cv=2, max_depth=2, max_levels=1)
+    explain_deep_forest(boosted.set_params(device="cpu").fit(X[:40], y[:40])._model, engine, X[:3])
     model = DeepForestClassifier(forests=["random", "extra"], n_trees=2, cv=2, max_levels=1)
     return model.set_params(device="cuda").fit(X[:600], y[:600])

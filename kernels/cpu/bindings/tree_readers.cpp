@@ -28,14 +28,15 @@ void number_nodes(nb::bytes record, Packed<uint32> numbers, int n_threads) {
 }
 
 // Row r of the gains takes trees r, r + n_rows, ..., so that threads never change the sums.
-void feature_gains(nb::bytes record, bool entropy, double target_weight, Packed<double> gains,
-                   int n_threads) {
+void feature_gains(nb::bytes record, bool entropy, double target_weight, bool squared,
+                   Packed<double> gains, int n_threads) {
   const auto forest = from_record<Forest>(record);
   const int64 n_rows = int64(gains.shape(0));
   with_workers(n_threads, [&](Workers& workers) {
     workers.run(n_rows, [&](int64 row, int) {
       for (int64 tree = row; tree < forest.n_trees && !workers.stopping(); tree += n_rows) {
-        add_gains(forest, tree, entropy, target_weight, gains.data() + row * forest.n_features);
+        add_gains(forest, tree, entropy, target_weight, squared,
+                  gains.data() + row * forest.n_features);
       }
     });
   });

@@ -5,7 +5,7 @@
 #include "../../common/shapley.h"
 #include "../parallel.h"
 
-// Its credits must have an output stride of 1.
+// Its credits must be in C order.
 void credit_forest(const ForestCrediting& job, Workers& workers);
 
 // The credits of these two must have a row stride of 1.

@@ -1,10 +1,14 @@
 // From leaf counts to maps of credit. Outputs lie side by side, and are handled as vectors.
+#include <cstdint>
 #include <memory>
 
 #include "../linear/leaf_finder.h"
 #include "explain.h"
 
 namespace {
+
+constexpr size_t LINE_FLOATS = 16;
+constexpr uint32 PREFETCHED = 12;  // windows ahead, since a map of many outputs outgrows the cache
 
 template <uint32 LANES>
 struct Vectors {
@@ -17,8 +21,10 @@ class Mapper : LeafFinder {
   explicit Mapper(const FernCrediting& job)
       : LeafFinder(job.counting, FERN_BATCH, 1),
         crediting_(job),
-        slot_stride_(size_t(job.first_code(1, 0)) * job.n_outputs),
-        tables_(FERN_BATCH * slot_stride_) {}
+        fern_codes_(size_t(job.first_code(1, 0))),
+        storage_(FERN_BATCH * fern_codes_ * job.n_outputs + LINE_FLOATS),
+        tables_(storage_.data() + -reinterpret_cast<uintptr_t>(storage_.data()) / 4 % LINE_FLOATS) {
+  }
 
   void map(uint32 sample, uint32 channel) {
     const uint32 old_width = width_;
@@ -90,7 +96,6 @@ class Mapper : LeafFinder {
     }
     const int16* weights =
         crediting_.weights + sample * crediting_.weights_stride + first * int64(n_outputs);
-    float* table = tables_.data() + slot * slot_stride_ + cell * n_leaves * n_outputs;
     for_each_group([&](auto lanes, size_t output) {
       constexpr uint32 LANES = decltype(lanes)::value;
       using Floats = typename Vectors<LANES>::Floats;
@@ -104,31 +109,36 @@ class Mapper : LeafFinder {
         widened[leaf] = wide;
         sum += wide * lost[leaf];
       }
+      float* table = table_of(output) + (slot * fern_codes_ + cell * n_leaves) * LANES;
       const auto all_lost = __builtin_convertvector(sum, Floats);
       for (size_t leaf = 0; leaf < n_leaves; ++leaf) {
         Floats credit;
         LeafCredit{own[leaf], of_lost[leaf]}.write(__builtin_convertvector(widened[leaf], Floats),
                                                    all_lost, credit);
-        __builtin_memcpy(table + leaf * n_outputs + output, &credit, sizeof credit);
+        __builtin_memcpy(table + leaf * LANES, &credit, sizeof credit);
       }
     });
   }
 
   template <uint32 CORNERS>
   void add_windows(uint32 n_ferns, float* map) const {
-    const size_t n_outputs = crediting_.n_outputs, cell_stride = n_outputs << job_.depth;
-    const size_t leaves_stride = leaves_stride_, slot_stride = slot_stride_;
+    const size_t n_outputs = crediting_.n_outputs, leaves_stride = leaves_stride_;
+    const uint32 last = windows_.back().index;
     for_each_group([&](auto lanes, size_t output) {
-      using Floats = typename Vectors<decltype(lanes)::value>::Floats;
+      constexpr size_t LANES = decltype(lanes)::value;
+      using Floats = typename Vectors<LANES>::Floats;
+      const size_t cell_stride = LANES << job_.depth, slot_stride = LANES * fern_codes_;
+      const float* table = table_of(output);
       const uint16* leaves = leaves_.data();
       for (const Window& window : windows_) {
+        __builtin_prefetch(map + smaller(window.index + PREFETCHED, last) * n_outputs + output, 1);
         const float* tables[CORNERS];
         for (uint32 corner = 0; corner < CORNERS; ++corner) {
-          tables[corner] = tables_.data() + window.square.cells[corner] * cell_stride + output;
+          tables[corner] = table + window.square.cells[corner] * cell_stride;
         }
         Floats sums[CORNERS] = {}, read;
         for (uint32 slot = 0; slot < n_ferns; ++slot) {
-          const size_t offset = slot * slot_stride + leaves[slot * leaves_stride] * n_outputs;
+          const size_t offset = slot * slot_stride + leaves[slot * leaves_stride] * LANES;
 #pragma GCC unroll 4
           for (uint32 corner = 0; corner < CORNERS; ++corner) {
             __builtin_memcpy(&read, tables[corner] + offset, sizeof read);
@@ -147,6 +157,10 @@ class Mapper : LeafFinder {
     });
   }
 
+  float* table_of(size_t first_output) const {
+    return tables_ + first_output * FERN_BATCH * fern_codes_;
+  }
+
   // Calls work(lanes, first output) for the widest vectors that cover the outputs.
   template <class Work>
   void for_each_group(Work work) const {
@@ -158,8 +172,10 @@ class Mapper : LeafFinder {
   }
 
   const FernCrediting& crediting_;
-  const size_t slot_stride_;
-  std::vector<float> tables_;  // by slot, cell, leaf and output
+  const size_t fern_codes_;
+  std::vector<float> storage_;
+  float* const
+      tables_;  // by group of outputs, slot, cell, leaf and output. No vector spans two cache lines
   std::vector<Window> windows_;
 };
 

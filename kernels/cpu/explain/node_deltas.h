@@ -11,7 +11,7 @@ class TreeDeltas {
   std::vector<DeltaRun> runs;
   std::vector<int32> deltas;
 
-  // Values are multiplied by `scale`, and must then be at most 2^14 if they are sparse.
+  // Values are multiplied by `scale`, and must then be at most TOP_CLASS_DELTA if they are sparse.
   // The root's own are written to `means`.
   void build(const ForestReader& reader, double scale, double* means) {
     struct Sum {

@@ -1,4 +1,6 @@
 // Credits a table's features with what trees predict. A task owns a tile of rows, and their sums.
+#include <utility>
+
 #include "../boosting/boosting.h"
 #include "explain.h"
 
@@ -33,41 +35,56 @@ std::vector<uint8> columns_of(const View& view, uint32 n_features, uint32 first,
 }
 
 // All rows go down one tree a level at a time, so that their cache misses overlap.
-template <Shape shape>
+// Sums of classes are kept in 32 bits for as long as they fit, which halves what a step touches.
+template <Shape shape, class Sum>
 void credit_trees(const ForestCrediting job, uint32 first, uint32 n_rows, const Workers& workers) {
   struct Step {
     uint32 row, node, child;
   };
   std::vector<Step> steps(n_rows);
   const View view = job.view;
+  const auto row_stride = size_t(job.credits.row_stride);
+  int64* const totals = job.credits.at(first, 0, 0);
+  std::vector<Sum> tile(n_rows * row_stride);
+  constexpr uint32 SAFE_STEPS = (1u << 31) / (TOP_CLASS_DELTA * WHOLE_SPLIT) - 1;
+  uint32 n_steps = 0;
+  auto flush = [&] {
+    for (size_t at = 0; at < tile.size(); ++at) totals[at] += std::exchange(tile[at], 0);
+  };
   for (uint32 tree = 0; tree < job.forest.n_trees && !workers.stopping(); ++tree) {
     const Node* root = job.forest.nodes + job.forest.node_starts[tree];
     const DeltaRun* runs = job.runs + job.forest.node_starts[tree];
     const int32* deltas = job.deltas + job.delta_starts[tree];
-    for (uint32 row = 0; row < n_rows; ++row) steps[row] = {first + row, 0, 0};
+    for (uint32 row = 0; row < n_rows; ++row) steps[row] = {row, 0, 0};
     for (uint32 n_active = root->is_leaf() ? 0 : n_rows; n_active;) {
       for (uint32 index = 0; index < n_active; ++index) {
         Step& step = steps[index];
-        const uint8* codes = view.codes + step.row * view.sample_stride;
+        const uint8* codes = view.codes + (first + step.row) * view.sample_stride;
         auto code = [&](uint32 feature) { return codes[view.feature_offsets[feature]]; };
         step.child = next_node<shape>(root, root[step.node], job.forest.feature_bits, code);
         __builtin_prefetch(root + step.child), __builtin_prefetch(runs + step.child);
-        __builtin_prefetch(deltas + runs[step.node].first);
+        const int32* words = runs[step.node].words(deltas, step.child - root[step.node].link);
+        const uint32 count = runs[step.node].count;
+        __builtin_prefetch(words), __builtin_prefetch(words + count / 2),
+            __builtin_prefetch(words + count);
       }
       uint32 n_kept = 0;
       for (uint32 index = 0; index < n_active; ++index) {
         const Step step = steps[index];
-        int64* sums = job.credits.at(step.row, 0, 0);
-        job.credit_step<shape>(root[step.node], runs[step.node], deltas, step.child,
-                               [&](uint32 feature, uint32 output, int64 amount) {
-                                 (sums + feature * job.credits.feature_stride)[output] += amount;
-                               });
+        Sum* sums = tile.data() + step.row * row_stride;
+        job.credit_step<shape, Sum>(root[step.node], runs[step.node], deltas, step.child,
+                                    [&](uint32 feature, uint64 output, Sum amount) {
+                                      (sums + feature * job.credits.feature_stride)[output] +=
+                                          amount;
+                                    });
         steps[n_kept] = {step.row, step.child, 0};
         n_kept += !root[step.child].is_leaf();
       }
       n_active = n_kept;
+      if (sizeof(Sum) == 4 && ++n_steps % SAFE_STEPS == 0) flush();
     }
   }
+  flush();
 }
 
 void credit_boosted_tile(const BoostedCrediting job, uint32 first, uint32 n_rows,
@@ -130,17 +147,20 @@ void credit_paths_tile(const PathCrediting job, uint32 first, uint32 n_rows,
 
 void credit_forest(const ForestCrediting& job, Workers& workers) {
   // A tile's sums should stay in the cache, yet it must repay reading each tree anew.
-  const auto most = uint32(larger<int64>(64, (1 << 17) / job.credits.row_stride));
+  const auto most = uint32(larger<int64>(64, (1 << 18) / job.credits.row_stride));
   const bool brief = int64(job.view.n_samples) * job.forest.n_trees < 1 << 16;
   for_each_tile(job.view.n_samples, 8, most, brief, workers, [&](uint32 first, uint32 n_rows) {
-    switch (job.forest.shape) {
-      case AXIS:
-        return credit_trees<AXIS>(job, first, n_rows, workers);
-      case OBLIQUE:
-        return credit_trees<OBLIQUE>(job, first, n_rows, workers);
-      default:
-        return credit_trees<QUADRATIC>(job, first, n_rows, workers);
-    }
+    auto credit = [&](auto sum) {
+      switch (job.forest.shape) {
+        case AXIS:
+          return credit_trees<AXIS, decltype(sum)>(job, first, n_rows, workers);
+        case OBLIQUE:
+          return credit_trees<OBLIQUE, decltype(sum)>(job, first, n_rows, workers);
+        default:
+          return credit_trees<QUADRATIC, decltype(sum)>(job, first, n_rows, workers);
+      }
+    };
+    job.of_classes ? credit(int32()) : credit(int64());
   });
 }
 

@@ -24,8 +24,9 @@ inline double split_gain(const Forest& forest, bool entropy, double target_weigh
 }
 
 // Adds one tree's gains for each of its rows. The two features of a split share its gain.
+// With `squared` it adds their squares, in which the many small gains of noise hardly count.
 inline void add_gains(const Forest& forest, int64 index, bool entropy, double target_weight,
-                      double* gains) {
+                      bool squared, double* gains) {
   std::vector<std::pair<Projection, double>> splits;
   double n_rows = 0;
   StoredTree(forest, index)
@@ -36,6 +37,7 @@ inline void add_gains(const Forest& forest, int64 index, bool entropy, double ta
             n_rows = both.n_rows;  // the root comes last
           });
   for (const auto& [pair, gain] : splits) {
-    gains[pair.first] += gain / n_rows / 2, gains[pair.second] += gain / n_rows / 2;
+    const double half = gain / n_rows / 2 * (squared ? gain / n_rows : 1);
+    gains[pair.first] += half, gains[pair.second] += half;
   }
 }

@@ -22,6 +22,7 @@ TARGETS = {
     for module in ("shared", "linear", "boosting", "random")
 }
 TARGETS |= {(80, module) for module in MODULES}
+TARGETS |= {(75, "explaining"), (120, "explaining")}
 TARGETS |= {(75, "oblique_extra_missing"), (90, "oblique_extra"), (120, "regression")}
 
 
@@ -34,7 +35,7 @@ def test_every_kernel_compiles_with_no_spill_in_a_gather_loop(architecture, modu
     assert "warning" not in report
     assert not re.findall(r"fma\.|\.approx|div\.full", ptx)
     spills = gather_spills(cubin)
-    if module in ("linear", "boosting"):
+    if module in ("linear", "boosting", "explaining"):
         assert set(re.findall(r"(\d+) bytes (?:spill|stack)", report)) == {"0"}
     else:
         assert ("sum_classes" if module == "shared" else "split_in_blocks") in spills
@@ -45,7 +46,7 @@ def test_every_kernel_compiles_with_no_spill_in_a_gather_loop(architecture, modu
 def ptx():
     return "".join(
         compile_kernels("sm_80", MODULES[name]).ptx
-        for name in ("shared", "linear", "boosting", "random")
+        for name in ("shared", "linear", "boosting", "explaining", "random")
     )
 
 
@@ -77,7 +78,7 @@ def test_records_and_constants_match_the_kernels():
             claims.append(f"{name} == {value}")
     assert len(claims) > 100
     checks = "".join(f"static_assert({claim});\n" for claim in claims)
-    files = "cuda_runtime.h", kernels.SHARED, kernels.LINEAR, kernels.BOOSTING
+    files = "cuda_runtime.h", kernels.SHARED, kernels.LINEAR, kernels.BOOSTING, kernels.EXPLAINING
     includes = "".join(f'#include "{file}"\n' for file in files)
     growth = kernels.source(MODULES["random"])
     folders = [f"-I{folder}" for folder in (kernels.SOURCES / "cuda", EMULATOR)]
