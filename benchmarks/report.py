@@ -28,7 +28,7 @@ def score(value: float) -> str | float:
 
 def fill_in(section: str, text: str) -> None:
     marks = re.compile(rf"(<!-- {section} -->\n).*?(<!-- end -->)", re.DOTALL)
-    for path in PAGE, PAGE.with_name("scaling.md"):
+    for path in PAGE, PAGE.with_name("scaling.md"), PAGE.with_name("explaining.md"):
         page = path.read_text(encoding="utf-8")
         if marks.search(page):
             page = marks.sub(lambda found: f"{found[1]}{text}\n{found[2]}", page)

@@ -7,6 +7,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from shap_oracle import tree_explainer
 from sklearn.base import clone
 
 from deepforest_gpu import (
@@ -183,35 +184,11 @@ def test_many_trees_do_not_overflow_narrow_sums():
     np.testing.assert_allclose(found.values[0, :, 0], [-0.98, 0.98], atol=1e-4)
 
 
-def shap_values(model, rows):
-    """By shap's own TreeSHAP, on the trees as they are exported."""
-    import shap
-
-    exported, described = model.as_treelite(), []
-    for tree in map(exported.get_tree_accessor, range(exported.num_tree)):
-        left, right = tree.get_field("cleft"), tree.get_field("cright")
-        leaves = tree.get_field("leaf_vector").reshape((left < 0).sum(), -1)
-        values = np.zeros((len(left), leaves.shape[1]))
-        values[left < 0] = leaves / exported.num_tree
-        described.append(
-            {
-                "children_left": left,
-                "children_right": right,
-                "children_default": np.where(tree.get_field("default_left"), left, right),
-                "features": tree.get_field("split_index"),
-                "thresholds": tree.get_field("threshold"),
-                "values": values,
-                "node_sample_weight": tree.get_field("data_count").astype(float),
-            }
-        )
-    explainer = shap.TreeExplainer({"trees": described})
-    return explainer.shap_values(rows, check_additivity=False), explainer.expected_value
-
-
 @pytest.mark.parametrize("name", ["classes", "listed_classes", "targets", "deep"])
 def test_an_axis_forest_agrees_with_shap(name):
     model, rows = deep_forest() if name == "deep" else (fitted(name), X[:100])
-    values, base = shap_values(model, rows)
+    explainer = tree_explainer(model)
+    values, base = explainer.shap_values(rows), explainer.expected_value
     explanation = model.explain(rows)
     np.testing.assert_allclose(explanation.values, values, rtol=0, atol=1e-4)
     np.testing.assert_allclose(explanation.base_values, [base] * len(rows), rtol=0, atol=1e-4)
