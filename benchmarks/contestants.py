@@ -73,6 +73,7 @@ def _ours(model: str, task: str, **settings: Any) -> Any:
             "subsample": 1.0,
             "max_features": 1.0,
             "min_samples_leaf": 20,
+            "l2_regularization": 0,
         }
         return getattr(ours, f"Boosting{task}")(n_estimators=100, **like_the_peer, **settings)
     if model == "forests":

@@ -131,7 +131,7 @@ def _read(series: Series[Any]) -> Column:
     dtype, present = series.dtype, ~series.is_null().to_numpy()
     if not present.any():
         return Column(None, present, np.empty(0))
-    series = series.drop_nulls()
+    series = series if present.all() else series.drop_nulls()
     if dtype.is_numeric() or dtype == nw.Boolean:
         return Column("number" if dtype.is_numeric() else "boolean", present, series.to_numpy())
     if dtype == nw.Datetime:
@@ -154,6 +154,9 @@ def _factorize(series: Series[Any]) -> tuple[list[Any], NDArray[Any]]:
         is_text = set(map(type, native)) == {str}  # narwhals goes by the first cells alone
     if not is_text:
         return series.to_list(), np.arange(len(series))
+    if series.implementation.is_pandas():  # many times as fast as replacing
+        indices, found = native.factorize()
+        return found.tolist(), indices
     distinct = series.unique().to_list()
     indices = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64)
     return distinct, indices.to_numpy()

@@ -32,6 +32,7 @@ CASES = {
         2,
     ),
     "deep": ({"depth": 8, "max_rounds": 1, "l2": 0}, (700, 3), 1, 0),
+    "one-hot": ({}, (700, 16), 1, 2),
     "monotonic": ({}, (300, 3), 1, 0),
 }
 
@@ -41,8 +42,13 @@ def make_job(name):
     spec, rng = replace(BASE, **settings), np.random.default_rng(0)
     codes = rng.integers(255, size=shape, dtype=np.uint8)
     codes[:, 1] = codes[:, 1] // 85 * 127
+    if name == "one-hot":  # two codes: near or far, or one missing; and in some rows a third
+        codes[:, 2:] = np.where(codes[:, 2:] > 99, [254, 255, 3, 90] * 3 + [0, 7], 0)
+        codes[600:, 5], codes[0, 6] = 200, 100
+        codes[:, 0] = codes[:, 2:] @ rng.integers(3, size=14) // 19
     values = np.sin(codes[:, :1] / 40) + codes[:, 1:2] / 200 + 1 + rng.random((shape[0], width))
     codes[rng.random(shape[0]) < 0.1, 0] = 255
+    codes[:, 0] *= name != "one-hot"
     targets = Targets(values=values)
     if spec.loss == "log_loss":
         targets = Targets(np.arange(width), (values[:, 0] * 1.5 % width).astype(np.uint16))

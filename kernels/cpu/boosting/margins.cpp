@@ -1,9 +1,51 @@
 // Sends rows down boosted trees: by tiles, or one by one if they are few.
+#include <memory>
+
 #include "boosting.h"
 
 namespace {
 
 constexpr uint32 MIN_TILED_ROWS = 24;
+
+// Adds several trees' leaves at a time, so that a row's sum is written less often.
+class LeafAdder {
+ public:
+  explicit LeafAdder(uint32 n_rows) : n_rows_(n_rows) {}
+
+  int64 sums[BOOSTING_TILE] = {};
+
+  // Where to write the rows' places among these leaves.
+  TilePlaces& next(const int32* leaves) {
+    if (n_trees_ == CAPACITY) flush();
+    leaves_[n_trees_] = leaves;
+    return places_[n_trees_++];
+  }
+
+  void flush() {
+    if (n_trees_ == CAPACITY) add<CAPACITY>(0), n_trees_ = 0;
+    while (n_trees_) add<1>(--n_trees_);
+  }
+
+ private:
+  static constexpr uint32 CAPACITY = 8;
+
+  template <uint32 COUNT>
+  void add(uint32 first) {
+    for (size_t row = 0; row < n_rows_; ++row) {
+      int64 sum = 0;
+      for (uint32 tree = 0; tree < COUNT; ++tree) {
+        sum += leaves_[first + tree][places_[first + tree][row]];
+      }
+      asm("" : "+r"(sum));  // a vectorised loop would gather its lanes one by one
+      sums[row] += sum;
+    }
+  }
+
+  const size_t n_rows_;
+  uint32 n_trees_ = 0;
+  const int32* leaves_[CAPACITY];
+  TilePlaces places_[CAPACITY];
+};
 
 void sum_rows(const MarginSums& job, const uint32* samples, uint32 n_rows, uint32 first_fold,
               uint32 end_fold, const Workers& workers) {
@@ -12,35 +54,31 @@ void sum_rows(const MarginSums& job, const uint32* samples, uint32 n_rows, uint3
     return job.codes[samples[row] * job.sample_stride + job.feature_offsets[feature]];
   };
   // A feature is copied out when it is first tested, since a wide table's trees test few.
-  std::vector<uint8> columns;
-  std::vector<int64> starts(n_rows < MIN_TILED_ROWS ? 0 : job.n_features, -1);
+  std::vector<std::unique_ptr<uint8[]>> columns(n_rows < MIN_TILED_ROWS ? 0 : job.n_features);
   auto column = [&](uint32 feature) {
-    if (starts[feature] < 0) {
-      starts[feature] = int64(columns.size());
-      columns.resize(columns.size() + BOOSTING_TILE);
-      for (uint32 row = 0; row < n_rows; ++row)
-        columns[size_t(starts[feature] + row)] = code(row, feature);
+    if (!columns[feature]) {
+      columns[feature] = std::make_unique<uint8[]>(BOOSTING_TILE);
+      for (uint32 row = 0; row < n_rows; ++row) columns[feature][row] = code(row, feature);
     }
-    return columns.data() + starts[feature];
+    return columns[feature].get();
   };
   for (uint32 output = 0; output < trees.n_outputs; ++output) {
-    int64 sums[BOOSTING_TILE] = {};
+    LeafAdder adder(n_rows);
+    int64* sums = adder.sums;
     for (uint32 round = 0; round < trees.n_rounds && !workers.stopping(); ++round) {
       for (uint32 fold = first_fold; fold < end_fold; ++fold) {
         const int64 tree = trees.start(round, fold, output);
-        if (n_rows < MIN_TILED_ROWS) {
-          for (uint32 row = 0; row < n_rows; ++row) {
-            sums[row] += trees.leaf_value(tree, [&](uint32 feature) { return code(row, feature); });
-          }
+        if (n_rows >= MIN_TILED_ROWS) {
+          find_tile_leaves(trees.tests + tree, trees.depth, column,
+                           adder.next(trees.leaves + tree));
           continue;
         }
-        uint8 places[BOOSTING_TILE];
-        find_tile_leaves(trees.tests + tree, trees.depth, column, places);
-        const int32* leaves = trees.leaves + tree;
-#pragma GCC unroll 8
-        for (uint32 row = 0; row < n_rows; ++row) sums[row] += leaves[places[row]];
+        for (uint32 row = 0; row < n_rows; ++row) {
+          sums[row] += trees.leaf_value(tree, [&](uint32 feature) { return code(row, feature); });
+        }
       }
     }
+    adder.flush();
     for (uint32 row = 0; row < n_rows; ++row)
       job.sums[int64(samples[row]) * trees.n_outputs + output] = sums[row];
   }

@@ -15,9 +15,8 @@ class RoundGrower {
         n_rows_(uint32(job.stride / BOOSTING_TILE * (rank + 1) / int64(team.threads.size()) *
                            BOOSTING_TILE -
                        first_)),
-        stride_((job.n_slots + GROUP - 1) / GROUP * GROUP),
-        slots_(stride_),
-        bins_(new uint8[n_rows_ * stride_]),
+        slots_(job.n_slots),
+        bins_(job, first_, n_rows_),
         gradients_(n_rows_),
         tops_(job.is_softmax() ? n_rows_ : 0),
         totals_(job.is_softmax() ? n_rows_ : 0),
@@ -28,15 +27,14 @@ class RoundGrower {
     for (uint32 slot = 0; slot < job_.n_slots; ++slot) {
       slots_[slot] = Slot::of(job_, job_.round_key(round, fold), slot);
     }
-    find_bins();
+    bins_.fill(slots_);
     if (job_.is_softmax()) find_totals(fold);
     for (uint32 output = 0; output < job_.trees.n_outputs; ++output) {
       const uint64 key = job_.tree_key(round, fold, output);
       with_loss(job_, [&](auto loss, auto softmax) {
         find_gradients<loss.value, softmax.value>(fold, output, key);
       });
-      if (!grower_.grow({bins_.get(), stride_, gradients_.data(), n_rows_}, slots_.data(), key))
-        return false;
+      if (!grower_.grow({bins_, gradients_.data(), n_rows_}, slots_.data(), key)) return false;
       add_tree(round, fold, output);
     }
     if ((round + 1) % LOSS_INTERVAL == 0) tally_loss(round, fold);
@@ -44,30 +42,6 @@ class RoundGrower {
   }
 
  private:
-  static constexpr uint32 GROUP = 8;  // slots, which are turned from columns to rows in registers
-
-  void find_bins() {
-    for (uint32 first = 0; first < n_rows_; first += BOOSTING_TILE) {
-      for (uint32 group = 0; group < job_.n_slots; group += GROUP) {
-        uint8 by_slot[GROUP][BOOSTING_TILE], by_row[BOOSTING_TILE][GROUP];
-        for (uint32 index = 0; index < GROUP; ++index) {
-          const Slot slot = slots_[group + index];
-          const uint8* codes = job_.columns + slot.feature * job_.stride + first_ + first;
-          for (uint32 row = 0; row < BOOSTING_TILE; ++row)
-            by_slot[index][row] = slot.bin(codes[row]);
-        }
-        for (uint32 row = 0; row < BOOSTING_TILE; ++row) {
-          for (uint32 index = 0; index < GROUP; ++index) by_row[row][index] = by_slot[index][row];
-        }
-        uint8* out = bins_.get() + first * stride_ + group;
-        const size_t stride = stride_;
-#pragma GCC unroll 8
-        for (uint32 row = 0; row < BOOSTING_TILE; ++row)
-          std::memcpy(out + row * stride, by_row[row], GROUP);
-      }
-    }
-  }
-
   void find_totals(uint32 fold) {
     const size_t n_rows = n_rows_;
     int32* __restrict tops = tops_.data();
@@ -142,9 +116,8 @@ class RoundGrower {
   const uint32 rank_;
   const int64 first_;
   const uint32 n_rows_;
-  const size_t stride_;
   std::vector<Slot> slots_;
-  std::unique_ptr<uint8[]> bins_;  // by row, then slot
+  RowBins bins_;
   std::vector<Gradient> gradients_;
   std::vector<int32> tops_;    // of a softmax: each row's largest margin,
   std::vector<float> totals_;  // and the sum of its powers

@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <cstring>
 
+#include "row_bins.h"
 #include "team.h"
 
 class TreeGrower {
  public:
   // The thread's rows: their bins for the round's slots, and their gradients for this tree.
   struct Rows {
-    const uint8* bins;
-    size_t stride;
+    const RowBins& bins;
     const Gradient* gradients;
     uint32 count;
   };
@@ -23,7 +23,8 @@ class TreeGrower {
         first_slot_(uint32(uint64(job.n_slots) * rank / team.threads.size())),
         end_slot_(uint32(uint64(job.n_slots) * (rank + 1) / team.threads.size())),
         order_(n_rows + 1),
-        spare_(n_rows + 1) {}
+        spare_(n_rows + 1),
+        by_byte_(size_t(job.n_slots) * N_BINS) {}
 
   uint32 tests[1 << MAX_BOOSTED_DEPTH] = {};
   GrowingNode nodes[2 << MAX_BOOSTED_DEPTH];
@@ -77,12 +78,13 @@ class TreeGrower {
   }
 
   void build(const Rows& rows, const Span& span) {
-    PackedGradient* const all = words(rank_, span, 0);
-    const uint32 n_slots = job_.n_slots, end = span.end;
-    std::fill_n(all, size_t(n_slots) * N_BINS, 0);
+    PackedGradient* const by_slot = words(rank_, span, 0);
+    PackedGradient* const all = rows.bins.is_packed() ? by_byte_.data() : by_slot;
+    const uint32 n_bytes = rows.bins.n_bytes(), end = span.end;
+    std::fill_n(all, size_t(n_bytes) * N_BINS, 0);
     const uint32* order = order_.data();
-    const uint8* all_bins = rows.bins;
-    const size_t stride = rows.stride;
+    const uint8* all_bins = rows.bins.data();
+    const size_t stride = rows.bins.stride();
     const auto* gradients = reinterpret_cast<const PackedGradient*>(rows.gradients);
     for (uint32 index = span.begin; index < end; ++index) {
       const uint32 ahead = order[smaller(index + 12, end)];
@@ -92,13 +94,14 @@ class TreeGrower {
       const uint8* bins = all_bins + order[index] * stride;
       const uint64 gradient = gradients[order[index]];
       PackedGradient* to = all;
-      uint32 n_left = n_slots;
+      uint32 n_left = n_bytes;
       for (; n_left >= 4; n_left -= 4, bins += 4, to += 4 * N_BINS) {
         const uint8 own[4] = {bins[0], bins[1], bins[2], bins[3]};
         for (uint32 slot = 0; slot < 4; ++slot) (to + slot * N_BINS)[own[slot]] += gradient;
       }
       for (; n_left; --n_left, ++bins, to += N_BINS) to[*bins] += gradient;
     }
+    if (rows.bins.is_packed()) rows.bins.unpack(all, by_slot);
   }
 
   // For this thread's slots: adds up all threads' histograms, and subtracts for the siblings'.
@@ -211,11 +214,12 @@ class TreeGrower {
 
   uint32 partition(const Rows& rows, const Span& span, Choice choice, uint64 key,
                    BoostedTest test) {
-    const uint8* bins = rows.bins + choice.slot();
-    const uint32 left_bins = ((2u << choice.bin(key)) - 1) | uint32(!test.sends_right(MISSING))
-                                                                 << MISSING_BIN;
+    const uint8* bins = rows.bins.data() + rows.bins.byte_of(choice.slot());
+    const uint32 missing_left = uint32(!test.sends_right(MISSING)) << MISSING_BIN;
+    const uint32 left_bins =
+        rows.bins.values_in(choice.slot(), ((2u << choice.bin(key)) - 1) | missing_left);
     uint32 *order = order_.data(), *left = order + span.begin, *right = spare_.data();
-    const size_t stride = rows.stride, end = span.end;
+    const size_t stride = rows.bins.stride(), end = span.end;
     for (size_t index = span.begin; index < end; ++index) {
       const uint32 row = order[index], goes_left = left_bins >> bins[row * stride] & 1;
       *left = *right = row;
@@ -229,5 +233,6 @@ class TreeGrower {
   Team& team_;
   const uint32 rank_, first_slot_, end_slot_;
   std::vector<uint32> order_, spare_;
+  std::vector<uint64> by_byte_;  // a node's histograms, before they are unpacked
   Span spans_[1 << MAX_BOOSTED_DEPTH];
 };

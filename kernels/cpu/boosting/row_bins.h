@@ -1,0 +1,164 @@
+// One thread's rows for one round: a byte for each slot's bin, or for several two-valued slots'.
+//
+// One-hot columns are many, and a joint histogram of five costs a row no more than one of them.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+
+#include "team.h"
+
+class RowBins {
+ public:
+  RowBins(const Boosting& job, int64 first, uint32 n_rows)
+      : job_(job),
+        first_(first),
+        n_rows_(n_rows),
+        features_(job.n_features),
+        places_(job.n_slots),
+        bins_(new uint8[n_rows * padded(job.n_slots)]) {}
+
+  void fill(const std::vector<Slot>& slots) {
+    arrange(slots);
+    for (uint32 first = 0; first < n_rows_; first += BOOSTING_TILE) {
+      for (uint32 group = 0; group < n_bytes(); group += GROUP) {
+        uint8 by_byte[GROUP][BOOSTING_TILE], by_row[BOOSTING_TILE][GROUP];
+        for (uint32 index = 0; index < GROUP; ++index) {
+          fill_tile(slots, group + index, first, by_byte[index]);
+        }
+        for (uint32 row = 0; row < BOOSTING_TILE; ++row) {
+          for (uint32 index = 0; index < GROUP; ++index) by_row[row][index] = by_byte[index][row];
+        }
+        const size_t step = stride();
+        uint8* out = bins_.get() + first * step + group;
+#pragma GCC unroll 8
+        for (uint32 row = 0; row < BOOSTING_TILE; ++row)
+          std::memcpy(out + row * step, by_row[row], GROUP);
+      }
+    }
+  }
+
+  const uint8* data() const { return bins_.get(); }  // by row, then byte
+  uint32 n_bytes() const { return uint32(plain_.size() + (binary_.size() + PACKED - 1) / PACKED); }
+  size_t stride() const { return padded(n_bytes()); }
+  bool is_packed() const { return !binary_.empty(); }  // if not, each byte is that slot's
+  uint32 byte_of(uint32 slot) const { return places_[slot].byte; }
+
+  // From a mask of a slot's bins to a mask of its byte's values.
+  uint32 values_in(uint32 slot, uint32 bins) const {
+    const Place place = places_[slot];
+    if (!place.bit) return bins;
+    uint32 values = 0;
+    for (uint32 value = 0; value < N_BINS; ++value) {
+      values |= (bins >> (value & place.bit ? place.high_bin : place.low_bin) & 1) << value;
+    }
+    return values;
+  }
+
+  // From a histogram for each byte to one for each slot.
+  void unpack(const PackedGradient* by_byte, PackedGradient* by_slot) const {
+    for (uint32 slot : plain_) {
+      std::copy_n(by_byte, N_BINS, by_slot + size_t(slot) * N_BINS);
+      by_byte += N_BINS;
+    }
+    for (size_t first = 0; first < binary_.size(); first += PACKED, by_byte += N_BINS) {
+      uint64 sums[N_BINS], highs[PACKED] = {};
+      std::copy_n(by_byte, N_BINS, sums);
+#pragma GCC unroll 5
+      for (uint32 bit = PACKED; bit--;) {
+        for (uint32 value = 0; value < 1u << bit; ++value) {
+          highs[bit] += sums[value + (1u << bit)];
+          sums[value] += sums[value + (1u << bit)];
+        }
+      }
+      for (size_t index = first; index < smaller(first + PACKED, binary_.size()); ++index) {
+        const Place place = places_[binary_[index]];
+        PackedGradient* own = by_slot + size_t(binary_[index]) * N_BINS;
+        std::fill_n(own, N_BINS, 0);
+        own[place.high_bin] = highs[index - first];
+        own[place.low_bin] += sums[0] - highs[index - first];
+      }
+    }
+  }
+
+ private:
+  static constexpr uint32 GROUP = 8;   // bytes, which are turned from columns to rows in registers
+  static constexpr uint32 PACKED = 5;  // slots in a byte
+  static_assert(1 << PACKED == N_BINS);
+
+  struct Feature {
+    bool is_known, has_two_codes;
+    uint8 low, high;
+  };
+  struct Place {
+    uint32 byte;
+    uint8 bit, low_bin, high_bin;  // the bit is zero if the slot has the byte to itself
+  };
+
+  static size_t padded(size_t n_bytes) { return (n_bytes + GROUP - 1) / GROUP * GROUP; }
+  const uint8* column(uint32 feature) const {
+    return job_.columns + feature * job_.stride + first_;
+  }
+
+  // The padding has no weight, so its codes do not count.
+  Feature inspect(uint32 feature) const {
+    const uint8* codes = column(feature);
+    const int64 n_rows = smaller<int64>(n_rows_, job_.n_samples - first_);
+    uint8 low = 255, high = 0;
+    for (int64 first = 0; first < n_rows; first += BOOSTING_TILE) {
+      const int64 end = smaller(first + BOOSTING_TILE, n_rows);
+      const uint8 old_low = low, old_high = high;
+      for (int64 row = first; row < end; ++row) {
+        low = smaller(low, codes[row]), high = larger(high, codes[row]);
+      }
+      auto is_between = [=](uint8 code) { return uint8((code > low) & (code < high)); };
+      uint8 has_third = is_between(old_low) | is_between(old_high);
+      for (int64 row = first; row < end; ++row) has_third |= is_between(codes[row]);
+      if (has_third) return {true, false, low, high};
+    }
+    return {true, true, low, high};
+  }
+
+  void arrange(const std::vector<Slot>& slots) {
+    plain_.clear(), binary_.clear();
+    for (uint32 slot = 0; slot < job_.n_slots; ++slot) {
+      Feature& feature = features_[slots[slot].feature];
+      if (!feature.is_known) feature = inspect(slots[slot].feature);
+      places_[slot] = {uint32(plain_.size()), 0, slots[slot].bin(feature.low),
+                       slots[slot].bin(feature.high)};
+      (feature.has_two_codes ? binary_ : plain_).push_back(slot);
+    }
+    for (uint32 index = 0; index < binary_.size(); ++index) {
+      places_[binary_[index]].byte = uint32(plain_.size()) + index / PACKED;
+      places_[binary_[index]].bit = uint8(1 << index % PACKED);
+    }
+  }
+
+  void fill_tile(const std::vector<Slot>& slots, uint32 byte, uint32 first,
+                 uint8 (&values)[BOOSTING_TILE]) const {
+    if (byte < plain_.size()) {
+      const Slot slot = slots[plain_[byte]];
+      const uint8* __restrict codes = column(slot.feature) + first;
+      for (uint32 row = 0; row < BOOSTING_TILE; ++row) values[row] = slot.bin(codes[row]);
+      return;
+    }
+    using Bytes = uint8 __attribute__((vector_size(16), aligned(1), may_alias));
+    Bytes joint[BOOSTING_TILE / sizeof(Bytes)] = {};
+    const size_t begin = (byte - plain_.size()) * PACKED;
+    for (size_t index = begin; index < smaller(begin + PACKED, binary_.size()); ++index) {
+      const uint32 feature = slots[binary_[index]].feature;
+      const auto* codes = reinterpret_cast<const Bytes*>(column(feature) + first);
+      const uint8 high = features_[feature].high, bit = places_[binary_[index]].bit;
+      for (Bytes& some : joint) some |= Bytes(*codes++ == high) & bit;
+    }
+    std::memcpy(values, joint, BOOSTING_TILE);
+  }
+
+  const Boosting& job_;
+  const int64 first_;
+  const uint32 n_rows_;
+  std::vector<Feature> features_;
+  std::vector<Place> places_;           // by slot
+  std::vector<uint32> plain_, binary_;  // the slots of many codes, and those of two
+  std::unique_ptr<uint8[]> bins_;
+};
