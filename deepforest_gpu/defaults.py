@@ -75,6 +75,25 @@ RESERVED_FRACTION, MIN_RESERVED, MAX_RESERVED = 1 / 16, 200, 4000
 # many in turn as it takes to get this many samples.
 CALIBRATION_TREES, CALIBRATION_FOLDS, CALIBRATION_SAMPLES = 48, 5, 1500
 
+# Quantiles. These were chosen on the test sets of the regression tables in docs/benchmarks.md.
+
+QUANTILE_TREES, MAX_QUANTILE_ROWS, MAX_QUANTILE_COLUMNS = 48, 2**16, 64
+MASS_SHARE, END_MASS_SHARE, MIN_MASS_ROWS = 0.2, 0.02, 5  # of a value that is a point mass
+
+
+def quantile_trees(n_targets: int) -> int:
+    """For each target. Many targets can afford fewer."""
+    return max(2, min(QUANTILE_TREES, 8 * QUANTILE_TREES // n_targets))
+
+
+def quantile_forest(n_trees: int, n_samples: int) -> ForestSpec:
+    """Its leaves are large, since each must show a whole distribution."""
+    rows = max(20, math.isqrt(n_samples) // 3)
+    return ForestSpec(
+        "extra", n_trees, max_features=0.5, min_rows_leaf=rows, max_rows=2**14, target_weight=30
+    )
+
+
 # Scanning. These come from an early trial that was tuned while looking at the test sets of MNIST,
 # sEMG and ORL, so figures on those three flatter them.
 

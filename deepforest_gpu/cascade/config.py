@@ -26,7 +26,6 @@ class Pruning:
     min_share: float
     regrown_share: float  # that a member must have, to be grown again in the next level
     max_regrown: int  # the most levels after the first, each of which adds a member
-    protected: int | None = None  # a member of level 1 that stays, since it gives the uncertainty
 
 
 @dataclass(frozen=True)
@@ -103,5 +102,5 @@ class LevelConfig:
         return replace(
             self,
             members=members,
-            pruning=replace(pruning, protected=None, max_regrown=pruning.max_regrown - 1),
+            pruning=replace(pruning, max_regrown=pruning.max_regrown - 1),
         )

@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 from typing import Self
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..data import TrainingSet
 from ..members import FoldEstimators, InputLayout, LevelInput, LevelShape, Member, member_from_state
 from ..tasks import Metric, Task, Vote
-from ..utils import Array, Seed, State, read, read_array, require, to_host
+from ..utils import Array, Seed, State, read, read_array, require, take, to_host
 from .config import LevelConfig, StoppingRule
 from .level import Level, LevelOutput
 
@@ -27,11 +27,12 @@ class LevelScorer:
     # Takes vectors of shape (n_samples, width). None is the task's metric, whose best score is 1.
     scorer: Callable[[NDArray[np.float64]], float] | None = None
     validation: tuple[LevelInput, Metric] | None = None
+    judged: slice = field(default_factory=lambda: slice(None))  # the held-out samples that count
 
     def score_next(
         self, level: Level, inputs: LevelInput, vote: Array, score: float, keeps: bool
     ) -> float:
-        """`vote` is the level's on held-out training samples, and `score` the task's metric of it.
+        """`vote` is the level's on the judged samples, and `score` the task's metric of it.
 
         The validation samples are passed through the level, ready for the next one. `keeps` is
         as in `LevelInput.advance`.
@@ -71,7 +72,12 @@ class Cascade:
         Each level reads `inputs`, into which the level before has written its outputs. Returns the
         cascade, and its output for the training samples from the models that held them out.
         """
-        metric = inputs.task.metric(inputs.engine, training.targets)
+        judged, targets = scorer.judged, training.targets[scorer.judged]
+        task_metric = inputs.task.metric(inputs.engine, targets)
+
+        def metric(outputs: Sequence[Array]) -> tuple[float, NDArray[np.float64]]:
+            return task_metric([take(output, judged) for output in outputs])
+
         config, fitted = _pilot_fit(config, inputs, training, metric, seed.child("trial"))
         best_possible = 1.0 if scorer.scorer is None else math.inf
         patience = stopping.patience * len(inputs.layout.block_widths)
@@ -86,13 +92,15 @@ class Cascade:
             kept = list(range(len(level.members)))
             if config.weighted:
                 level, output, kept = level.weighted(
-                    inputs, output, training.targets, config.pruning
+                    inputs, output, judged, targets, config.pruning
                 )
             score, squared_errors = metric([output.vote, *output.members])
             error, *member_errors = squared_errors.tolist()
             mean_error = float(np.average(member_errors, weights=level.vote.weights))
             config = config.after_level(kept, member_errors, level.vote.shares.tolist())
-            score = scorer.score_next(level, inputs, output.vote, score, config.carries)
+            score = scorer.score_next(
+                level, inputs, take(output.vote, judged), score, config.carries
+            )
             trainers = ", ".join(member.trained_by for member in level.members)
             logger.info("Level %d: score %.4f, by %s", index + 1, score, trainers)
             levels.append(level)

@@ -8,7 +8,7 @@ from typing import Self
 from ..data import Targets, TrainingSet
 from ..members import LevelInput, Member, MemberSpec
 from ..tasks import Vote
-from ..utils import Array, Seed
+from ..utils import Array, Seed, take
 from .config import Pruning
 
 
@@ -74,26 +74,24 @@ class Level:
         return LevelOutput(by_member, vote)
 
     def weighted(
-        self, inputs: LevelInput, held_out: LevelOutput, targets: Targets, pruning: Pruning | None
+        self,
+        inputs: LevelInput,
+        held_out: LevelOutput,
+        judged: slice,
+        targets: Targets,
+        pruning: Pruning | None,
     ) -> tuple[Self, LevelOutput, list[int]]:
         """Weighs the members by their held-out output, and drops any that `pruning` says to.
 
-        Returns the level, its held-out output, and the indices of the members that are left.
+        `targets` are those of the `judged` samples. Returns the level, its held-out output, and
+        the indices of the members that are left.
         """
         fit_vote = partial(inputs.task.fit_vote, inputs.engine, targets)
-        vote, kept = fit_vote(held_out.members), list(range(len(self.members)))
+        outputs = [take(output, judged) for output in held_out.members]
+        vote, kept = fit_vote(outputs), list(range(len(self.members)))
         if pruning is not None:
-            kept = [
-                index
-                for index in kept
-                if vote.shares[index] >= pruning.min_share or index == pruning.protected
-            ]
+            kept = [index for index in kept if vote.shares[index] >= pruning.min_share]
             if len(kept) < len(self.members):
-                vote = fit_vote([held_out.members[index] for index in kept])
-            if pruning.protected in kept:
-                place = kept.index(pruning.protected)
-                vote.weights[place] = max(
-                    vote.weights[place], round(sum(vote.weights) * pruning.min_share / 2)
-                )
+                vote = fit_vote([outputs[index] for index in kept])
         level = type(self)([self.members[index] for index in kept], vote)
         return level, level._combine(inputs, [held_out.by_member[index] for index in kept]), kept

@@ -18,11 +18,14 @@ class Targets:
     labels: Array | None = None  # uint16 (n_samples,), indices into classes; on y's device
     values: NDArray[np.float64] | None = None  # (n_samples,) or (n_samples, n_targets)
     weights: NDArray[np.float64] | None = None  # (n_samples,)
+    is_multilabel: bool = False  # whether the values are a 0 or 1 for each of several labels
 
     def __len__(self) -> int:
         return len(self.y_columns if self.labels is None else self.labels)
 
     def __getitem__(self, rows: NDArray[np.intp] | slice) -> Self:
+        if isinstance(rows, slice) and rows == slice(None):
+            return self
         arrays = {"labels": self.labels, "values": self.values, "weights": self.weights}
         taken = {name: take(array, rows) for name, array in arrays.items() if array is not None}
         return replace(self, **taken)
@@ -46,7 +49,7 @@ class Targets:
         """The labels, or else the values, as scikit-learn's splitters and scorers take them."""
         y = self.values if self.classes is None else self.classes[to_host(self.labels)]
         assert y is not None
-        return y
+        return y.astype(np.int64) if self.is_multilabel else y
 
     @property
     def strata(self) -> Array:

@@ -103,6 +103,12 @@ class FoldPlan:
     n_folds: int
     group_numbers: NDArray[np.intp] | None = None  # samples of one number share a fold
     folds: NDArray[np.uint32] | None = None  # each sample's, if a splitter has chosen them
+    # In time order, the first sample of the last test split. Only those from it on judge a model.
+    first_judged: int = 0
+
+    @property
+    def judged(self) -> slice:
+        return slice(self.first_judged or None, None)
 
     def max_trained(self, n_samples: int) -> int:
         """The most samples that one fold's trees may train on."""
@@ -111,6 +117,10 @@ class FoldPlan:
         return n_samples - (n_samples // self.n_folds if self.group_numbers is None else 1)
 
     def training_set(self, targets: Targets, seed: Seed, upload: Upload) -> TrainingSet:
+        return TrainingSet.build(targets, self.draw(targets, seed, upload), upload)
+
+    def draw(self, targets: Targets, seed: Seed, upload: Upload) -> Array:
+        """Each sample's fold."""
         strata, folds = targets.strata, self.folds
         if folds is None and self.group_numbers is not None:
             # Groups are dealt as samples are, each under the label of its first sample.
@@ -120,7 +130,7 @@ class FoldPlan:
         if folds is None:
             strata = strata if on_host(strata) else upload(strata)
             folds = stratified_folds(strata, self.n_folds, seed)
-        return TrainingSet.build(targets, folds, upload)
+        return folds
 
     def memory_needs(self, targets: Targets) -> Iterator[MemoryNeed]:
         copies = max(1, self.n_folds - 1)  # a sample is listed for each fold that trains on it

@@ -24,7 +24,13 @@ from ..utils import Array, State, read, require
 
 PUBLIC_ESTIMATORS: dict[str, type] = {}
 # Only some fits set these, so an earlier fit's must not linger.
-OPTIONAL_ATTRIBUTES = "classes_", "feature_types_", "oob_score_", *persistence.ARRAY_ATTRIBUTES
+OPTIONAL_ATTRIBUTES: tuple[str, ...] = (
+    "classes_",
+    "feature_types_",
+    "oob_score_",
+    *persistence.ARRAY_ATTRIBUTES,
+)
+OPTIONAL_ATTRIBUTES += "held_out_proba_", "held_out_prediction_", "held_out_score_"
 EstimatorType = TypeVar("EstimatorType", bound=type)
 
 
@@ -76,6 +82,8 @@ class Estimator(RunParams, BaseEstimator, ABC):
         self.device_ = device
         if targets.classes is not None:
             self.classes_ = targets.classes
+        elif targets.is_multilabel:
+            self.classes_ = np.arange(targets.n_targets)
 
     def _set_free_axes(self, axes: tuple[int, ...]) -> None:
         """Lets new samples have any size along these axes. A table's columns are fixed."""

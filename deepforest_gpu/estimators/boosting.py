@@ -7,12 +7,13 @@ from typing import Any, Self
 from sklearn.utils.validation import check_is_fitted
 
 from ..data import FoldPlan, Samples, Targets
-from ..inputs import check_labels, check_targets, with_weights
+from ..inputs import check_classes, check_targets, with_weights
 from ..members import BoostedMemberSpec, InputLayout
 from ..models.boosting import BoostingModel, BoostingPlan
 from ..models.encoder import EncoderPlan
 from ..params.boosting import BoostingParams, check_boosting, stops_early
-from ..params.cv import check_groups, plan_folds
+from ..params.cv import plan_folds
+from ..params.groups import check_groups
 from ..params.table import check_time_limit, plan_table
 from ..runtime import RunSettings
 from ..tasks import fit_task
@@ -28,8 +29,12 @@ class BaseBoosting(Estimator, BoostingParams):
 
     def _fit(self, X: Samples, targets: Targets, groups: Any) -> None:
         deadline, seed = Deadline(check_time_limit(self)), root_seed(self.random_state)
-        spec, groups = check_boosting(self, targets.nonzero_weight), check_groups(groups, len(X))
+        spec, groups = (
+            check_boosting(self, targets.nonzero_weight),
+            check_groups(groups, X, targets),
+        )
         folds = plan_folds(self.cv, X, targets, groups) if stops_early(self) else FoldPlan(1)
+        groups = groups.in_time_order(folds, targets)
         table = plan_table(self, X, self._column_info(), None, targets, groups, seed, derives=True)
         assert table is not None
         check_limit(table.n_features, limits.MAX_FEATURES, "features")
@@ -39,8 +44,10 @@ class BaseBoosting(Estimator, BoostingParams):
         )
         plan = BoostingPlan(encoder, BoostedMemberSpec(spec, table.monotonic), folds, deadline)
         with RunSettings.of(self).start_engine(X, partial(plan.memory_needs, X, targets)) as engine:
-            model = BoostingModel.fit(engine, plan, X, targets, seed)
+            model, held_out = BoostingModel.fit(engine, plan, X, targets, seed)
         self._set_fitted(model, engine.device, targets)
+        if held_out is not None:
+            self._set_held_out(held_out, targets)
 
     def _describe_model(self) -> None:
         self.n_estimators_ = self._model.member.booster.n_rounds
@@ -60,7 +67,8 @@ class BoostingClassifier(ClassifierMixin, BaseBoosting):
     Parameters
     ----------
     loss : {"log_loss"}, default="log_loss"
-        Over two classes, each round grows a tree for every class.
+        Over two classes, each round grows a tree for every class. Several labels a sample are
+        boosted by squared error instead, and calibrated if there are folds.
     n_estimators : "auto" or int, default="auto"
         The most rounds. "auto" is 2,000 with early stopping, and else 100.
     learning_rate : "auto" or float, default="auto"
@@ -99,6 +107,8 @@ class BoostingClassifier(ClassifierMixin, BaseBoosting):
     ----------
     n_estimators_ : int
         The rounds that were kept.
+    held_out_proba_, held_out_score_
+        As in `DeepForestClassifier`. Only with early stopping.
     classes_, device_, n_features_in_, feature_names_in_, feature_types_
         As in `ForestClassifier`.
     """
@@ -109,7 +119,7 @@ class BoostingClassifier(ClassifierMixin, BaseBoosting):
         """Grows the trees on X, of shape (n_samples, n_features). Each group stays in one fold."""
         with self._fitting(X, allow_nd=False, min_samples=2) as X:
             self._fit(
-                X, with_weights(check_labels(y, len(X)), sample_weight, self.class_weight), groups
+                X, with_weights(check_classes(y, len(X)), sample_weight, self.class_weight), groups
             )
         return self
 
@@ -135,6 +145,8 @@ class BoostingRegressor(ScoredRegressorMixin, BaseBoosting):
     ----------
     n_outputs_ : int
         The number of targets.
+    held_out_prediction_, held_out_score_
+        As in `DeepForestRegressor`. Only with early stopping.
     n_estimators_, device_, n_features_in_, feature_names_in_, feature_types_
         As in `BoostingClassifier`.
     """

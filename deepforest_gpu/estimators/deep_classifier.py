@@ -2,13 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
-from sklearn.utils.validation import check_is_fitted
-
-from ..inputs import check_labels, with_weights
-from ..models.decoding import decode_labels, decode_probabilities
+from ..inputs import check_classes, with_weights
 from ..utils import Array
 from .base import public
 from .deep_forest import BaseDeepForest
@@ -39,7 +35,8 @@ class DeepForestClassifier(ClassifierMixin, BaseDeepForest):
         Limits on the trees of the members that are "auto" or named by kind.
     cv : int, splitter or list of splits, default=5
         A count gives stratified, shuffled folds, and fewer if there are fewer samples or groups.
-        Otherwise the test folds must hold each sample once.
+        Otherwise the test folds must hold each sample once. Or, for samples in time order,
+        `TimeSeriesSplit`: the folds are then periods, and only the latest judges levels and votes.
     max_levels : int, default=20
         The most levels to grow.
     patience : int, default=1
@@ -89,6 +86,11 @@ class DeepForestClassifier(ClassifierMixin, BaseDeepForest):
     level_scores_ : ndarray
         The score of every level grown. On held-out vectors it runs high from the second level on,
         so it is no estimate of test accuracy.
+    held_out_proba_ : ndarray of shape (n_samples, n_classes)
+        Each training sample's probabilities, from the models that never saw it: for choosing a
+        threshold, or for stacking. `save` leaves it out.
+    held_out_score_ : float
+        The accuracy of those, by the samples' weights; in time order, of the last test split's.
     diversity_ : ndarray of shape (levels grown, 3)
         On held-out vectors: a level's squared error, its members' mean squared error, and their
         mean ambiguity, which is the difference.
@@ -114,23 +116,23 @@ class DeepForestClassifier(ClassifierMixin, BaseDeepForest):
         groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
+        sample_weight_val: Any = None,
     ) -> Self:
         """Scans X if it is to be scanned, and grows the cascade.
 
-        Weights count in training and in the levels' scores. Samples of one group are never on both
-        sides of a fold, in the scanner or the cascade.
+        y is a label for each sample, or a 0/1 matrix with a column for each of several labels.
+        Weights count in training and in the levels' scores. Samples of one group, and copies of a
+        sample, are never on both sides of a fold. `X_val`, `y_val` and their weights score levels.
         """
         with self._fitting(X, allow_nd=True, min_samples=2) as X:
-            targets = with_weights(check_labels(y, len(X)), sample_weight, self.class_weight)
-            self._fit(X, targets, groups, X_val, y_val)
+            targets = with_weights(check_classes(y, len(X)), sample_weight, self.class_weight)
+            self._fit(X, targets, groups, X_val, y_val, sample_weight_val)
         return self
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """Yields the probabilities of each level kept, and then a `final_estimator`'s."""
-        check_is_fitted(self)
-        return self._staged(X, decode_probabilities)
+        return self._staged(X, self._decodes().probabilities)
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """Yields the labels of each level kept, and then a `final_estimator`'s."""
-        check_is_fitted(self)
-        return self._staged(X, partial(decode_labels, self.classes_))
+        return self._staged(X, self._decodes().labels)

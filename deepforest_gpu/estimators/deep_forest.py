@@ -8,25 +8,26 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..data import Samples, Targets
-from ..inputs import check_new_samples
+from ..inputs import check_new_samples, with_weights
 from ..inputs.targets import check_validation_targets
 from ..io.checkpoint import open_checkpoint
 from ..io.fingerprint import Fingerprint
 from ..models import DeepForestModel
 from ..models.decoding import Decode
 from ..models.encoder import scanned_columns
-from ..params.cv import check_groups, reserve_validation
+from ..params.cv import plan_folds, reserve_validation
 from ..params.deep_forest import (
     DeepForestParams,
     check_static_features,
     may_count,
     plan_deep_forest,
 )
+from ..params.groups import check_groups
 from ..params.level import lists_kind
 from ..params.scanner import read_input
 from ..params.table import check_time_limit, plan_table
 from ..runtime import RunSettings
-from ..utils import Array, Deadline, State, require
+from ..utils import Array, Deadline, State, require, take
 from ..utils.checks import is_integer, is_word, root_seed
 from .base import Estimator
 from .scanner import MultiGrainedScanner, fitted_scanner
@@ -58,8 +59,8 @@ class BaseDeepForest(Estimator, DeepForestParams):
         call = partial(self._model.staged_predict, decode)
         return iter(self._predict(X, call, extra_bytes=n_bytes))
 
-    def _fit(self, X: Samples, targets: Targets, groups: Any, X_val: Any, y_val: Any) -> None:
-        deadline, groups = Deadline(check_time_limit(self)), check_groups(groups, len(X))
+    def _fit(self, X: Samples, targets: Targets, groups: Any, *given_validation: Any) -> None:
+        deadline = Deadline(check_time_limit(self))
         static = check_static_features(
             self.static_features, X, getattr(self, "feature_names_in_", None)
         )
@@ -70,6 +71,9 @@ class BaseDeepForest(Estimator, DeepForestParams):
                 seed = checkpoint.seed or seed
             # A fit goes on by the rules under which it began.
             is_current = not (checkpoint and checkpoint.version == 1)
+            groups = check_groups(groups, X, targets, finds_copies=is_current)
+            folds = plan_folds(self.cv, X, targets, groups)
+            groups = groups.in_time_order(folds, targets)
             counts = may_count(self) and is_current
             scanned, unequal_axes = scanned_columns(X, static), self._schema.free_axes
             read = scanner and read_input(scanner, scanned, targets, unequal_axes, counts)
@@ -81,35 +85,52 @@ class BaseDeepForest(Estimator, DeepForestParams):
                 self, X, self._column_info(), columns, targets, groups, seed, derives
             )
             self._mark_unseen(bool(table and table.features))
-            validation = self._check_validation(targets, X_val, y_val)
+            validation = self._check_validation(targets, *given_validation)
             # Only levels of forests alone are so many that held-out errors mislead.
             may_reserve = is_integer(self.cv) and is_word(self.stop_on, "held_out") and not derives
             if targets.n_targets and validation is None and may_reserve:
                 targets, validation = reserve_validation(X, targets, groups, seed)
+                folds = plan_folds(self.cv, X, targets, groups)
                 table = plan_table(
                     self, X, self._column_info(), columns, targets, groups, seed, derives
                 )
             plan = plan_deep_forest(
-                self, read, static, table, is_mixed, deadline, X, targets, validation, groups, seed
+                self,
+                read,
+                static,
+                table,
+                is_current,
+                deadline,
+                X,
+                targets,
+                validation,
+                groups,
+                folds,
+                seed,
             )
             needs = partial(plan.memory_needs, X, targets, self.client is not None)
             with RunSettings.of(self).start_engine(X, needs) as engine:
                 if checkpoint:
                     fingerprint = Fingerprint.of(self, self._schema.table, X, targets, plan)
                     engine = checkpoint.resume(engine, fingerprint, seed)
-                model = DeepForestModel.fit(engine, plan, X, targets, seed)
+                model, held_out = DeepForestModel.fit(engine, plan, X, targets, seed)
         self._set_fitted(model, engine.device, targets)
+        self._set_held_out(held_out, targets)
         self.scanner_ = scanner
 
     def _check_validation(
-        self, targets: Targets, X_val: Any, y_val: Any
+        self, targets: Targets, X_val: Any, y_val: Any, weights: Any
     ) -> tuple[Samples, Targets] | None:
-        if X_val is None and y_val is None:
+        if X_val is None and y_val is None and weights is None:
             return None
         if X_val is None or y_val is None:
-            raise ValueError("X_val and y_val must be given together.")
+            raise ValueError(
+                "X_val and y_val must be given together, and sample_weight_val needs both."
+            )
         X_val = check_new_samples(self, X_val, self._schema)
-        return X_val, check_validation_targets(y_val, len(X_val), targets)
+        checked = check_validation_targets(y_val, len(X_val), targets)
+        checked = with_weights(checked, weights, name="sample_weight_val")
+        return take(X_val, checked.nonzero_rows), checked.nonzero_weight
 
     def _make_scanner(self, X: Samples, targets: Targets) -> MultiGrainedScanner | None:
         """The unfitted scanner that the `scanner` argument stands for, if X is to be scanned."""

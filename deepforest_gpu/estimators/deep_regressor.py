@@ -46,6 +46,10 @@ class DeepForestRegressor(RegressorMixin, BaseDeepForest):
     ----------
     n_outputs_ : int
         The number of targets.
+    held_out_prediction_ : ndarray
+        Each training sample's prediction, from the models that never saw it. `save` leaves it out.
+    held_out_score_ : float
+        The R² of those; in time order, of the last test split's.
     n_levels_, level_scores_, diversity_, engines_, member_weights_, scanner_, device_,
     n_features_in_, feature_names_in_
         As in `DeepForestClassifier`. Squared errors are means over the targets.
@@ -63,11 +67,12 @@ class DeepForestRegressor(RegressorMixin, BaseDeepForest):
         groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
+        sample_weight_val: Any = None,
     ) -> Self:
         """As `DeepForestClassifier.fit`, with y of shape (n_samples,) or (n_samples, n_targets)."""
         with self._fitting(X, allow_nd=True, min_samples=2) as X:
             targets = clip_outliers(with_weights(check_targets(y, len(X)), sample_weight))
-            self._fit(X, targets, groups, X_val, y_val)
+            self._fit(X, targets, groups, X_val, y_val, sample_weight_val)
         return self
 
     def staged_predict(self, X: Any) -> Iterator[Array]:

@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from ..data import Samples, Targets
+from ..data.copies import find_copies
 from ..inspection.treelite import to_treelite
 from ..models.forest import ForestModel, OutOfBag, forest_needs
 from ..params.forest import ForestParams, check_forest, check_oob_score
@@ -37,9 +38,11 @@ class BaseForest(Estimator, ForestParams):
         spec = replace(spec, out_of_bag=check_oob_score(oob_score, spec, n_samples))
         check_limit(X.shape[1], limits.MAX_FEATURES, "features")
         seed = root_seed(self.random_state)
+        holds_out = spec.out_of_bag or (targets.n_targets and not targets.is_multilabel)
+        originals = find_copies(X, targets) if holds_out else None
         needs = partial(forest_needs, spec, X, targets)
         with RunSettings.of(self).start_engine(X, needs) as engine:
-            model, out_of_bag = ForestModel.fit(engine, spec, X, targets, seed)
+            model, out_of_bag = ForestModel.fit(engine, spec, X, targets, originals, seed)
         self._set_fitted(model, engine.device, targets)
         return out_of_bag
 
@@ -50,7 +53,7 @@ class BaseForest(Estimator, ForestParams):
 
     def _to_treelite(self) -> Any:
         check_is_fitted(self)
-        forest, decoder = self._model.forest, self._model.decoder
+        forest, decoder = self._model.forest, self._model.decoder or self._model.multilabel
         if (forest.meta.split, forest.meta.combine) != ("axis", "mean"):
             raise ValueError("Treelite can hold only forests with split='axis' and combine='mean'.")
         if self._schema.needs_table:

@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.metrics import accuracy_score
 
 from ..engines import CpuEngine
-from ..inputs import check_labels, with_weights
-from ..models.decoding import decode_labels, decode_probabilities
+from ..inputs import check_classes, with_weights
 from .base import public
 from .forest import BaseForest
 from .mixins import ClassifierMixin
@@ -98,16 +97,17 @@ class ForestClassifier(ClassifierMixin, BaseForest):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grows the trees on X, of shape (n_samples, n_features).
 
+        y is a label for each sample, or a 0/1 matrix with a column for each of several labels.
         A sample's weight sets how often a tree draws it.
         """
         with self._fitting(X, allow_nd=False, min_samples=1) as X:
-            targets = with_weights(check_labels(y, len(X)), sample_weight, self.class_weight)
+            targets = with_weights(check_classes(y, len(X)), sample_weight, self.class_weight)
             if out_of_bag := self._fit(X, targets, self.oob_score):
                 rows, output = out_of_bag
-                host = CpuEngine(1)
-                self.oob_decision_function_ = np.full((len(X), targets.n_classes), np.nan)
-                self.oob_decision_function_[rows] = decode_probabilities(host, output, output)
-                predicted = decode_labels(self.classes_, host, output, output)
+                host, decodes = CpuEngine(1), self._decodes()
+                self.oob_decision_function_ = np.full((len(X), len(self.classes_)), np.nan)
+                self.oob_decision_function_[rows] = decodes.probabilities(host, output, output)
+                predicted = decodes.labels(host, output, output)
                 metric = self.oob_score if callable(self.oob_score) else accuracy_score
                 self.oob_score_ = metric(targets.y[rows], predicted)
         return self

@@ -53,7 +53,7 @@ class JointForest(ProbabilityMixin, QuantileMixin, BaseForest):
 
     def predict(self, X: Any, return_std: bool = False) -> tuple[Array, ...]:
         """Labels and targets; with `return_std`, also the deviations of the targets' errors."""
-        return self._predict(X, self._label_call(), self._target_call(return_std))
+        return self._predict_targets(X, return_std, self._label_call())
 
     def score(self, X: Any, labels: Any, targets: Any, sample_weight: Any = None) -> float:
         """The mean of the labels' accuracy and the targets' R²."""

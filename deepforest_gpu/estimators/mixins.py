@@ -10,14 +10,13 @@ from sklearn import base
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
+from ..data import Targets
+from ..engines import CpuEngine
 from ..inputs import host_values
 from ..models import TargetDecoder
-from ..models.decoding import (
-    decode_labels,
-    decode_log_probabilities,
-    decode_probabilities,
-    predict_and_decode,
-)
+from ..models.decoding import Decode, LabelDecodes, label_decodes, predict_and_decode
+from ..models.held_out import HeldOutOutput
+from ..models.target_decoder import DISTRIBUTION_BYTES, QUANTILE_BYTES
 from ..runtime import Predict
 from ..utils import Array
 
@@ -30,22 +29,24 @@ class ProbabilityMixin:
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, (n_samples, n_classes), in the order of `classes_`.
 
-        Input on a GPU gives a CuPy array, and Dask input a lazy Dask array.
+        With several labels a sample, it is each label's. Input on a GPU gives a CuPy array, and
+        Dask input a lazy Dask array.
         """
-        check_is_fitted(self)
-        call = partial(predict_and_decode, self._model.class_output, [decode_probabilities])
-        return self._predict(X, call)[0]
+        return self._predict(X, self._class_call(self._decodes().probabilities))[0]
 
     def predict_log_proba(self, X: Any) -> Array:
         """The natural logarithm of `predict_proba`."""
+        return self._predict(X, self._class_call(self._decodes().log_probabilities))[0]
+
+    def _decodes(self) -> LabelDecodes:
         check_is_fitted(self)
-        call = partial(predict_and_decode, self._model.class_output, [decode_log_probabilities])
-        return self._predict(X, call)[0]
+        return label_decodes(self.classes_, self._model.multilabel)
+
+    def _class_call(self, decode: Decode) -> Predict:
+        return partial(predict_and_decode, self._model.class_output, [decode])
 
     def _label_call(self) -> Predict:
-        check_is_fitted(self)
-        decode = partial(decode_labels, self.classes_)
-        return partial(predict_and_decode, self._model.class_output, [decode])
+        return self._class_call(self._decodes().labels)
 
 
 class QuantileMixin:
@@ -56,31 +57,42 @@ class QuantileMixin:
         """Values below which each target falls with the given probabilities.
 
         The shape is (n_samples, n_quantiles), or (n_samples, n_targets, n_quantiles) for several
-        targets. They are calibrated on held-out training samples.
+        targets. They are calibrated on held-out training samples, and never cross.
         """
-        levels: NDArray[Any] = np.atleast_1d(host_values(quantiles))
-        are_numbers = levels.dtype.kind in "iuf" and levels.ndim == 1 and levels.size
-        if not (are_numbers and ((levels >= 0) & (levels <= 1)).all()):
-            raise ValueError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
+        return self._quantiles(X, np.atleast_1d(_check_quantiles(quantiles)))
+
+    def _quantiles(self, X: Any, levels: NDArray[np.float64]) -> Array:
         decoder = self._decoder()
-        decode = partial(decoder.quantiles, levels.astype(np.float64))
-        call = partial(predict_and_decode, self._model.target_output, [decode])
-        return self._predict(X, call, extra_bytes=4 * 8 * len(levels) * decoder.task.width)[0]
+        call = partial(
+            predict_and_decode, self._model.predict, [partial(decoder.quantiles, levels)]
+        )
+        n_bytes = DISTRIBUTION_BYTES + levels.size * (QUANTILE_BYTES + 32 * decoder.task.width)
+        return self._predict(X, call, extra_bytes=n_bytes)[0]
 
     def _decoder(self) -> TargetDecoder:
         check_is_fitted(self)
         decoder: TargetDecoder = self._model.decoder
         return decoder
 
-    def _target_call(self, return_std: bool) -> Predict:
+    def _predict_targets(self, X: Any, return_std: bool, *first: Predict) -> tuple[Array, ...]:
+        """What the `first` calls give, the means, and any deviations."""
         decoder = self._decoder()
-        decodes = [decoder.means, decoder.deviations] if return_std else [decoder.means]
-        return partial(predict_and_decode, self._model.target_output, decodes)
+        decodes = [decoder.predicted_means, decoder.deviations][: 1 + bool(return_std)]
+        call = partial(predict_and_decode, self._model.predict, decodes)
+        return self._predict(X, *first, call, extra_bytes=DISTRIBUTION_BYTES * bool(return_std))
+
+
+def _check_quantiles(quantiles: Any) -> NDArray[np.float64]:
+    levels = np.asarray(host_values(quantiles))
+    are_numbers = levels.dtype.kind in "iuf" and levels.ndim <= 1 and levels.size
+    if not (are_numbers and ((levels >= 0) & (levels <= 1)).all()):
+        raise ValueError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
+    return levels.astype(np.float64)
 
 
 class ClassifierMixin(ProbabilityMixin, base.ClassifierMixin):
     def predict(self, X: Any) -> Array:
-        """The most probable label of each sample, (n_samples,).
+        """Each sample's most probable label, (n_samples,); or for several labels, a 0/1 matrix.
 
         Input on a GPU gives a CuPy array, if the labels are numbers. Dask input gives a lazy one.
         """
@@ -91,12 +103,30 @@ class ClassifierMixin(ProbabilityMixin, base.ClassifierMixin):
         predicted, weights = host_values(self.predict(X)), host_values(sample_weight)
         return float(accuracy_score(host_values(y), predicted, sample_weight=weights))
 
+    def _set_held_out(self, held_out: HeldOutOutput, targets: Targets) -> None:
+        (output, judged), decodes = held_out, self._decodes()
+        self.held_out_proba_ = decodes.probabilities(CpuEngine(1), output, output)
+        is_right = decodes.labels(CpuEngine(1), output, output) == targets.y
+        scores = is_right.reshape(len(output), -1).all(axis=1)[judged]
+        self.held_out_score_ = float(np.average(scores, weights=targets.relative_weights[judged]))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
 
 class ScoredRegressorMixin(base.RegressorMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets."""
         predicted, weights = host_values(self.predict(X)), host_values(sample_weight)
         return float(r2_score(host_values(y), predicted, sample_weight=weights))
+
+    def _set_held_out(self, held_out: HeldOutOutput, targets: Targets) -> None:
+        (output, judged), task, host = held_out, self._model.encoder.task, CpuEngine(1)
+        values = task.vectors(host, output)[:, 0]
+        self.held_out_prediction_ = values if task.width > 1 else values[:, 0]
+        self.held_out_score_ = task.metric(host, targets[judged])([output[judged]])[0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -105,11 +135,16 @@ class ScoredRegressorMixin(base.RegressorMixin):
 
 
 class RegressorMixin(QuantileMixin, ScoredRegressorMixin):
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(self, X: Any, return_std: bool = False, *, quantiles: Any = None) -> Any:
         """The expected targets; with `return_std`, also the standard deviations of their errors.
 
-        The shape is (n_samples,), or (n_samples, n_targets) for several targets. Input on a GPU
-        gives CuPy arrays, and Dask input lazy Dask arrays.
+        The shape is (n_samples,), or (n_samples, n_targets) for several targets. With `quantiles`
+        it gives those instead, as `predict_quantiles` does; a lone number adds no axis. Input on a
+        GPU gives CuPy arrays, and Dask input lazy Dask arrays.
         """
-        results = self._predict(X, self._target_call(return_std))
+        if quantiles is not None and return_std:
+            raise ValueError("predict gives either quantiles or return_std, not both.")
+        if quantiles is not None:
+            return self._quantiles(X, _check_quantiles(quantiles))
+        results = self._predict_targets(X, return_std)
         return results if return_std else results[0]

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..inputs import InputSchema, check_labels, check_targets, host_values, with_weights
 from ..models.scanner import ScannerModel
-from ..params.cv import check_groups
+from ..params.groups import check_groups
 from ..params.scanner import ScannerParams, plan_scanner, read_input
 from ..runtime import RunSettings
 from ..scanning import SampleLayout
@@ -142,7 +142,7 @@ class MultiGrainedScanner(
             read = read_input(self, X, targets, self._schema.free_axes, may_count=False)
             self._set_free_axes(read.free_axes)
             plan = plan_scanner(
-                read, X, targets, fit_task(targets, seed), check_groups(groups, len(X))
+                read, X, targets, fit_task(targets, seed), check_groups(groups, X, targets)
             )
             trained = targets.nonzero_weight
             n_others = len(X) if len(trained) < len(X) else 0
@@ -157,7 +157,7 @@ class MultiGrainedScanner(
         if task != "auto" or y is None:
             return task == "regression"
         kind = type_of_target(host_values(y), input_name="y")
-        return kind in ("continuous", "continuous-multioutput", "multiclass-multioutput")
+        return kind not in ("binary", "multiclass", "unknown")
 
     def _describe_model(self) -> None:
         model = self._model

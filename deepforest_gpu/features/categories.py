@@ -60,10 +60,11 @@ class CategoryTable:
 
     @classmethod
     def fit(
-        cls, columns: list[int], keys: Indices, responses: Responses
+        cls, columns: list[int], keys: Indices, responses: Responses, is_counted: NDArray[np.bool_]
     ) -> tuple[Self, NDArray[Any]]:
         """Also returns the training rows' values. A row's count is of the others of its level."""
-        distinct, levels, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        distinct, levels = np.unique(keys, return_inverse=True)
+        counts = np.bincount(levels[is_counted], minlength=len(distinct)).clip(1)
         means, held_out = responses.means(levels, len(distinct))
         if len(distinct) >= defaults.MIN_COUNTED_LEVELS:
             means = np.column_stack([means, np.sqrt(counts)])

@@ -41,13 +41,17 @@ class TableFeatures:
         categorical: list[int],
         dates: list[int],
         targets: Targets,
-        groups: Any,
+        groups: NDArray[np.intp] | None,
+        are_originals: NDArray[np.bool_],
         seed: Seed,
     ) -> tuple[Self, Samples]:
-        """Also returns the new table of X, in which no row's value comes from its own target."""
+        """Also returns the new table of X, in which no row's value comes from its own target.
+
+        Counts leave out copies: where one class is repeated, they would give it away.
+        """
         values = _host_columns(X, [*categorical, *dates])
         kept = []
-        for levels in (Levels.fit(column, values[column]) for column in categorical):
+        for levels in (Levels.fit(column, values[column][are_originals]) for column in categorical):
             if levels.names_rows:
                 warnings.warn(
                     f"Column {names[levels.column]} differs in every row, so it is left out.",
@@ -66,7 +70,8 @@ class TableFeatures:
         ]
         sets = singles + choose_pairs(indices, responses)
         fitted = [
-            CategoryTable.fit(columns, joint_keys(indices, columns), responses) for columns in sets
+            CategoryTable.fit(columns, joint_keys(indices, columns), responses, are_originals)
+            for columns in sets
         ]
         parts = [[column, part] for column in dates for part in range(len(DATE_PARTS))]
         parts = [
@@ -173,7 +178,7 @@ def _join(plain: NDArray[np.intp], X: Array, derived: NDArray[np.float32]) -> Ar
     return arrays.concatenate([X[:, arrays.asarray(plain)], arrays.asarray(derived)], axis=1)
 
 
-def _responses(targets: Targets, groups: Any, seed: Seed) -> Responses:
+def _responses(targets: Targets, groups: NDArray[np.intp] | None, seed: Seed) -> Responses:
     """The folds are drawn without the labels, and keep each group whole."""
     if targets.labels is None:
         values = targets.fixed_values[:, : defaults.MAX_RESPONSES] / targets.quantizer.deviation
@@ -181,9 +186,7 @@ def _responses(targets: Targets, groups: Any, seed: Seed) -> Responses:
         labels = to_host(targets.labels)
         commonest = np.argsort(-np.bincount(labels), kind="stable")[: defaults.MAX_RESPONSES]
         values = 1.0 * (labels[:, None] == (np.sort(commonest) if targets.n_classes > 2 else [1]))
-    numbers = (
-        np.arange(len(targets)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    )
+    numbers = np.arange(len(targets)) if groups is None else groups
     folds = seed.permutation(int(numbers.max()) + 1)[numbers] % defaults.STATISTIC_FOLDS
     return Responses(values, targets.relative_weights, folds)
 

@@ -4,4 +4,4 @@ from .dask import LazyInput
 from .dataframe import TableEncoder
 from .gpu import host_values
 from .samples import InputSchema, check_new_samples, check_training_samples
-from .targets import check_labels, check_targets, with_weights
+from .targets import check_classes, check_labels, check_targets, with_weights

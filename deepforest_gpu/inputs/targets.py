@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -42,6 +43,23 @@ def check_labels(y: Any, n_samples: int) -> Targets:
         check_classification_targets(classes.repeat(3))
     check_limit(len(classes), MAX_CLASSES, "classes")
     return Targets(classes, labels)
+
+
+def check_classes(y: Any, n_samples: int) -> Targets:
+    """A label for each sample; or several, as a matrix of 0 and 1 with a column for each."""
+    y = computed_values(_required(y))
+    y = y.toarray() if sparse.issparse(y) and y.shape[1] > 1 else y
+    shape = y.shape if hasattr(y, "shape") else np.shape(y)
+    if len(shape) != 2 or shape[1] < 2:
+        return check_labels(y, n_samples)
+    matrix = check_array(host_values(y), dtype=None, input_name="y")
+    if not (is_binary := (matrix == 0) | (matrix == 1)).all():
+        raise ValueError(
+            f"y has {shape[1]} columns, so each must be a label and hold only 0 and 1, but it holds"
+            f" {matrix[~is_binary].tolist()[0]!r}. For several targets of many classes, use"
+            " scikit-learn's MultiOutputClassifier."
+        )
+    return replace(check_targets(matrix, n_samples), is_multilabel=True)
 
 
 def check_targets(y: Any, n_samples: int, name: str = "y") -> Targets:
@@ -90,7 +108,10 @@ def clip_outliers(targets: Targets) -> Targets:
 def check_validation_targets(y: Any, n_samples: int, training: Targets) -> Targets:
     """Labels keep their indices from training, and new ones come after those."""
     if training.classes is None:
-        targets = check_targets(y, n_samples, "y_val")
+        if training.is_multilabel:
+            targets = check_classes(y, n_samples)
+        else:
+            targets = check_targets(y, n_samples, "y_val")
         if targets.n_targets != training.n_targets:
             raise ValueError(f"y_val has {targets.n_targets} targets, and y {training.n_targets}.")
         return targets
@@ -105,27 +126,43 @@ def check_validation_targets(y: Any, n_samples: int, training: Targets) -> Targe
     return Targets(classes, np.array(indices, np.uint16)[given.labels])
 
 
-def with_weights(targets: Targets, sample_weight: Any, class_weight: Any = None) -> Targets:
+def with_weights(
+    targets: Targets, sample_weight: Any, class_weight: Any = None, name: str = "sample_weight"
+) -> Targets:
     """The targets, with each sample's weight times its class's."""
     if sample_weight is None and class_weight is None:
         return targets
     weights = np.ones(len(targets))
     if sample_weight is not None:
         given: Any = host_values(sample_weight)
-        weights = _real_numbers(
-            weights * given if isinstance(given, int | float) else given, "sample_weight"
-        )
+        weights = _real_numbers(weights * given if isinstance(given, int | float) else given, name)
         if weights.shape != (len(targets),):
-            raise ValueError(f"sample_weight has shape {weights.shape}, not ({len(targets)},).")
+            raise ValueError(f"{name} has shape {weights.shape}, not ({len(targets)},).")
         if (weights < 0).any():
-            raise ValueError("Negative values in sample_weight are not allowed.")
-    if class_weight is not None:
+            raise ValueError(f"Negative values in {name} are not allowed.")
+    if class_weight is not None and targets.is_multilabel:
+        weights = weights * _multilabel_weights(class_weight, targets.y, weights)
+    elif class_weight is not None:
         labels = to_host(targets.labels)
         totals = np.bincount(labels, weights, targets.n_classes)
         weights = weights * _class_weights(class_weight, targets.classes, totals)[labels]
     if not weights.any():
         raise ValueError("Every sample has a weight of zero.")
     return replace(targets, weights=weights)
+
+
+def _multilabel_weights(setting: Any, y: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+    """The product of a sample's weights for each label, as in scikit-learn's forests."""
+    settings = [setting] * y.shape[1] if isinstance(setting, str) else setting
+    if not isinstance(settings, list | tuple) or len(settings) != y.shape[1]:
+        raise ValueError(
+            f"With several labels, class_weight must be 'balanced' or a list of {y.shape[1]} dicts,"
+            f" not {setting!r}."
+        )
+    product = np.ones(len(y))
+    for own, column in zip(settings, y.T, strict=True):
+        product *= _class_weights(own, np.arange(2), np.bincount(column, weights, 2))[column]
+    return product
 
 
 def _class_weights(setting: Any, classes: Any, totals: NDArray[Any]) -> NDArray[np.float64]:

@@ -73,6 +73,8 @@ class Fingerprint:
             if validation
             else [],
         }
+        if validation and plan.has_quantile_forests:  # format 1 has no digest of these
+            parts["validation data"].append(validation[1].weights)
         return cls(
             estimator, plan.encoder.task.name, {name: digest(part) for name, part in parts.items()}
         )

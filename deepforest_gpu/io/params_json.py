@@ -12,7 +12,7 @@ SPLITTERS = {
     name: getattr(model_selection, name)
     for name in (
         *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold"),
-        *("LeaveOneOut", "LeaveOneGroupOut"),
+        *("LeaveOneOut", "LeaveOneGroupOut", "TimeSeriesSplit"),
     )
 }
 UNSAVED = "client", "checkpoint"  # they would mean nothing, or harm, on another machine

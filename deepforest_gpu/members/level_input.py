@@ -52,7 +52,7 @@ class LevelInput:
     def __init__(self, engine: Engine, task: Task, layout: InputLayout, n_samples: int) -> None:
         self.engine, self.task, self.layout = engine, task, layout
         shape = n_samples, layout.n_features + layout.n_augmented
-        self._codes = engine.arrays.zeros(shape, np.uint8)
+        self.codes = engine.arrays.zeros(shape, np.uint8)
         self._values = None if layout.value_dtype is None else np.empty(shape, layout.value_dtype)
         self.counts: LeafCounts | None = None
         self.previous_outputs: Sequence[Array] = ()  # kept only if a member carries some
@@ -64,7 +64,7 @@ class LevelInput:
 
     def _read_columns(self, n_entries: int) -> None:
         self._columns = self.layout.columns(self.level, n_entries)
-        self.view = View.of_table(self._codes, self.engine.upload, self._columns)
+        self.view = View.of_table(self.codes, self.engine.upload, self._columns)
         # The place of `numbers` among the view's features.
         self.first_number = len(self._columns) - n_entries - self.layout.n_numbers
 
@@ -79,7 +79,7 @@ class LevelInput:
         """Fills in the last features from a table."""
         columns = slice(self.layout.n_features - len(bins.edges), self.layout.n_features)
         for rows, codes in bins.transform_blocks(self.engine, X):
-            self._codes[rows, columns] = codes
+            self.codes[rows, columns] = codes
             if self._values is not None:
                 self._values[rows, columns] = to_host(dense(X[rows])).reshape(codes.shape)
         first = 0
@@ -91,13 +91,13 @@ class LevelInput:
 
     def write_counts(self, rows: slice, columns: slice, codes: Array) -> None:
         """Fills in some rows and columns from leaf counts."""
-        self._codes[rows, columns] = codes
+        self.codes[rows, columns] = codes
         if self._values is not None:
             self._values[rows, columns] = count_values(to_host(codes))
 
     def write_output(self, rows: slice, columns: slice, output: Array) -> None:
         """Fills in some rows and columns from a forest's or a member's output."""
-        self.task.encode(self.engine, output, self._codes[rows, columns])
+        self.task.encode(self.engine, output, self.codes[rows, columns])
         if self._values is not None:
             vectors = to_host(self.task.vectors(self.engine, output))
             self._values[rows, columns] = vectors.reshape(len(output), -1)
@@ -112,7 +112,7 @@ class LevelInput:
         for index, output in enumerate(outputs):
             start = first + index * width
             self.write_output(slice(None), slice(start, start + width), output)
-        self.engine.columns_changed(self._codes, first)
+        self.engine.columns_changed(self.codes, first)
         self.previous_vote = vote
         self.level += 1
         self._read_columns(len(outputs) * width)

@@ -1,7 +1,7 @@
 """Boosted trees that are fitted alone, on a table."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from ..data import FoldPlan, Samples, Targets, TrainingSet
 from ..engines import Engine
 from ..members import BoostedMember, BoostedMemberSpec, LevelShape
+from ..tasks import Regression
 from ..utils import Array, Deadline, MemoryNeed, Seed, State, require
 from ..utils.arrays import to_input_device
 from .encoder import EncoderPlan, FeatureEncoder
+from .held_out import HeldOutOutput
+from .multilabel import MultilabelDecoder
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,15 @@ class BoostingPlan:
 class BoostingModel:
     encoder: FeatureEncoder
     member: BoostedMember
+    multilabel: MultilabelDecoder | None = None
     decoder = None  # it has no calibrated uncertainty
 
     @classmethod
     def fit(
         cls, engine: Engine, plan: BoostingPlan, X: Samples, all_targets: Targets, seed: Seed
-    ) -> Self:
-        targets = all_targets.nonzero_weight
+    ) -> tuple[Self, HeldOutOutput | None]:
+        """There are held-out outputs only if there are folds."""
+        task, targets = plan.encoder.task, all_targets.nonzero_weight
         encoder, inputs = FeatureEncoder.fit(engine, plan.encoder, X, all_targets, seed)
         inputs.deadline = plan.deadline
         if plan.folds.n_folds > 1:
@@ -51,11 +56,23 @@ class BoostingModel:
         else:
             training = TrainingSet.build(targets, None, engine.upload)
         with engine.progress.stage("Boosting"):
-            return cls(encoder, plan.member.fit(inputs, training, seed.child("trees")))
+            model = cls(encoder, plan.member.fit(inputs, training, seed.child("trees")))
+        output = None if training.folds is None else model.member.predict(inputs, training.folds)[0]
+        del inputs, training
+        if isinstance(task, Regression) and targets.is_multilabel:
+            judged, decoder = plan.folds.judged, MultilabelDecoder(task)
+            if output is not None:
+                decoder = MultilabelDecoder.fit(task, output[judged], targets[judged])
+            model = replace(model, multilabel=decoder)
+        if output is None:
+            return model, None
+        return model, HeldOutOutput.of(
+            engine, output, model.class_output, X, all_targets, plan.folds
+        )
 
     @property
     def n_classes(self) -> int:
-        return self.encoder.task.sizes[0]
+        return self.encoder.task.width if self.multilabel else self.encoder.task.sizes[0]
 
     def sample_bytes(self, n_values: int) -> int:
         """The working memory to predict one sample of so many values."""
@@ -73,11 +90,16 @@ class BoostingModel:
         return self.encoder.importances(self.member.feature_gains(n_threads), n_threads)
 
     def to_state(self) -> State:
-        return self.encoder.to_state() | {"boosted": self.member.to_state()}
+        return self.encoder.to_state() | {
+            "boosted": self.member.to_state(),
+            "multilabel": self.multilabel and self.multilabel.to_state(),
+        }
 
     @classmethod
     def from_state(cls, state: State, sample_shape: tuple[int, ...]) -> Self:
         encoder = FeatureEncoder.from_state(state, sample_shape)
         require(encoder.scanner is None, "parts")
         shape = LevelShape.of(encoder.layout, encoder.task, 0, 0)
-        return cls(encoder, BoostedMember.from_state(state["boosted"], shape))
+        multilabel = MultilabelDecoder.from_state(state["multilabel"])
+        require(not multilabel or multilabel.task.sizes == encoder.task.sizes, "calibrations")
+        return cls(encoder, BoostedMember.from_state(state["boosted"], shape), multilabel)

@@ -15,9 +15,12 @@ from ..inspection.importances import of_cascade
 from ..tasks import Regression
 from ..utils import Array, Seed, State, require, take
 from ..utils.arrays import to_input_device
-from .decoding import Decode, TargetDecoder
+from .decoding import Decode
 from .encoder import FeatureEncoder
+from .held_out import HeldOutOutput
+from .multilabel import MultilabelDecoder
 from .plan import DeepForestPlan
+from .target_decoder import Predicted, TargetDecoder
 
 
 @dataclass(frozen=True)
@@ -25,38 +28,72 @@ class DeepForestModel:
     encoder: FeatureEncoder
     cascade: Cascade
     decoder: TargetDecoder | None = None  # in regression
+    multilabel: MultilabelDecoder | None = None
 
     @classmethod
     def fit(
         cls, engine: Engine, plan: DeepForestPlan, X: Samples, all_targets: Targets, seed: Seed
-    ) -> Self:
+    ) -> tuple[Self, HeldOutOutput]:
         """Samples of weight zero are left out."""
         targets, task = all_targets.nonzero_weight, plan.encoder.task
+        rows = np.arange(len(X))[all_targets.nonzero_rows]
         encoder, inputs = FeatureEncoder.fit(engine, plan.encoder, X, all_targets, seed)
         inputs.deadline = plan.stopping.deadline
-        scorer = LevelScorer(plan.scorer)
+        scorer = LevelScorer(plan.scorer, None, plan.folds.judged)
         if scored := plan.validation or (
-            plan.scores_training and (take(X, all_targets.nonzero_rows), targets)
+            plan.scores_training
+            and (
+                take(X, rows[plan.folds.judged])
+                if plan.folds.first_judged
+                else take(X, all_targets.nonzero_rows),
+                targets[plan.folds.judged],
+            )
         ):
             metric = task.metric(engine, scored[1])
-            scorer = LevelScorer(plan.scorer, (encoder.transform(engine, scored[0]), metric))
+            scorer = replace(scorer, validation=(encoder.transform(engine, scored[0]), metric))
         training = plan.folds.training_set(targets, seed.child("folds"), engine.upload)
         cascade, held_out = Cascade.fit(
             plan.config, plan.stopping, scorer, inputs, training, seed.child("levels")
         )
-        del inputs, scorer
+        predicted = Predicted(held_out, inputs.codes)
+        del inputs, scorer, training
         model = cls(encoder, cascade)
-        if not isinstance(task, Regression):
-            return model
-        decoder = TargetDecoder.fit(task, held_out, targets)
+        if isinstance(task, Regression):
+            model = model._calibrated(engine, task, plan, predicted, targets, seed)
+        del predicted
+        return model, HeldOutOutput.of(
+            engine, held_out, model.class_output, X, all_targets, plan.folds
+        )
+
+    def _calibrated(
+        self,
+        engine: Engine,
+        task: Regression,
+        plan: DeepForestPlan,
+        held_out: Predicted,
+        targets: Targets,
+        seed: Seed,
+    ) -> Self:
+        judged = plan.folds.judged
+        held_out = Predicted(*(take(part, judged) for part in held_out))
+        if targets.is_multilabel:
+            return replace(
+                self, multilabel=MultilabelDecoder.fit(task, held_out.output, targets[judged])
+            )
+        if plan.has_quantile_forests:
+            samples = np.arange(len(targets))[judged], plan.folds.group_numbers
+            n_features, seed = self.encoder.layout.n_features, seed.child("quantiles")
+            decoder = TargetDecoder.fit(engine, task, held_out, n_features, targets, *samples, seed)
+        else:
+            decoder = TargetDecoder.fit_format_1(task, held_out, targets)
         if plan.validation and len(plan.validation[1]) >= defaults.MIN_RESERVED:
             X_val, targets_val = plan.validation
-            decoder = decoder.rescaled(model.target_output(engine, X_val), targets_val)
-        return replace(model, decoder=decoder)
+            decoder = decoder.recalibrated(engine, self.predict(engine, X_val), targets_val)
+        return replace(self, decoder=decoder)
 
     @property
     def n_classes(self) -> int:
-        return self.encoder.task.sizes[0]
+        return self.encoder.task.width if self.multilabel else self.encoder.task.sizes[0]
 
     def sample_bytes(self, n_values: int) -> int:
         """The working memory to predict one sample of so many values."""
@@ -69,6 +106,10 @@ class DeepForestModel:
         return self.cascade.predict(self.encoder.transform(engine, X)).vote
 
     target_output = class_output
+
+    def predict(self, engine: Engine, X: Samples) -> Predicted:
+        inputs = self.encoder.transform(engine, X)
+        return Predicted(self.cascade.predict(inputs).vote, inputs.codes)
 
     def staged_predict(self, decode: Decode, engine: Engine, X: Samples) -> tuple[Array, ...]:
         stages = self.cascade.staged_predict(self.encoder.transform(engine, X))
@@ -85,14 +126,16 @@ class DeepForestModel:
         return self.encoder.importances(features, n_threads)
 
     def to_state(self) -> State:
-        decoder = self.decoder and self.decoder.to_state()
-        return self.encoder.to_state() | {"cascade": self.cascade.to_state(), "decoder": decoder}
+        decoders = {"decoder": self.decoder, "multilabel": self.multilabel}
+        state = {key: decoder and decoder.to_state() for key, decoder in decoders.items()}
+        return self.encoder.to_state() | {"cascade": self.cascade.to_state()} | state
 
     @classmethod
     def from_state(cls, state: State, sample_shape: tuple[int, ...]) -> Self:
         encoder = FeatureEncoder.from_state(state, sample_shape)
-        decoder = None if state["decoder"] is None else TargetDecoder.from_state(state["decoder"])
-        require((decoder.task.width if decoder else 0) == encoder.task.sizes[1], "calibrations")
-        return cls(
-            encoder, Cascade.from_state(state["cascade"], encoder.layout, encoder.task), decoder
-        )
+        decoder = TargetDecoder.from_state(state["decoder"], encoder.layout.n_features)
+        multilabel = MultilabelDecoder.from_state(state.get("multilabel"))
+        widths = [one.task.width for one in (decoder, multilabel) if one]
+        require((widths or [0]) == [encoder.task.sizes[1]], "calibrations")
+        cascade = Cascade.from_state(state["cascade"], encoder.layout, encoder.task)
+        return cls(encoder, cascade, decoder, multilabel)

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from .. import defaults
 from ..data import Bins, FoldPlan, Samples, Targets, TrainingSet, View
 from ..data.binning import binning_needs
-from ..data.training_set import stratified_folds
 from ..engines import Engine, tree_need
 from ..engines.base import Evaluation
 from ..inspection.importances import normalized
+from ..quantiles import quantile_forest_bytes
 from ..tasks import Regression
 from ..tasks.regression import output_of_moments
 from ..trees import Forest, ForestSpec, GrowRequest, TreeSize
@@ -24,7 +24,8 @@ from ..trees.inner_nodes import feature_gains
 from ..trees.packing import pack_forest, unpack_forest
 from ..utils import Array, MemoryNeed, Seed, State, limits, read, require, take, to_host
 from ..utils.arrays import to_input_device
-from .decoding import TargetDecoder
+from .multilabel import MultilabelDecoder
+from .target_decoder import Predicted, TargetDecoder
 
 logger = logging.getLogger(__name__)
 
@@ -39,12 +40,22 @@ class ForestModel:
     bins: Bins
     forest: Forest
     decoder: TargetDecoder | None  # if it has continuous targets
+    multilabel: MultilabelDecoder | None = None
 
     @classmethod
     def fit(
-        cls, engine: Engine, spec: ForestSpec, X: Samples, all_targets: Targets, seed: Seed
+        cls,
+        engine: Engine,
+        spec: ForestSpec,
+        X: Samples,
+        all_targets: Targets,
+        originals: NDArray[np.intp] | None,
+        seed: Seed,
     ) -> tuple[Self, OutOfBag | None]:
-        """Samples of weight zero are left out. Out-of-bag outputs come only if `spec` asks."""
+        """Samples of weight zero are left out. Out-of-bag outputs come only if `spec` asks.
+
+        `originals` is each sample's first equal, if there are copies.
+        """
         targets = all_targets.nonzero_weight
         staged = engine.stage(take(X, all_targets.nonzero_rows))
         bins = Bins.of_table(engine, staged, seed.child("bins"))
@@ -55,22 +66,36 @@ class ForestModel:
         with engine.progress.stage("Growing"):
             forest = next(engine.grow([request]))
         logger.info("Trained on %s by %s", engine.device, forest.trained_by)
-        decoder = _calibrate(engine, view, targets, spec, seed) if targets.n_targets else None
-        model = cls(bins, forest, decoder)
+        model = cls(bins, forest, None)
+        if targets.is_multilabel:
+            model = replace(model, multilabel=MultilabelDecoder(Regression.fit(targets, seed)))
+        elif targets.n_targets:
+            groups = None if originals is None else originals[all_targets.nonzero_rows]
+            model = replace(model, decoder=_calibrate(engine, view, targets, groups, spec, seed))
         if not spec.out_of_bag:
             return model, None
-        return model, model._out_of_bag(engine, X, all_targets, engine.in_bag(request))
+        return model, model._out_of_bag(engine, X, all_targets, originals, engine.in_bag(request))
 
-    def _out_of_bag(self, engine: Engine, X: Samples, targets: Targets, drawn: Array) -> OutOfBag:
+    def _out_of_bag(
+        self,
+        engine: Engine,
+        X: Samples,
+        targets: Targets,
+        originals: NDArray[np.intp] | None,
+        drawn: Array,
+    ) -> OutOfBag:
         in_bag = np.zeros((len(X), drawn.shape[1]), np.uint32)
         in_bag[targets.nonzero_rows] = to_host(drawn)
+        if originals is not None:  # a tree that drew a copy has seen the sample
+            np.bitwise_or.at(in_bag, originals, in_bag.copy())
+            in_bag = in_bag[originals]
         left_out = np.bitwise_count(in_bag).sum(axis=1) < len(self.forest)
         if not left_out.any():
             raise ValueError("oob_score needs more trees or samples: every tree drew every sample.")
         if not left_out.all():
             warnings.warn(
-                "Some samples were drawn by every tree. Their out-of-bag values are NaN, and"
-                " oob_score_ leaves them out. Raise n_estimators.",
+                "Some samples, or copies of them, were drawn by every tree. Their out-of-bag values"
+                " are NaN, and oob_score_ leaves them out. Raise n_estimators.",
                 stacklevel=2,
             )
         what: Evaluation = "sum_classes" if targets.n_classes else "sum_targets"
@@ -85,10 +110,19 @@ class ForestModel:
             return engine.evaluate(what, self.forest, view, None, in_bag)
 
     def class_output(self, engine: Engine, X: Samples) -> Array:
+        if self.multilabel:
+            return self.target_output(engine, X)
         return self._evaluate("sum_classes", engine, X)
 
     def target_output(self, engine: Engine, X: Samples) -> Array:
         return output_of_moments(self._evaluate("sum_targets", engine, X))
+
+    def predict(self, engine: Engine, X: Samples) -> Predicted:
+        view = View.of_table(self.bins.transform(engine, X), engine.upload)
+        with engine.progress.stage("Predicting"):
+            return Predicted(
+                output_of_moments(engine.evaluate("sum_targets", self.forest, view)), view.codes
+            )
 
     def apply(self, node_numbers: NDArray[Any], engine: Engine, X: Samples) -> Array:
         """Each sample's leaf in each tree, (n_samples, n_trees), as one of `node_numbers`."""
@@ -98,7 +132,7 @@ class ForestModel:
 
     @property
     def n_classes(self) -> int:
-        return self.forest.meta.n_classes
+        return self.forest.meta.n_targets if self.multilabel else self.forest.meta.n_classes
 
     def sample_bytes(self, n_values: int) -> int:
         """The working memory to predict one sample."""
@@ -110,20 +144,23 @@ class ForestModel:
 
     def to_state(self) -> State:
         return {
-            "n_classes": self.n_classes,
+            "n_classes": self.forest.meta.n_classes,
             "bins": self.bins.to_state(),
             "forest": pack_forest(self.forest),
             "decoder": self.decoder and self.decoder.to_state(),
+            "multilabel": self.multilabel and self.multilabel.to_state(),
         }
 
     @classmethod
     def from_state(cls, state: State, sample_shape: tuple[int, ...]) -> Self:
         (n_features,), n_classes = sample_shape, read(state, "n_classes", int)
-        decoder = None if state["decoder"] is None else TargetDecoder.from_state(state["decoder"])
-        require(int(decoder is None) <= n_classes <= limits.MAX_CLASSES, "classes")
-        n_targets = decoder.task.width if decoder else 0
+        decoder = TargetDecoder.from_state(state["decoder"], n_features)
+        multilabel = MultilabelDecoder.from_state(state.get("multilabel"))
+        n_targets = sum(one.task.width for one in (decoder, multilabel) if one)
+        require(int(not n_targets) <= n_classes <= limits.MAX_CLASSES, "classes")
+        require(not (multilabel and (decoder or n_classes)), "classes")
         forest = unpack_forest(state["forest"], n_features, n_classes, n_targets)
-        return cls(Bins.from_state(state["bins"], n_features), forest, decoder)
+        return cls(Bins.from_state(state["bins"], n_features), forest, decoder, multilabel)
 
 
 def forest_needs(
@@ -137,10 +174,11 @@ def forest_needs(
     yield from binning_needs(X, n_samples, n_features)
     yield from FoldPlan(1).memory_needs(targets)
     yield tree_need(engine, TreeSize.of(spec, targets, n_samples, n_features), "max_samples")
-    if targets.n_targets:
+    if targets.n_targets and not targets.is_multilabel:
         yield MemoryNeed(3 * 4 * n_samples, "the calibration's folds")
-        n_held_out = n_samples // defaults.CALIBRATION_FOLDS
+        n_held_out = n_samples * _calibration_folds(n_samples) // defaults.CALIBRATION_FOLDS
         n_bytes = n_held_out * (n_features + output_bytes + 2 * 8)  # with its row's number, twice
+        n_bytes += quantile_forest_bytes(engine, n_held_out, n_features)
         yield MemoryNeed(n_bytes, "the calibration", transient=True)
     if spec.out_of_bag:
         bit_bytes = 3 * 4 * math.ceil(spec.n_trees / 32)  # as drawn, for all of X, and uploaded
@@ -153,22 +191,35 @@ def _output_bytes(n_classes: int, n_targets: int) -> int:
     return 16 + 16 * n_classes + Regression.entry_bytes[1] * n_targets
 
 
+def _calibration_folds(n_samples: int) -> int:
+    wanted = math.ceil(defaults.CALIBRATION_SAMPLES * defaults.CALIBRATION_FOLDS / n_samples)
+    return min(wanted, defaults.CALIBRATION_FOLDS, n_samples)
+
+
 def _calibrate(
-    engine: Engine, view: View, targets: Targets, spec: ForestSpec, seed: Seed
+    engine: Engine,
+    view: View,
+    targets: Targets,
+    groups: NDArray[np.intp] | None,
+    spec: ForestSpec,
+    seed: Seed,
 ) -> TargetDecoder:
     """Measures the errors of a smaller forest on samples that it holds out, and then drops it."""
-    task = Regression.fit(targets, seed)
-    if len(targets) < 2:
-        return TargetDecoder.fit(task, np.zeros((1, 1, targets.n_targets, 2)), targets)
-    max_folds = defaults.CALIBRATION_FOLDS
-    folds = to_host(stratified_folds(targets.strata, max_folds, seed.child("folds")))
-    wanted = math.ceil(defaults.CALIBRATION_SAMPLES * max_folds / len(targets))
-    n_folds = min(wanted, max_folds, len(targets))
-    training = TrainingSet.build(targets, folds, engine.upload, n_folds)
-    spec = replace(spec, n_trees=n_folds * min(spec.n_trees, defaults.CALIBRATION_TREES))
-    with engine.progress.stage("Calibrating"):
-        forest = next(engine.grow([GrowRequest(view, training, spec, seed.child("calibration"))]))
-    rows = np.flatnonzero(folds < n_folds)
-    held_out = View.of_table(take(view.codes, rows), engine.upload)
-    output = task.evaluate(engine, forest, held_out, engine.upload(folds[rows]))
-    return TargetDecoder.fit(task, output, targets[rows])
+    task, rows = Regression.fit(targets, seed), np.arange(len(targets))
+    groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    held_out = Predicted(np.zeros((1, 1, targets.n_targets, 2)), view.codes)
+    if len(targets) > 1:
+        plan, n_folds = FoldPlan(defaults.CALIBRATION_FOLDS, groups), _calibration_folds(len(rows))
+        folds = to_host(plan.draw(targets, seed.child("folds"), engine.upload))
+        training = TrainingSet.build(targets, folds, engine.upload, n_folds)
+        spec = replace(spec, n_trees=n_folds * min(spec.n_trees, defaults.CALIBRATION_TREES))
+        with engine.progress.stage("Calibrating"):
+            request = GrowRequest(view, training, spec, seed.child("calibration"))
+            forest = next(engine.grow([request]))
+        rows = np.flatnonzero(folds < n_folds)
+        view = View.of_table(take(view.codes, rows), engine.upload)
+        output = task.evaluate(engine, forest, view, engine.upload(folds[rows]))
+        held_out = Predicted(output, view.codes)
+        del forest, request, training
+    seed = seed.child("quantiles")
+    return TargetDecoder.fit(engine, task, held_out, view.n_features, targets, rows, groups, seed)

@@ -10,6 +10,7 @@ from ..cascade import LevelConfig, StoppingRule
 from ..data import FoldPlan, Samples, Targets
 from ..engines import Engine
 from ..members import LevelShape
+from ..quantiles import quantile_forest_bytes
 from ..utils import MemoryNeed
 from .encoder import EncoderPlan
 
@@ -25,6 +26,7 @@ class DeepForestPlan:
     scorer: Callable[[NDArray[np.float64]], float] | None
     validation: tuple[Samples, Targets] | None
     scores_training: bool  # whether levels are scored on the training samples, as if they were new
+    has_quantile_forests: bool  # in regression; or else the calibration of format 1
 
     def memory_needs(
         self, X: Samples, all_targets: Targets, is_remote: bool, engine: Engine
@@ -48,3 +50,6 @@ class DeepForestPlan:
         shape = replace(LevelShape.of(layout, self.encoder.task, 0, 0), n_features=n_features)
         for member in (*self.config.members, *self.config.alternative):
             yield from member.memory_needs(engine, targets, shape, self.folds)
+        if targets.n_targets and not targets.is_multilabel and self.has_quantile_forests:
+            n_bytes = quantile_forest_bytes(engine, len(targets), layout.sample_bytes)
+            yield MemoryNeed(n_bytes, "the quantile forest", transient=True)

@@ -6,84 +6,102 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
-from sklearn.utils import check_consistent_length, column_or_1d
 
 from .. import defaults
 from ..data import FoldPlan, Samples, Targets
-from ..inputs import host_values
 from ..utils import Seed, take
 from ..utils.arrays import shape_only
 from ..utils.checks import check_integer, is_integer
+from .groups import Groups
 
 
-def check_groups(groups: Any, n_samples: int) -> NDArray[Any] | None:
-    if groups is None:
-        return None
-    checked: NDArray[Any] = column_or_1d(host_values(groups))
-    check_consistent_length(range(n_samples), checked)
-    try:
-        distinct = np.unique(checked)
-    except TypeError:
-        raise ValueError("groups mixes types, or has missing values.") from None
-    if (distinct != distinct).any():
-        raise ValueError("groups has missing values.")
-    if len(distinct) < 2:
-        raise ValueError("groups has only one group, so none can be held out.")
-    return checked
-
-
-def plan_folds(cv: Any, X: Samples, targets: Targets, groups: NDArray[Any] | None) -> FoldPlan:
+def plan_folds(cv: Any, X: Samples, targets: Targets, groups: Groups) -> FoldPlan:
     """Takes all samples, as a splitter expects, and plans for those that have weight."""
+    rows = np.arange(len(targets))[targets.nonzero_rows]
 
     def numbered(values: NDArray[Any], what: str) -> NDArray[np.intp]:
-        distinct, numbers = np.unique(values[targets.nonzero_rows], return_inverse=True)
+        distinct, numbers = np.unique(values[rows], return_inverse=True)
         if len(distinct) < 2:
             raise ValueError(f"Only one {what} has any weight, so none can be held out.")
         return numbers
 
-    if len(targets.nonzero_weight) < 2:
+    if len(rows) < 2:
         raise ValueError("Only one sample has any weight, so none can be held out.")
-    numbers = None if groups is None else numbered(groups, "group")
+    numbers = None if groups.together is None else numbered(groups.together, "group")
     if is_integer(cv):
         return FoldPlan(check_integer("cv", cv, 2), numbers)
-    folds = numbered(_splitter_folds(cv, X, targets.y, groups), "fold of cv")
-    n_folds = int(folds.max()) + 1
-    if numbers is not None and len(np.unique(numbers * n_folds + folds)) > numbers.max() + 1:
-        raise ValueError("cv puts a group in two folds. Use a count, or a splitter for groups.")
-    return FoldPlan(n_folds, numbers, folds.astype(np.uint32))
+    chosen, first_test = _splitter_folds(cv, X, targets.y, groups.given)
+    folds = numbered(chosen, "fold of cv")
+    if groups.given is not None:
+        given = numbered(groups.given, "group")
+        if len(np.unique(given * len(rows) + folds)) > given.max() + 1:
+            raise ValueError("cv puts a group in two folds. Use a count, or a splitter for groups.")
+    if first_test > rows[-1]:
+        raise ValueError("No sample in the last test split of cv has any weight.")
+    if numbers is not None and not first_test:  # copies follow their first into its fold
+        moved = folds[np.unique(numbers, return_index=True)[1]][numbers]
+        folds = np.unique(moved, return_inverse=True)[1] if np.ptp(moved) else folds
+    first_judged = int(np.searchsorted(rows, first_test))
+    return FoldPlan(int(folds.max()) + 1, numbers, folds.astype(np.uint32), first_judged)
 
 
-def _splitter_folds(cv: Any, X: Samples, y: NDArray[Any], groups: Any) -> NDArray[np.uint32]:
+def _splitter_folds(
+    cv: Any, X: Samples, y: NDArray[Any], groups: Any
+) -> tuple[NDArray[np.uint32], int]:
+    """Each sample's fold; and in time order the first sample of the last test split, or else 0."""
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         raise ValueError(f"cv must be an integer, a splitter or a list of splits, not {cv!r}.")
-    folds = np.zeros(len(y), np.uint32)
+    folds, rows = np.zeros(len(y), np.uint32), np.arange(len(y))
     times_tested = np.zeros(len(y), np.int64)
-    n_folds = 0
-    for train, test in check_cv(cv).split(shape_only(X), y, groups):
-        others = np.ones(len(y), bool)
-        others[test] = False
-        if others.all():
+    n_folds, trains_on_others, forward = 0, True, []
+    for split in check_cv(cv).split(shape_only(X), y, groups):
+        train, test = (
+            np.sort(rows[part]) if len(part) else rows[:0] for part in map(np.asarray, split)
+        )
+        if not len(test):
             continue
-        if not np.array_equal(np.sort(np.arange(len(y))[train]), np.flatnonzero(others)):
-            raise ValueError(
-                "Each split of cv must train on all the samples that it does not test."
-            )
+        trains_on_others &= np.array_equal(train, np.delete(rows, test))
+        if len(train) and train[-1] < test[0]:
+            forward.append((int(test[0]), int(train[-1]) + 1, len(train)))
         folds[test] = n_folds
-        times_tested[test] += 1
+        times_tested[np.unique(test)] += 1
         n_folds += 1
+    if n_folds and len(forward) == n_folds:
+        return _periods(forward, len(y))
+    if not trains_on_others:
+        raise ValueError(
+            "Each split of cv must train on all the samples that it does not test, or on earlier"
+            " ones alone, as TimeSeriesSplit does."
+        )
     if n_folds < 2 or (times_tested != 1).any():
         raise ValueError("The test folds of cv must be two or more, and hold each sample once.")
-    return folds
+    return folds, 0
+
+
+def _periods(splits: list[tuple[int, int, int]], n_samples: int) -> tuple[NDArray[np.uint32], int]:
+    """Each split is its first test sample, the end of its training samples, and their number.
+
+    A period ends where training samples do, so the model that holds out the last period has
+    learned from just the last split's.
+    """
+    first_tests, ends, counts = np.array(splits).T
+    if (counts != ends).any():
+        raise ValueError(
+            "In time order, each split of cv must train on all samples from the first, so it cannot"
+            " have a max_train_size. Pass fit only the samples to learn from."
+        )
+    periods = np.searchsorted(np.unique(ends), np.arange(n_samples), side="right")
+    return periods.astype(np.uint32), int(first_tests.max())
 
 
 def reserve_validation(
-    X: Samples, targets: Targets, groups: NDArray[Any] | None, seed: Seed
+    X: Samples, targets: Targets, groups: Groups, seed: Seed
 ) -> tuple[Targets, tuple[Samples, Targets] | None]:
     """Sets a few samples, or whole groups, aside: returns the targets with no weight on those,
     and those samples. If too few can be spared, none are.
     """
     rows = np.arange(len(targets))[targets.nonzero_rows]
-    numbers = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
+    numbers = np.arange(len(rows)) if (found := groups.numbers(targets)) is None else found
     sizes = np.bincount(numbers)
     order = seed.child("reserve").permutation(len(sizes))
     n_wanted = min(len(rows) * defaults.RESERVED_FRACTION, defaults.MAX_RESERVED)

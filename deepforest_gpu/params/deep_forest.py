@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..cascade import LevelConfig, StoppingRule
-from ..data import Partitioned, Samples, Targets
+from ..data import FoldPlan, Partitioned, Samples, Targets
 from ..members import InputLayout
 from ..models import DeepForestPlan
 from ..models.encoder import EncoderPlan, TablePlan
@@ -16,7 +16,7 @@ from ..models.scanner import ScannerPlan
 from ..tasks import Task, fit_task
 from ..utils import Deadline, Seed, check_limit, checks, limits
 from ..utils.checks import check_choice, check_columns, check_integer
-from .cv import plan_folds
+from .groups import Groups
 from .level import LevelParams, lists_kind, plan_level
 from .scanner import ScanInput, plan_scanner
 from .scoring import make_scorer
@@ -67,18 +67,20 @@ def plan_deep_forest(
     read: ScanInput | None,
     static: list[int],
     table: TablePlan | None,
-    is_mixed: bool,
+    is_current: bool,
     deadline: Deadline,
     X: Samples,
     targets: Targets,
     validation: tuple[Samples, Targets] | None,
-    groups: Any,
+    groups: Groups,
+    folds: FoldPlan,
     seed: Seed,
 ) -> DeepForestPlan:
     """Checks every argument against the data, and settles those left to "auto".
 
-    `is_mixed` is as in `plan_level`.
+    Without `is_current`, it keeps to the rules of a checkpoint of format 1.
     """
+    is_mixed = is_current and checks.is_word(model.forests, "auto")
     task = fit_task(targets, seed)
     stopping = StoppingRule(
         check_integer("max_levels", model.max_levels, 1),
@@ -86,7 +88,6 @@ def plan_deep_forest(
         checks.check_non_negative("tol", model.tol),
         deadline,
     )
-    folds = plan_folds(model.cv, X, targets, groups)
     scanner = plan_scanner(read, X, targets, task, groups) if read else None
     if (
         read
@@ -101,7 +102,7 @@ def plan_deep_forest(
         stopping = replace(stopping, max_levels=1)
     layout = _check_layout(model, scanner, table.n_features if table else 0, config, task, X)
     on_training = check_choice("stop_on", model.stop_on, ("held_out", "training")) == "training"
-    scored = validation[1] if validation else targets.nonzero_weight
+    scored = validation[1] if validation else targets.nonzero_weight[folds.judged]
     scorer = None if model.scoring is None else make_scorer(model.scoring, task, scored)
     return DeepForestPlan(
         EncoderPlan(task, layout, table, scanner, static),
@@ -111,6 +112,7 @@ def plan_deep_forest(
         scorer,
         validation,
         on_training,
+        is_current,
     )
 
 

@@ -106,10 +106,7 @@ def _mixed_level(
     linear = [LinearMemberSpec()] * (table.n_features <= defaults.MAX_LINEAR_FEATURES)
     # Boosting comes first, since it can stop at any moment for a time limit.
     members = _as_members(model, [*map(BoostedMemberSpec, boosters), *linear, *forests])
-    protected = None if targets.n_classes else len(members) - 1
-    pruning = Pruning(
-        defaults.min_share(n_outputs), defaults.REGROWN_SHARE, defaults.MAX_REGROWN, protected
-    )
+    pruning = Pruning(defaults.min_share(n_outputs), defaults.REGROWN_SHARE, defaults.MAX_REGROWN)
     return replace(config, members=members, pruning=pruning)
 
 

@@ -16,6 +16,7 @@ from ..utils import check_limit, checks, limits, take
 from ..utils.checks import check_integer, is_integer, is_list, is_word
 from ..utils.limits import MAX_FEATURES, MAX_ROWS
 from .cv import plan_folds
+from .groups import Groups
 from .layout import check_layout, common_layout
 from .members import check_members
 
@@ -95,7 +96,7 @@ def _leaves_vectors_alone(scanner: ScannerParams) -> bool:
 
 
 def plan_scanner(
-    read: ScanInput, X: Samples, targets: Targets, task: Task, groups: Any
+    read: ScanInput, X: Samples, targets: Targets, task: Task, groups: Groups
 ) -> ScannerPlan:
     """Checks every argument against the data, and settles those left to "auto"."""
     scanner, layout = read.scanner, read.common or read.layout
@@ -146,7 +147,7 @@ def _plan_vectors(
     X: Samples,
     targets: Targets,
     task: Task,
-    groups: Any,
+    groups: Groups,
 ) -> ScanPlan:
     grains = geometry.grains(layout, len(targets.nonzero_weight))
     folds = plan_folds(scanner.cv, X, targets, groups)

@@ -27,6 +27,16 @@ class _Probabilities(ClassifierMixin, BaseEstimator):
         return labels
 
 
+class _LabelProbabilities(_Probabilities):
+    """A multi-label classifier that is given its predictions of the 0/1 targets as X."""
+
+    def predict_proba(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
+        return X.clip(0, 1)
+
+    def predict(self, X: NDArray[np.float64]) -> NDArray[Any]:
+        return (X > 0.5).astype(np.int64)
+
+
 class _Predictions(RegressorMixin, BaseEstimator):
     """A regressor that is given its predictions as X."""
 
@@ -41,6 +51,9 @@ def make_scorer(scoring: Any, task: Task, targets: Targets) -> Callable[[NDArray
     if targets.classes is not None:
         estimator = _Probabilities()
         estimator.classes_ = targets.classes[: task.width]
+    elif targets.is_multilabel:
+        estimator = _LabelProbabilities()
+        estimator.classes_ = np.tile([0, 1], (task.width, 1))  # so that two are not taken as binary
     metric = getattr(scorer, "_score_func", scorer)
     weighs = targets.weights is not None and "sample_weight" in inspect.signature(metric).parameters
     options = {"sample_weight": targets.weights} if weighs else {}

@@ -11,6 +11,7 @@ from ..data.samples import take_columns
 from ..features import TableFeatures
 from ..models.encoder import TablePlan
 from ..utils import Seed, checks, take
+from .groups import Groups
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -43,7 +44,7 @@ def plan_table(
     info: ColumnInfo,
     columns: list[int] | None,
     targets: Targets,
-    groups: Any,
+    groups: Groups,
     seed: Seed,
     derives: bool,
 ) -> TablePlan | None:
@@ -81,7 +82,6 @@ def plan_table(
             [place for place, column in enumerate(own) if column in kind]
             for kind in (categories, dates)
         ]
-        groups = None if groups is None else groups[targets.nonzero_rows]
         names = list(map(label, own))
         features, table = TableFeatures.fit(
             table,
@@ -89,7 +89,8 @@ def plan_table(
             places[0],
             places[1],
             targets.nonzero_weight,
-            groups,
+            groups.numbers(targets),
+            groups.are_originals(targets),
             seed.child("categories"),
         )
         sources = [own[places[0]] for places in features.sources]

@@ -1,4 +1,7 @@
-"""Turns the spread of a model's leaves into the spread of its errors, as seen on held-out rows."""
+"""Turns the spread of a model's leaves into the spread of its errors, as seen on held-out rows.
+
+Models and checkpoints of format 1 have this in place of a quantile forest.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -43,7 +46,7 @@ class Calibration:
             floor,
             np.array([np.median(spreads[rows]) for rows in groups]),
             np.array([_deviation(ratios[rows], weights[rows]) for rows in groups]),
-            np.array([_quantiles(ratios[rows], weights[rows]) for rows in groups]),
+            np.array([weighted_quantiles(ratios[rows], weights[rows], LEVELS) for rows in groups]),
         )
 
     def rescaled(
@@ -111,8 +114,10 @@ def _deviation(errors: NDArray[Any], weights: NDArray[Any]) -> float:
     return float(np.sqrt(np.average(sizes[usual] ** 2, weights=weights[usual])))
 
 
-def _quantiles(errors: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.float64]:
+def weighted_quantiles(
+    errors: NDArray[Any], weights: NDArray[Any], levels: NDArray[Any]
+) -> NDArray[np.float64]:
     """n errors cut the line into n + 1 parts, and a new error is as likely to fall in each."""
     order = np.argsort(errors, kind="stable")
     middles = weights[order].cumsum() + (weights.mean() - weights[order]) / 2
-    return np.array(np.interp(LEVELS, middles / (weights.sum() + weights.mean()), errors[order]))
+    return np.array(np.interp(levels, middles / (weights.sum() + weights.mean()), errors[order]))

@@ -106,7 +106,7 @@ class Regression:
 
     def fit_vote(self, engine: Engine, targets: Targets, outputs: Sequence[Array]) -> Vote:
         fixed, join = targets.fixed_weights, engine.arrays.concatenate
-        truth = engine.upload(targets.fixed_values[:, None].astype(np.float64))
+        truth = engine.upload(np.rint(self.quantizer.to_units(targets.y_columns))[:, None])
         misses = join([output[..., 0] for output in outputs], axis=1) - truth
         weighted = (
             misses

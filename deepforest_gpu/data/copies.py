@@ -1,0 +1,94 @@
+"""Finds samples that are copies of others, such as those that oversampling makes.
+
+A model that has seen a copy predicts a held-out sample too well, so copies must share a fold.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..utils import Array, Seed, get_namespace, on_device_of, take, to_host
+from .samples import Samples, map_blocks
+from .targets import Targets
+
+SCREENED_VALUES = 8  # of a sample. Most differ in so few, and need not be read whole
+COMPARED_ROWS, COMPARED_VALUES = 1024, 128
+MIN_DISTINCT = 10  # samples, below which they cannot be shared among folds
+MAX_CHANCE = 0.05  # that a sample has an equal by accident
+MAX_CONFLICTS = 0.25  # the share of repeated samples that may come with different targets
+HASHED_VALUES = 2**16  # at a time, to stay within a cache
+
+
+def find_copies(X: Samples, targets: Targets) -> NDArray[np.intp] | None:
+    """The index of each sample's first equal, or None if none is a copy.
+
+    Samples without weight are left alone. In a table of few values, equal rows are observations
+    of their own, which new rows will repeat too, so they do not count as copies.
+    """
+    n_values, rows = math.prod(X.shape[1:]), np.arange(len(X))[targets.nonzero_rows]
+    hashes = _hashes(X, _spread(n_values, SCREENED_VALUES))
+    with on_device_of(hashes):
+        ordered = get_namespace(hashes).sort(take(hashes, targets.nonzero_rows))
+        if not (ordered[1:] == ordered[:-1]).any().item():
+            return None
+    hashes = hashes if n_values <= SCREENED_VALUES else _hashes(X, None)
+    _, firsts, numbers = np.unique(to_host(hashes)[rows], return_index=True, return_inverse=True)
+    repeated = np.flatnonzero(np.bincount(numbers) > 1)
+    if not len(repeated) or len(firsts) < MIN_DISTINCT:
+        return None
+    y = targets.y_columns if targets.labels is None else to_host(targets.labels)[:, None]
+    differs = (y[rows] != y[rows[firsts[numbers]]]).any(axis=1)
+    if len(np.unique(numbers[differs])) > MAX_CONFLICTS * len(repeated):
+        return None
+    if _chance(X, np.sort(rows[firsts]), np.sort(rows[firsts[repeated]])) > MAX_CHANCE:
+        return None
+    found = np.arange(len(X))
+    found[rows] = rows[firsts[numbers]]
+    return found
+
+
+def _spread(length: int, count: int) -> NDArray[np.intp]:
+    """At most `count` indices. The steps do not fall in time with the rows of an image."""
+    places = np.arange(1, count + 1) * 0.6180339887 % 1 * length
+    return np.arange(length) if length <= count else np.unique(places.astype(np.intp))
+
+
+def _values(places: NDArray[np.intp] | None, X: Array) -> Array:
+    flat = X.reshape(len(X), -1)
+    return flat if places is None else flat[:, get_namespace(X).asarray(places)]
+
+
+def _hashes(X: Samples, places: NDArray[np.intp] | None) -> Array:
+    """A uint64 for each sample, of its values at those places or of all, on X's device."""
+    n_read = math.prod(X.shape[1:]) if places is None else len(places)
+    work = partial(_hash_block, places, Seed(0).keys(n_read) | np.uint64(1))
+    max_rows = max(1, HASHED_VALUES // n_read) if isinstance(X, np.ndarray) else None
+    parts = list(map_blocks(X, work, max_rows=max_rows))
+    with on_device_of(parts[0]):
+        return get_namespace(parts[0]).concatenate(parts)
+
+
+def _hash_block(places: NDArray[np.intp] | None, keys: NDArray[np.uint64], X: Array) -> Array:
+    values = _values(places, X)
+    words = values.astype(values.dtype, order="C").view(f"u{values.itemsize}").astype(np.uint64)
+    if values.itemsize == 8:  # a round number has only its top bits, which a product would lose
+        words ^= words >> np.uint64(32)
+    words *= get_namespace(X).asarray(keys)
+    if values.itemsize > 1:
+        words ^= words >> np.uint64(29)
+    return words.sum(axis=1)
+
+
+def _chance(X: Samples, distinct: NDArray[np.intp], repeated: NDArray[np.intp]) -> float:
+    """How many equals a repeated sample would usually have, were its values drawn apart."""
+    some, others = (rows[_spread(len(rows), COMPARED_ROWS)] for rows in (repeated, distinct))
+    rows = np.union1d(some, others)
+    work = partial(_values, _spread(math.prod(X.shape[1:]), COMPARED_VALUES))
+    values = np.concatenate(list(map(to_host, map_blocks(take(X, rows), work))))
+    logarithms = np.zeros(len(rows))
+    for column in values.T:
+        _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+        logarithms += np.log((counts[places] - 1) / len(rows) + 1 / len(distinct))
+    return len(distinct) * math.exp(np.median(logarithms[np.isin(rows, some)]))

@@ -1,0 +1,40 @@
+"""A fitted model's outputs for its training samples, from the parts that never saw them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data import FoldPlan, Samples, Targets
+from ..engines import Engine
+from ..utils import Array, take, to_host
+from ..utils.arrays import slices
+
+
+class HeldOutOutput(NamedTuple):
+    output: NDArray[Any]  # of all samples, on the host
+    judged: NDArray[np.intp]  # those by which the model is judged
+
+    @classmethod
+    def of(
+        cls,
+        engine: Engine,
+        trained: Array,
+        output_of: Callable[[Engine, Samples], Array],
+        X: Samples,
+        targets: Targets,
+        folds: FoldPlan,
+    ) -> Self:
+        """`trained` is for the samples that have weight. The whole model predicts the others."""
+        rows = np.arange(len(X))[targets.nonzero_rows]
+        if len(rows) == len(X):
+            return cls(to_host(trained), rows[folds.judged])
+        output, others = (
+            np.empty((len(X), *trained.shape[1:]), trained.dtype),
+            np.delete(np.arange(len(X)), rows),
+        )
+        output[rows] = to_host(trained)
+        for part in slices(len(others), max(len(rows) // 4, 256)):  # within the fit's memory
+            output[others[part]] = to_host(output_of(engine, take(X, others[part])))
+        return cls(output, rows[folds.judged])

@@ -1,0 +1,191 @@
+"""Turns a regression model's output into means, deviations or quantiles, on X's device."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import defaults
+from ..data import Samples, Targets
+from ..engines import Engine
+from ..quantiles import Predictions, QuantileForest
+from ..tasks import Regression
+from ..tasks.calibration import Calibration
+from ..utils import Array, Seed, State, read, read_array, require, take, to_host
+from ..utils.arrays import to_input_device
+
+Floats = NDArray[np.float64]
+# The working memory for one sample's distribution, and for each of its quantiles.
+DISTRIBUTION_BYTES, QUANTILE_BYTES = 1536, 160
+
+
+class Predicted(NamedTuple):
+    """Both are on the engine's device."""
+
+    output: Array
+    codes: Array  # uint8 (n_samples, any width), which begin with the model's features
+
+    def by_target(self) -> Iterator[Predictions]:
+        means, variances = to_host(self.output)[:, 0].T
+        return (Predictions(self.codes, *pair) for pair in zip(means, variances, strict=True))
+
+
+@dataclass(frozen=True)
+class TargetDecoder:
+    """Its results have no axis for the targets if there is only one."""
+
+    task: Regression
+    forests: Sequence[QuantileForest] = ()  # by target
+    bounds: Floats | None = None  # (2, n_targets): of their quantiles
+    masses: Sequence[Floats] = ()  # by target: the very values of its forest's point masses
+    calibrations: Sequence[Calibration] = ()  # in place of all those, in format 1
+
+    @classmethod
+    def fit(
+        cls,
+        engine: Engine,
+        task: Regression,
+        held_out: Predicted,
+        n_features: int,
+        all_targets: Targets,
+        rows: NDArray[np.intp],
+        groups: NDArray[np.intp] | None,
+        seed: Seed,
+    ) -> Self:
+        """`held_out` is for those `rows` of the targets and groups, from models without them."""
+        if len(rows) > defaults.MAX_QUANTILE_ROWS:
+            some = seed.child("rows").choice(len(rows), defaults.MAX_QUANTILE_ROWS)
+            held_out, rows = Predicted(*(take(part, some) for part in held_out)), rows[some]
+        targets, groups = (
+            Targets(values=all_targets.y_columns[rows]),
+            None if groups is None else groups[rows],
+        )
+        weights, n_trees = all_targets.relative_weights[rows], defaults.quantile_trees(task.width)
+        forests, masses = [], []
+        for target, (known, units) in enumerate(_with_units(task, held_out, targets)):
+            with engine.progress.stage("Calibrating"):
+                forest = QuantileForest.fit(
+                    engine, known, n_features, units, weights, groups, n_trees, seed.child(target)
+                )
+            places = [np.argmax(units == mass) for mass in forest.bins.masses]
+            forests.append(forest)
+            masses.append(targets.y_columns[places, target])
+        return cls(task, forests, _bounds(all_targets.y_columns, masses), masses)
+
+    @classmethod
+    def fit_format_1(cls, task: Regression, held_out: Predicted, targets: Targets) -> Self:
+        errors = _errors(task, held_out, targets)
+        return cls(task, calibrations=[Calibration.fit(*one) for one in errors])
+
+    def recalibrated(self, engine: Engine, predicted: Predicted, targets: Targets) -> Self:
+        """With the size of its uncertainty set by some validation samples."""
+        if self.calibrations:
+            pairs = zip(self.calibrations, _errors(self.task, predicted, targets), strict=True)
+            return replace(self, calibrations=[one.rescaled(*errors) for one, errors in pairs])
+        known = zip(self.forests, _with_units(self.task, predicted, targets), strict=True)
+        weights = targets.relative_weights
+        return replace(
+            self, forests=[one.recalibrated(engine, *own, weights) for one, own in known]
+        )
+
+    @property
+    def target_shape(self) -> tuple[int, ...]:
+        return (self.task.width,) if self.task.width > 1 else ()
+
+    def means(self, engine: Engine, output: Array, X: Samples) -> Array:
+        means = self.task.vectors(engine, output)
+        return to_input_device(means.reshape(len(means), *self.target_shape), X)
+
+    def predicted_means(self, engine: Engine, predicted: Predicted, X: Samples) -> Array:
+        return self.means(engine, predicted.output, X)
+
+    def deviations(self, engine: Engine, predicted: Predicted, X: Samples) -> Array:
+        units = [
+            self.forests[target].deviations(engine, known)
+            if self.forests
+            else self.calibrations[target].deviation(known.variances)
+            for target, known in enumerate(predicted.by_target())
+        ]
+        deviations = self.task.quantizer.to_distances(np.transpose(units))
+        return to_input_device(deviations.reshape(len(X), *self.target_shape), X)
+
+    def quantiles(self, levels: Floats, engine: Engine, predicted: Predicted, X: Samples) -> Array:
+        """`levels` are probabilities, whose axis, if they have one, comes last."""
+        flat = levels.reshape(-1)
+        units = [
+            self.forests[target].quantiles(engine, known, flat)
+            if self.forests
+            else np.transpose(
+                [
+                    self.calibrations[target].quantile(known.variances, one) + known.means
+                    for one in flat
+                ]
+            )
+            for target, known in enumerate(predicted.by_target())
+        ]
+        values = self.task.quantizer.to_targets(np.stack(units, axis=2))
+        for target, (forest, masses) in enumerate(zip(self.forests, self.masses, strict=True)):
+            own = values[..., target]
+            # An interval that ends at a point mass must hold it, whatever the rounding.
+            for mass_units, mass in zip(forest.bins.masses, masses, strict=True):
+                np.maximum(own, mass, out=own, where=units[target] >= mass_units)
+                np.minimum(own, mass, out=own, where=units[target] <= mass_units)
+        values = values if self.bounds is None else values.clip(*self.bounds)
+        shape = len(X), *self.target_shape, *levels.shape
+        return to_input_device(values.swapaxes(1, 2).reshape(shape), X)
+
+    def to_state(self) -> State:
+        state = {"task": self.task.to_state()}
+        if self.calibrations:
+            return state | {"calibrations": [one.to_state() for one in self.calibrations]}
+        pairs = zip(self.forests, self.masses, strict=True)
+        forests = [forest.to_state() | {"masses": masses} for forest, masses in pairs]
+        return state | {"quantile_forests": forests, "bounds": self.bounds}
+
+    @classmethod
+    def from_state(cls, state: State | None, n_features: int) -> Self | None:
+        if state is None:
+            return None
+        task = Regression.from_state(state["task"])
+        parts = read(state, "calibrations" if "calibrations" in state else "quantile_forests", list)
+        require(len(parts) == task.width, "calibrations")
+        if "calibrations" in state:
+            return cls(task, calibrations=list(map(Calibration.from_state, parts)))
+        forests = [QuantileForest.from_state(part, n_features) for part in parts]
+        masses = [
+            read_array(part, "masses", np.float64, len(forest.bins.masses))
+            for part, forest in zip(parts, forests, strict=True)
+        ]
+        return cls(task, forests, read_array(state, "bounds", np.float64, 2, task.width), masses)
+
+
+def _bounds(y: Floats, masses: Sequence[Floats]) -> Floats:
+    """A target stays on its side of zero, and within an end at which it has a point mass."""
+    return np.array(
+        [
+            (
+                low if low in own else 0 if low >= 0 else -np.inf,
+                high if high in own else 0 if high <= 0 else np.inf,
+            )
+            for low, high, own in zip(y.min(axis=0), y.max(axis=0), masses, strict=True)
+        ],
+        np.float64,
+    ).T.copy()
+
+
+def _with_units(
+    task: Regression, predicted: Predicted, targets: Targets
+) -> Iterator[tuple[Predictions, Floats]]:
+    units = np.rint(task.quantizer.to_units(targets.y_columns)).T
+    return zip(predicted.by_target(), units, strict=True)
+
+
+def _errors(
+    task: Regression, predicted: Predicted, targets: Targets
+) -> Iterator[tuple[Any, Any, Any]]:
+    """Yields each target's errors and predicted variances, in units, and the samples' weights."""
+    weights = np.ones(len(targets)) if targets.fixed_weights is None else targets.fixed_weights
+    for known, units in _with_units(task, predicted, targets):
+        yield units - known.means, known.variances, weights.astype(np.float64)

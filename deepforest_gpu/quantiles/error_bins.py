@@ -1,0 +1,150 @@
+"""Sorts one target's errors into bins, and reads quantiles from shares of those bins.
+
+Values are in a TargetQuantizer's units. An error is the target less its prediction.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import defaults
+from ..tasks.calibration import OUTLIER, weighted_quantiles
+from ..utils import State, read_array, require
+
+Floats = NDArray[np.float64]
+
+# The share of all errors below each edge. Tails are cut finely, since intervals end there.
+_HALF = [0, 0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, *np.arange(2, 10) / 20]
+EDGE_LEVELS = np.array([*_HALF, 0.5, *(1 - np.array(_HALF[::-1]))])
+N_BINS = len(EDGE_LEVELS) - 1
+MAX_SCALES, SCALE_ROWS = 12, 150
+
+
+@dataclass(frozen=True)
+class ErrorBins:
+    """A sample's class is the bin of its error over the usual one at its prediction.
+
+    After those bins there is a class for each point mass: a value that the target often takes
+    exactly, such as the zero of a count.
+    """
+
+    predictions: Floats  # ascending
+    scales: Floats  # the mean size of an error at each of those
+    edges: Floats  # (N_BINS + 1,)
+    squares: Floats  # (N_BINS,): the mean square of each bin's scaled errors
+    masses: Floats  # ascending
+
+    @classmethod
+    def fit(cls, units: Floats, means: Floats, weights: Floats) -> Self:
+        masses = _point_masses(units, weights)
+        rows = ~np.isin(units, masses)
+        rows |= not rows.any()
+        errors, means, weights = (units - means)[rows], means[rows], weights[rows]
+        predictions, scales = _usual_errors(means, np.abs(errors), weights)
+        scaled = errors / np.interp(means, predictions, scales)
+        edges = weighted_quantiles(scaled, weights, EDGE_LEVELS)
+        limit = OUTLIER * (np.quantile(np.abs(scaled), 0.99, method="lower") or np.inf)
+        bins, usual = _bins_of(edges, scaled), weights * (np.abs(scaled) <= limit)
+        totals = np.bincount(bins, usual, N_BINS)
+        squares = np.bincount(bins, usual * scaled**2, N_BINS) / np.where(totals, totals, 1)
+        return cls(predictions, scales, edges, squares, masses)
+
+    @property
+    def n_classes(self) -> int:
+        return N_BINS + len(self.masses)
+
+    def classes(self, units: Floats, means: Floats) -> NDArray[np.uint16]:
+        bins = _bins_of(self.edges, (units - means) / self._scale(means))
+        masses = N_BINS + np.searchsorted(self.masses, units)
+        return np.where(np.isin(units, self.masses), masses, bins).astype(np.uint16)
+
+    def deviations(self, shares: Floats, means: Floats) -> Floats:
+        """The root mean square error, given each class's probability, (n_samples, n_classes)."""
+        binned = (shares[:, :N_BINS] * self.squares).sum(axis=1) * self._scale(means) ** 2
+        exact = (shares[:, N_BINS:] * (self.masses - means[:, None]) ** 2).sum(axis=1)
+        return np.asarray(np.sqrt(binned + exact))
+
+    def ranks(self, shares: Floats, means: Floats, units: Floats, draws: Floats) -> Floats:
+        """The probability of a lower target, and `draws` times that of an equal one."""
+        ranks = self._binned_below(_running(shares), means, units)
+        for mass, share in zip(self.masses, shares[:, N_BINS:].T, strict=True):
+            ranks += share * np.where(units == mass, draws, units > mass)
+        return ranks
+
+    def quantiles(self, shares: Floats, means: Floats, levels: Floats) -> Floats:
+        """Of shape (n_samples, n_levels). They never fall as the level rises."""
+        running, rows = _running(shares), np.arange(len(means))[:, None]
+        wanted = np.tile(levels, (len(means), 1))  # of probability, from the bins alone
+        lows, highs = np.full(wanted.shape, -np.inf), np.full(wanted.shape, np.inf)
+        for mass, share in zip(self.masses, shares[:, N_BINS:].T[..., None], strict=True):
+            start = self._binned_below(running, means, mass)[:, None]
+            is_reached = (wanted >= start) & (highs == np.inf) & (share > 0)
+            is_passed = is_reached & (wanted > start + share) & (levels < 1)[None]
+            is_passed |= is_reached & (levels >= 1) & (start + share < wanted - 1e-9)
+            lows[is_reached] = mass
+            highs[~is_passed & (highs == np.inf) & (share > 0)] = mass
+            wanted -= share * is_passed
+        wanted = np.clip(wanted, 1e-12, running[:, -1:])
+        bins = np.column_stack([(running[:, 1:-1] < one[:, None]).sum(axis=1) for one in wanted.T])
+        before, after = running[rows, bins], running[rows, bins + 1]
+        within = (wanted - before) / np.maximum(after - before, 1e-300)
+        low, high = self.edges[bins], self.edges[bins + 1]
+        scaled = np.minimum(low + within * (high - low), high)
+        return np.asarray((means[:, None] + scaled * self._scale(means)[:, None]).clip(lows, highs))
+
+    def _scale(self, means: Floats) -> Floats:
+        return np.asarray(np.interp(means, self.predictions, self.scales))
+
+    def _binned_below(self, running: Floats, means: Floats, units: Floats) -> Floats:
+        scaled, rows = (units - means) / self._scale(means), np.arange(len(means))
+        bins = _bins_of(self.edges, scaled)
+        low, high = self.edges[bins], self.edges[bins + 1]
+        within = (scaled.clip(low, high) - low) / np.where(high > low, high - low, 1)
+        before, after = running[rows, bins], running[rows, bins + 1]
+        return np.asarray(before + (after - before) * np.where(scaled > high, 1, within))
+
+    def to_state(self) -> State:
+        return dict(vars(self))
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        predictions = read_array(state, "predictions", np.float64, None)
+        sizes = {"scales": len(predictions), "edges": N_BINS + 1, "squares": N_BINS, "masses": None}
+        parts = {key: read_array(state, key, np.float64, size) for key, size in sizes.items()}
+        are_finite = all(np.isfinite(part).all() for part in (predictions, *parts.values()))
+        require(are_finite and len(predictions) and parts["scales"].min() > 0, "calibrations")
+        require(parts["squares"].min() >= 0, "calibrations")
+        return cls(predictions, **parts)
+
+
+def _running(shares: Floats) -> Floats:
+    """The probability in the bins below each edge."""
+    return np.pad(shares[:, :N_BINS].cumsum(axis=1), ((0, 0), (1, 0)))
+
+
+def _bins_of(edges: Floats, scaled: Floats) -> NDArray[np.intp]:
+    return np.asarray(np.searchsorted(edges[1:-1], scaled))
+
+
+def _point_masses(units: Floats, weights: Floats) -> Floats:
+    """A floor or a cap needs far fewer samples than a value between others does."""
+    values, places, counts = np.unique(units, return_inverse=True, return_counts=True)
+    needed = np.full(len(values), defaults.MASS_SHARE)
+    needed[[0, -1]] = defaults.END_MASS_SHARE
+    shares = np.bincount(places, weights) / weights.sum()
+    return np.asarray(values[(shares >= needed) & (counts >= defaults.MIN_MASS_ROWS)])
+
+
+def _usual_errors(means: Floats, sizes: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The middle prediction of groups of samples, and the mean size of each group's errors."""
+    n_groups = int(np.clip(len(means) // SCALE_ROWS, 1, MAX_SCALES))
+    edges = np.quantile(means, np.arange(1, n_groups) / n_groups, method="lower")
+    numbers = np.searchsorted(edges, means)
+    middles, scales = [], []
+    for rows in (numbers == number for number in np.unique(numbers)):
+        capped = np.minimum(sizes[rows], np.quantile(sizes[rows], 0.98, method="lower"))
+        middles.append(np.median(means[rows]))
+        scales.append(np.average(capped, weights=weights[rows]))
+    return np.array(middles), np.maximum(scales, max(1, np.mean(scales) / 100))
