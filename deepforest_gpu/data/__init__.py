@@ -1,6 +1,7 @@
 """Training data as the kernels read it: byte codes, views on them, targets and folds."""
 
 from .binning import Binner, Bins
+from .framed import FramedArray
 from .partitioned import Partitioned
 from .samples import Samples
 from .sparse import SparseTable

@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 
 from ..utils import Array, Upload, get_namespace, on_device_of, take, to_host
 from ..utils.arrays import slices
+from .framed import FramedArray
 from .partitioned import Partitioned
 from .sparse import BLOCK_VALUES, SparseTable
 
 # Of type uint8, float32 or float64, with a sample along the first axis.
-Samples: TypeAlias = Array  # or a SparseTable, or Partitioned
+Samples: TypeAlias = Array  # or a SparseTable, Partitioned or a FramedArray
 
 
 def dense(X: Samples) -> Array:
+    if isinstance(X, FramedArray):
+        return X.values
     return X.matrix.toarray() if isinstance(X, SparseTable) else X
 
 

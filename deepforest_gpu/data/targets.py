@@ -39,6 +39,10 @@ class Targets:
         return 0 if self.values is None else self.y_columns.shape[1]
 
     @property
+    def has_labels(self) -> bool:
+        return self.classes is not None or self.is_multilabel
+
+    @property
     def y_columns(self) -> NDArray[np.float64]:
         """The continuous values, of shape (n_samples, n_targets)."""
         assert self.values is not None

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from os import PathLike
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -28,9 +27,10 @@ OPTIONAL_ATTRIBUTES: tuple[str, ...] = (
     "classes_",
     "feature_types_",
     "oob_score_",
+    "held_out_score_",
     *persistence.ARRAY_ATTRIBUTES,
 )
-OPTIONAL_ATTRIBUTES += "held_out_proba_", "held_out_prediction_", "held_out_score_"
+OPTIONAL_ATTRIBUTES += "held_out_proba_", "held_out_prediction_"
 EstimatorType = TypeVar("EstimatorType", bound=type)
 
 
@@ -40,10 +40,10 @@ def public(estimator: EstimatorType) -> EstimatorType:
     return estimator
 
 
-def load(path: str | PathLike[str]) -> Any:
+def load(path: model_file.Location) -> Any:
     """Reads a model that `save` wrote. It runs no code from the file, and needs no GPU.
 
-    A file that is damaged, or is no model, raises a `ValueError`.
+    `path` may be a binary file object. A damaged file, or any other, raises a `ValueError`.
     """
     return persistence.load(path, PUBLIC_ESTIMATORS)
 
@@ -110,10 +110,14 @@ class Estimator(RunParams, BaseEstimator, ABC):
     @abstractmethod
     def _describe_model(self) -> None: ...
 
+    @property
+    def _reads_frames(self) -> bool:
+        return False
+
     def _predict(self, X: Any, *calls: Predict, extra_bytes: int = 0) -> tuple[Array, ...]:
         """Checks X, and runs the calls on it. `extra_bytes` is their further need a sample."""
         settings = RunSettings.of(self)
-        X = check_new_samples(self, X, self._schema, keep_lazy=True)
+        X = check_new_samples(self, X, self._schema, keep_lazy=True, keep_frame=self._reads_frames)
         n_values = math.prod((X.example if isinstance(X, LazyInput) else X).shape[1:])
         return batched_predict(settings, X, calls, self._model.sample_bytes(n_values) + extra_bytes)
 
@@ -127,10 +131,10 @@ class Estimator(RunParams, BaseEstimator, ABC):
         importances = self._model.importances(RunSettings.of(self).n_threads)
         return np.reshape(importances, self._schema.sample_shape)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: model_file.Location) -> None:
         """Writes the fitted model to one safetensors file, which `load` reads in any later release.
 
-        An existing file is replaced only once the new one is whole.
+        `path` may be a binary file object. An old file is replaced only once the new is whole.
         """
         check_is_fitted(self)
         persistence.save(self, path, PUBLIC_ESTIMATORS)

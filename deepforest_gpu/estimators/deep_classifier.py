@@ -124,9 +124,9 @@ class DeepForestClassifier(ClassifierMixin, BaseDeepForest):
         Weights count in training and in the levels' scores. Samples of one group, and copies of a
         sample, are never on both sides of a fold. `X_val`, `y_val` and their weights score levels.
         """
-        with self._fitting(X, allow_nd=True, min_samples=2) as X:
-            targets = with_weights(check_classes(y, len(X)), sample_weight, self.class_weight)
-            self._fit(X, targets, groups, X_val, y_val, sample_weight_val)
+        with self._fitting(X, allow_nd=True, min_samples=2) as samples:
+            targets = with_weights(check_classes(y, len(samples)), sample_weight, self.class_weight)
+            self._fit(X, samples, targets, groups, X_val, y_val, sample_weight_val)
         return self
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:

@@ -1,14 +1,17 @@
 """What the deep forests share."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from ..data import Samples, Targets
+from ..data import FramedArray, Samples, Targets
+from ..data.framed import FrameTemplate
 from ..inputs import check_new_samples, with_weights
+from ..inputs.samples import with_frame
 from ..inputs.targets import check_validation_targets
 from ..io.checkpoint import open_checkpoint
 from ..io.fingerprint import Fingerprint
@@ -27,13 +30,17 @@ from ..params.level import lists_kind
 from ..params.scanner import read_input
 from ..params.table import check_time_limit, plan_table
 from ..runtime import RunSettings
+from ..trees.spec import KINDS
 from ..utils import Array, Deadline, State, require, take
 from ..utils.checks import is_integer, is_word, root_seed
-from .base import Estimator
+from .boosting import BoostingClassifier, BoostingRegressor
+from .forest_classifier import ForestClassifier
+from .forest_regressor import ForestRegressor
+from .nested import MemberListEstimator
 from .scanner import MultiGrainedScanner, fitted_scanner
 
 
-class BaseDeepForest(Estimator, DeepForestParams):
+class BaseDeepForest(MemberListEstimator, DeepForestParams):
     _model_class = DeepForestModel
     _model: DeepForestModel
 
@@ -43,6 +50,25 @@ class BaseDeepForest(Estimator, DeepForestParams):
         recipe: dict[str, Any] = {"n_trees": 1500, "cv": 3, "scanner": "paper", "grains": "cycle"}
         recipe["forests"] = "completely_random", "completely_random", "random", "random"
         return cls(**recipe | overrides)
+
+    def set_params(self, **params: Any) -> Self:
+        """Also takes `forests__0__max_depth` for a member, and `scanner__windows`."""
+        scanner = params.get("scanner", self.scanner)
+        if is_word(scanner, "auto") and any(key.startswith("scanner__") for key in params):
+            params["scanner"] = MultiGrainedScanner()
+        return super().set_params(**params)
+
+    def _configured(self, kind: str) -> Any:
+        has_labels = is_classifier(self)
+        limits = {name: getattr(self, name) for name in ("max_depth", "min_samples_leaf")}
+        limits = {name: value for name, value in limits.items() if value is not None}
+        if kind == "boosted":
+            return (BoostingClassifier if has_labels else BoostingRegressor)(**limits)
+        if kind not in KINDS:
+            return super()._configured(kind)
+        forest = ForestClassifier if has_labels else ForestRegressor
+        features = "auto" if has_labels or kind == "completely_random" else 1 / 3
+        return forest(kind=kind, n_estimators=self.n_trees, max_features=features, **limits)
 
     def class_vectors(self, X: Any) -> Array:
         """The last level's vectors, of shape (n_samples, n_vectors, n_classes or n_targets).
@@ -59,7 +85,9 @@ class BaseDeepForest(Estimator, DeepForestParams):
         call = partial(self._model.staged_predict, decode)
         return iter(self._predict(X, call, extra_bytes=n_bytes))
 
-    def _fit(self, X: Samples, targets: Targets, groups: Any, *given_validation: Any) -> None:
+    def _fit(
+        self, given: Any, X: Samples, targets: Targets, groups: Any, *given_validation: Any
+    ) -> None:
         deadline = Deadline(check_time_limit(self))
         static = check_static_features(
             self.static_features, X, getattr(self, "feature_names_in_", None)
@@ -85,11 +113,12 @@ class BaseDeepForest(Estimator, DeepForestParams):
                 self, X, self._column_info(), columns, targets, groups, seed, derives
             )
             self._mark_unseen(bool(table and table.features))
+            framed = with_frame(X, given)
             validation = self._check_validation(targets, *given_validation)
             # Only levels of forests alone are so many that held-out errors mislead.
             may_reserve = is_integer(self.cv) and is_word(self.stop_on, "held_out") and not derives
             if targets.n_targets and validation is None and may_reserve:
-                targets, validation = reserve_validation(X, targets, groups, seed)
+                targets, validation = reserve_validation(framed, targets, groups, seed)
                 folds = plan_folds(self.cv, X, targets, groups)
                 table = plan_table(
                     self, X, self._column_info(), columns, targets, groups, seed, derives
@@ -108,15 +137,28 @@ class BaseDeepForest(Estimator, DeepForestParams):
                 folds,
                 seed,
             )
+            if isinstance(framed, FramedArray) and plan.config.needs_values and not read:
+                plan = replace(plan, encoder=replace(plan.encoder, template=self._template(framed)))
             needs = partial(plan.memory_needs, X, targets, self.client is not None)
             with RunSettings.of(self).start_engine(X, needs) as engine:
                 if checkpoint:
                     fingerprint = Fingerprint.of(self, self._schema.table, X, targets, plan)
                     engine = checkpoint.resume(engine, fingerprint, seed)
-                model, held_out = DeepForestModel.fit(engine, plan, X, targets, seed)
+                model, held_out = DeepForestModel.fit(
+                    engine, plan, framed if plan.encoder.template else X, targets, seed
+                )
         self._set_fitted(model, engine.device, targets)
         self._set_held_out(held_out, targets)
         self.scanner_ = scanner
+
+    def _template(self, X: FramedArray) -> FrameTemplate:
+        table = self._schema.table
+        assert table is not None
+        return FrameTemplate(X[:0].frame, table.types, table.categories)
+
+    @property
+    def _reads_frames(self) -> bool:
+        return self._model.encoder.template is not None
 
     def _check_validation(
         self, targets: Targets, X_val: Any, y_val: Any, weights: Any
@@ -127,7 +169,7 @@ class BaseDeepForest(Estimator, DeepForestParams):
             raise ValueError(
                 "X_val and y_val must be given together, and sample_weight_val needs both."
             )
-        X_val = check_new_samples(self, X_val, self._schema)
+        X_val = check_new_samples(self, X_val, self._schema, keep_frame=True)
         checked = check_validation_targets(y_val, len(X_val), targets)
         checked = with_weights(checked, weights, name="sample_weight_val")
         return take(X_val, checked.nonzero_rows), checked.nonzero_weight

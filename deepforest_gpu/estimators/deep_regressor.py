@@ -70,9 +70,9 @@ class DeepForestRegressor(RegressorMixin, BaseDeepForest):
         sample_weight_val: Any = None,
     ) -> Self:
         """As `DeepForestClassifier.fit`, with y of shape (n_samples,) or (n_samples, n_targets)."""
-        with self._fitting(X, allow_nd=True, min_samples=2) as X:
-            targets = clip_outliers(with_weights(check_targets(y, len(X)), sample_weight))
-            self._fit(X, targets, groups, X_val, y_val, sample_weight_val)
+        with self._fitting(X, allow_nd=True, min_samples=2) as samples:
+            targets = clip_outliers(with_weights(check_targets(y, len(samples)), sample_weight))
+            self._fit(X, samples, targets, groups, X_val, y_val, sample_weight_val)
         return self
 
     def staged_predict(self, X: Any) -> Iterator[Array]:

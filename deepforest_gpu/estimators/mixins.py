@@ -16,7 +16,7 @@ from ..inputs import host_values
 from ..models import TargetDecoder
 from ..models.decoding import Decode, LabelDecodes, label_decodes, predict_and_decode
 from ..models.held_out import HeldOutOutput
-from ..models.target_decoder import DISTRIBUTION_BYTES, QUANTILE_BYTES
+from ..quantiles import SHARES_BYTES
 from ..runtime import Predict
 from ..utils import Array
 
@@ -66,7 +66,7 @@ class QuantileMixin:
         call = partial(
             predict_and_decode, self._model.predict, [partial(decoder.quantiles, levels)]
         )
-        n_bytes = DISTRIBUTION_BYTES + levels.size * (QUANTILE_BYTES + 32 * decoder.task.width)
+        n_bytes = SHARES_BYTES + levels.size * 8 * (20 + 4 * decoder.task.width)
         return self._predict(X, call, extra_bytes=n_bytes)[0]
 
     def _decoder(self) -> TargetDecoder:
@@ -79,7 +79,7 @@ class QuantileMixin:
         decoder = self._decoder()
         decodes = [decoder.predicted_means, decoder.deviations][: 1 + bool(return_std)]
         call = partial(predict_and_decode, self._model.predict, decodes)
-        return self._predict(X, *first, call, extra_bytes=DISTRIBUTION_BYTES * bool(return_std))
+        return self._predict(X, *first, call, extra_bytes=SHARES_BYTES * bool(return_std))
 
 
 def _check_quantiles(quantiles: Any) -> NDArray[np.float64]:

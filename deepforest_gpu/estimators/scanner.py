@@ -22,12 +22,13 @@ from ..utils.checks import check_choice, root_seed
 from .base import Estimator, input_schema, public
 from .forest_classifier import ForestClassifier
 from .forest_regressor import ForestRegressor
+from .nested import MemberListEstimator
 
 
 @public
 @dataclass(kw_only=True, eq=False, repr=False)
 class MultiGrainedScanner(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, ScannerParams
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberListEstimator, ScannerParams
 ):
     """Slides windows over sequences or images, and describes a sample by what trees make of them.
 

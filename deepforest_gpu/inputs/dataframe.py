@@ -80,7 +80,12 @@ class TableEncoder:
     def transform(self, frame: nw.DataFrame[Any]) -> NDArray[Any]:
         if self.all_numbers and (plain := _plain_numbers(frame)) is not None:
             return plain
-        columns = list(map(_read, frame.iter_columns()))
+        columns = [
+            _as_dates(column, name) if (known, column.kind) == ("date", "text") else column
+            for name, known, column in zip(
+                frame.columns, self.types, map(_read, frame.iter_columns()), strict=True
+            )
+        ]
         changed = [
             f"{name!r} was {known} and is now {kind}"
             for name, known, (kind, *_) in zip(frame.columns, self.types, columns, strict=True)
@@ -160,6 +165,20 @@ def _factorize(series: Series[Any]) -> tuple[list[Any], NDArray[Any]]:
     distinct = series.unique().to_list()
     indices = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64)
     return distinct, indices.to_numpy()
+
+
+def _as_dates(column: Column, name: str) -> Column:
+    """Only ISO 8601 leaves no doubt about which is the day and which the month."""
+    numbers = []
+    for text in map(str.strip, column.texts):
+        try:
+            numbers.append(_number_of(datetime.datetime.fromisoformat(text)) if text else np.nan)
+        except ValueError:
+            raise ValueError(
+                f"Column {name!r} was date and is now text: {text!r} is no ISO date, such as"
+                " '2024-03-31' or '2024-03-31T09:30:00Z'."
+            ) from None
+    return Column("date", column.present, np.array(numbers)[column.values])
 
 
 def _kind_of(value_type: type, name: str) -> str:

@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 from sklearn.utils.fixes import parse_version
 from sklearn.utils.validation import validate_data
 
-from ..data import Samples, SparseTable
+from ..data import FramedArray, Samples, SparseTable
 from ..data.binning import VALUE_TYPES, value_type
 from ..utils import State, check_limit, on_device_of, on_host, require
 from ..utils.arrays import shape_only
@@ -23,6 +23,7 @@ from ..utils.state import read_list
 from .dask import LazyInput
 from .dataframe import TableEncoder, as_frame
 from .gpu import as_cupy, host_frame_unless_numbers, is_cudf, is_lazy, is_on_gpu
+from .records import as_table, is_records
 from .unequal import listed_samples, padded
 
 
@@ -78,11 +79,19 @@ def check_training_samples(
 
 
 def check_new_samples(
-    estimator: BaseEstimator, X: Any, schema: InputSchema, *, keep_lazy: bool = False
+    estimator: BaseEstimator,
+    X: Any,
+    schema: InputSchema,
+    *,
+    keep_lazy: bool = False,
+    keep_frame: bool = False,
 ) -> Samples:
     """With `keep_lazy`, Dask input comes back as a LazyInput, of which nothing is computed."""
     if _needs_no_check(estimator, X, schema):
         return X
+    if is_records(X):
+        X = as_table(X, getattr(estimator, "feature_names_in_", None))
+    given = X
     if schema.free_axes and (samples := listed_samples(X, takes_lists=True)):
         X, unequal_axes = padded(samples)
         if not set(unequal_axes) <= set(schema.free_axes):
@@ -99,7 +108,14 @@ def check_new_samples(
             f" shape {schema.sample_shape}."
             + (" Only the size may differ, not the channels." if schema.free_axes else "")
         )
-    return X
+    return with_frame(X, given) if keep_frame else X
+
+
+def with_frame(X: Samples, given: Any) -> Samples:
+    """Checked samples, beside the DataFrame that they were read from, if there was one."""
+    frame = as_frame(given) if isinstance(X, np.ndarray) and not is_cudf(given) else None
+    has_names = frame is not None and all(isinstance(name, str) for name in frame.columns)
+    return FramedArray(X, given) if has_names else X
 
 
 def _needs_no_check(estimator: BaseEstimator, X: Any, schema: InputSchema) -> bool:

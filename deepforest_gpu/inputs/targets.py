@@ -49,7 +49,7 @@ def check_classes(y: Any, n_samples: int) -> Targets:
     """A label for each sample; or several, as a matrix of 0 and 1 with a column for each."""
     y = computed_values(_required(y))
     y = y.toarray() if sparse.issparse(y) and y.shape[1] > 1 else y
-    shape = y.shape if hasattr(y, "shape") else np.shape(y)
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
     if len(shape) != 2 or shape[1] < 2:
         return check_labels(y, n_samples)
     matrix = check_array(host_values(y), dtype=None, input_name="y")

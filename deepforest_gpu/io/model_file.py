@@ -1,12 +1,13 @@
 """One safetensors file, which holds a JSON document and the arrays in it."""
 
+import io
 import json
 import os
 import zlib
 from importlib import metadata as packages
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from ..utils.limits import MAX_FILE_BYTES
 from .atomic import replacing
 
 FORMAT, VERSION = "deepforest-gpu", 2
+Location: TypeAlias = str | PathLike[str] | BinaryIO
 
 
 class Contents(NamedTuple):
@@ -24,10 +26,10 @@ class Contents(NamedTuple):
     checksum: str
 
 
-def write(path: str | PathLike[str], document: State, version: int = VERSION) -> str:
+def write(path: Location, document: State, version: int = VERSION) -> str:
     """Returns the file's checksum."""
     from safetensors import SafetensorError
-    from safetensors.numpy import save_file
+    from safetensors.numpy import save, save_file
 
     tensors: dict[str, NDArray[Any]] = {}
 
@@ -46,26 +48,22 @@ def write(path: str | PathLike[str], document: State, version: int = VERSION) ->
     metadata = {"format": FORMAT, "version": str(version), "model": text}
     metadata |= {"checksum": _checksum(text, tensors), "written_by": packages.version(FORMAT)}
     try:
-        with replacing(path) as draft:
-            save_file(tensors, draft, metadata)
+        if isinstance(path, str | PathLike):
+            with replacing(path) as draft:
+                save_file(tensors, draft, metadata)
+        else:
+            _check_binary(path, "write").write(save(tensors, metadata))
     except SafetensorError as error:
         raise OSError(f"{path} could not be written: {error}") from None
     return metadata["checksum"]
 
 
-def read(path: str | PathLike[str]) -> Contents:
-    from safetensors import SafetensorError, safe_open
+def read(path: Location) -> Contents:
+    from safetensors import SafetensorError
 
-    with Path(path).open("rb") as file:  # raises the usual errors, which name the path
-        check_limit(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES, "bytes in the file")
     try:
-        with safe_open(path, framework="numpy") as opened:
-            metadata = opened.metadata() or {}
-            if metadata.get("format") != FORMAT:
-                raise ValueError("it holds no model of ours")
-            version = check_version(int(metadata["version"]))
-            names = opened.keys()
-            tensors = {name: opened.get_tensor(name) for name in names}
+        read_parts = _read_path if isinstance(path, str | PathLike) else _read_object
+        metadata, tensors = read_parts(path)
     except SafetensorError as error:
         raise ValueError(f"it is not a whole safetensors file ({error})") from None
     if metadata["checksum"] != _checksum(metadata["model"], tensors):
@@ -75,7 +73,41 @@ def read(path: str | PathLike[str]) -> Contents:
         return tensors[stored["tensor"]] if stored.keys() == {"tensor"} else stored
 
     document = json.loads(metadata["model"], object_hook=with_tensors)
-    return Contents(document, version, metadata["checksum"])
+    return Contents(document, int(metadata["version"]), metadata["checksum"])
+
+
+def _read_path(path: Any) -> tuple[State, State]:
+    from safetensors import safe_open
+
+    with Path(path).open("rb") as file:  # raises the usual errors, which name the path
+        check_limit(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES, "bytes in the file")
+    with safe_open(path, framework="numpy") as opened:
+        metadata, names = _check_ours(opened.metadata()), opened.keys()
+        return metadata, {name: opened.get_tensor(name) for name in names}
+
+
+def _read_object(file: Any) -> tuple[State, State]:
+    from safetensors.numpy import load
+
+    data = _check_binary(file, "read").read()
+    if not data:
+        raise ValueError("nothing is left to read in it. If it was just written, seek(0) first")
+    tensors = load(data)  # which checks the header, but does not hand over its metadata
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    return _check_ours(header.get("__metadata__")), tensors
+
+
+def _check_binary(file: Any, method: str) -> Any:
+    if not hasattr(file, method) or isinstance(file, io.TextIOBase):
+        raise ValueError(f"a path or a file in binary mode is needed, not a {type(file).__name__}")
+    return file
+
+
+def _check_ours(metadata: State | None) -> State:
+    if not metadata or metadata.get("format") != FORMAT:
+        raise ValueError("it holds no model of ours")
+    check_version(int(metadata["version"]))
+    return metadata
 
 
 def check_version(version: int) -> int:

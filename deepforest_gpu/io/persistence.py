@@ -12,13 +12,13 @@ from . import format_v1, model_file, params_json
 # The key, in an estimator's pickled state, of its format version, input schema and model.
 FITTED = "_fitted"
 # The public attributes that do not follow from those.
-ATTRIBUTES = "device_", "classes_", "feature_names_in_", "oob_score_", "scanner_"
+ATTRIBUTES = "device_", "classes_", "feature_names_in_", "oob_score_", "held_out_score_", "scanner_"
 ARRAY_ATTRIBUTES = "oob_decision_function_", "oob_prediction_"
 # From each older version's document to the next version's.
 UPGRADES = {1: format_v1.upgrade}
 
 
-def save(estimator: BaseEstimator, path: str | PathLike[str], ours: Mapping[str, type]) -> None:
+def save(estimator: BaseEstimator, path: model_file.Location, ours: Mapping[str, type]) -> None:
     """`ours` are the estimators that a file may name."""
     classes = {**params_json.SPLITTERS, **ours}
     settings = params_json.encode(estimator, classes)
@@ -34,17 +34,18 @@ def save(estimator: BaseEstimator, path: str | PathLike[str], ours: Mapping[str,
     model_file.write(path, {"settings": settings, "attributes": attributes, **parts})
 
 
-def load(path: str | PathLike[str], ours: Mapping[str, type]) -> Any:
+def load(path: model_file.Location, ours: Mapping[str, type]) -> Any:
+    name = path if isinstance(path, str | PathLike) else getattr(path, "name", "The file")
     try:
         document, version, _ = model_file.read(path)
         for older in range(version, model_file.VERSION):
             document = UPGRADES[older](document)
         return _decode(document, ours)
     except ValueError as error:
-        raise ValueError(f"{path} cannot be loaded: {str(error).rstrip('.')}.") from None
+        raise ValueError(f"{name} cannot be loaded: {str(error).rstrip('.')}.") from None
     except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         cause = f"a part is missing or wrong ({error!r})"
-        raise ValueError(f"{path} cannot be loaded: {cause}.") from None
+        raise ValueError(f"{name} cannot be loaded: {cause}.") from None
 
 
 def _decode(document: Any, ours: Mapping[str, type]) -> Any:

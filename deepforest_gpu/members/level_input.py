@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data import Bins, Samples, View
+from ..data import Bins, FramedArray, Samples, View
+from ..data.framed import with_vectors
 from ..data.samples import dense, map_blocks
 from ..engines import Engine
 from ..scanning import LeafCounts, count_values
@@ -54,6 +55,8 @@ class LevelInput:
         shape = n_samples, layout.n_features + layout.n_augmented
         self.codes = engine.arrays.zeros(shape, np.uint8)
         self._values = None if layout.value_dtype is None else np.empty(shape, layout.value_dtype)
+        self.frame: Any = None  # the DataFrame that the features are of, if learners may read it
+        self.has_derived_features = False
         self.counts: LeafCounts | None = None
         self.previous_outputs: Sequence[Array] = ()  # kept only if a member carries some
         self.previous_vote: Array | None = None
@@ -68,12 +71,14 @@ class LevelInput:
         # The place of `numbers` among the view's features.
         self.first_number = len(self._columns) - n_entries - self.layout.n_numbers
 
-    def values(self, outputs: Sequence[Array] = ()) -> NDArray[Any]:
+    def values(self, outputs: Sequence[Array] = ()) -> NDArray[Any] | FramedArray:
         """What `view` holds, unbinned and on the host; followed by the vectors of any `outputs`."""
         assert self._values is not None
         vectors = [to_host(self.task.vectors(self.engine, output))[:, 0] for output in outputs]
-        current = self._values[:, self._columns]
-        return np.hstack([current, *vectors], dtype=current.dtype)
+        values = np.hstack([self._values[:, self._columns], *vectors], dtype=self._values.dtype)
+        if self.frame is None:
+            return values
+        return FramedArray(values, with_vectors(self.frame, values[:, self.layout.n_features :]))
 
     def write_table(self, X: Samples, bins: Bins) -> None:
         """Fills in the last features from a table."""

@@ -12,6 +12,7 @@ from ..cascade import Cascade, LevelScorer
 from ..data import Samples, Targets
 from ..engines import Engine
 from ..inspection.importances import of_cascade
+from ..quantiles import CalibrationSamples
 from ..tasks import Regression
 from ..utils import Array, Seed, State, require, take
 from ..utils.arrays import to_input_device
@@ -81,9 +82,14 @@ class DeepForestModel:
                 self, multilabel=MultilabelDecoder.fit(task, held_out.output, targets[judged])
             )
         if plan.has_quantile_forests:
-            samples = np.arange(len(targets))[judged], plan.folds.group_numbers
-            n_features, seed = self.encoder.layout.n_features, seed.child("quantiles")
-            decoder = TargetDecoder.fit(engine, task, held_out, n_features, targets, *samples, seed)
+            folds, n_features = plan.folds, self.encoder.layout.n_features
+            samples = CalibrationSamples(
+                n_features, targets.relative_weights, folds.group_numbers, folds.first_judged > 0
+            )
+            rows, seed = np.arange(len(targets))[judged], seed.child("quantiles")
+            decoder = TargetDecoder.fit(
+                engine, task, held_out, samples, targets.y_columns, rows, seed
+            )
         else:
             decoder = TargetDecoder.fit_format_1(task, held_out, targets)
         if plan.validation and len(plan.validation[1]) >= defaults.MIN_RESERVED:

@@ -8,14 +8,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data import Bins, Samples, Targets
+from ..data import Bins, FramedArray, Samples, Targets
 from ..data.binning import binning_needs
-from ..data.samples import take_columns
+from ..data.framed import FrameTemplate
+from ..data.samples import dense, take_columns
 from ..engines import Engine
 from ..features import TableFeatures
 from ..members import InputLayout, LevelInput
 from ..tasks import Task, task_from_state
-from ..utils import MemoryNeed, Seed, State, limits, read, require, take
+from ..utils import MemoryNeed, Seed, State, limits, read, require, take, to_host
 from ..utils.state import read_list
 from .scanner import HeldOut, ScannerModel, ScannerPlan
 
@@ -44,6 +45,7 @@ class EncoderPlan:
     table: TablePlan | None
     scanner: ScannerPlan | None = None
     static: list[int] = field(default_factory=list)  # the columns that the scanner leaves alone
+    template: FrameTemplate | None = None  # if X is a FramedArray
 
     def memory_needs(
         self, engine: Engine, X: Samples, targets: Targets, n_others: int
@@ -70,6 +72,7 @@ class FeatureEncoder:
     features: TableFeatures | None
     bins: Bins | None  # of the table's features
     static: list[int]  # the columns of X that are not scanned, if others are
+    template: FrameTemplate | None = None  # if learners of the user's own may read DataFrames
 
     @classmethod
     def fit(
@@ -88,13 +91,21 @@ class FeatureEncoder:
                 table if plan.layout.value_dtype else engine.stage(table)
             )  # values are the host's
             bins = Bins.of_table(engine, table, seed.child("bins"))
-        encoder = cls(plan.task, plan.layout, scanner, features, bins, plan.static)
-        return encoder, encoder._encode(engine, scanned, table, held_out)
+        encoder = cls(plan.task, plan.layout, scanner, features, bins, plan.static, plan.template)
+        inputs = encoder._encode(engine, scanned, table, held_out)
+        if plan.template is not None:
+            inputs.frame = take(X, all_targets.nonzero_rows).frame
+            inputs.has_derived_features = features is not None
+        return encoder, inputs
 
     def transform(self, engine: Engine, X: Samples) -> LevelInput:
+        frame, X = (X.frame, X.values) if isinstance(X, FramedArray) else (None, X)
         table = take_columns(X, np.array(self.static)) if self.static else X
         table = self.features.transform(table) if self.features else table
-        return self._encode(engine, scanned_columns(X, self.static), table, None)
+        inputs = self._encode(engine, scanned_columns(X, self.static), table, None)
+        if self.template is not None:
+            inputs.frame = self.template.frame_of(to_host(dense(X)), frame)
+        return inputs
 
     def _encode(
         self, engine: Engine, scanned: Samples, table: Samples, held_out: HeldOut | None
@@ -148,7 +159,12 @@ class FeatureEncoder:
 
     def to_state(self) -> State:
         layout = self.layout
-        sources = {"scan": self.scanner, "features": self.features, "bins": self.bins}
+        sources = {
+            "scan": self.scanner,
+            "features": self.features,
+            "bins": self.bins,
+            "template": self.template,
+        }
         return {
             "task": self.task.to_state(),
             "block_widths": layout.block_widths,
@@ -195,4 +211,5 @@ class FeatureEncoder:
         layout = InputLayout(
             blocks, n_augmented, state["value_dtype"], n_shared, *counted, n_numbers
         )
-        return cls(task, layout, scanner, features, bins, static)
+        template = FrameTemplate.from_state(state["template"]) if "template" in state else None
+        return cls(task, layout, scanner, features, bins, static, template)

@@ -16,7 +16,7 @@ from ..data.binning import binning_needs
 from ..engines import Engine, tree_need
 from ..engines.base import Evaluation
 from ..inspection.importances import normalized
-from ..quantiles import quantile_forest_bytes
+from ..quantiles import CalibrationSamples, quantile_forest_bytes
 from ..tasks import Regression
 from ..tasks.regression import output_of_moments
 from ..trees import Forest, ForestSpec, GrowRequest, TreeSize
@@ -221,5 +221,8 @@ def _calibrate(
         output = task.evaluate(engine, forest, view, engine.upload(folds[rows]))
         held_out = Predicted(output, view.codes)
         del forest, request, training
-    seed = seed.child("quantiles")
-    return TargetDecoder.fit(engine, task, held_out, view.n_features, targets, rows, groups, seed)
+    samples, seed = (
+        CalibrationSamples(view.n_features, targets.relative_weights, groups),
+        seed.child("quantiles"),
+    )
+    return TargetDecoder.fit(engine, task, held_out, samples, targets.y_columns, rows, seed)

@@ -16,6 +16,7 @@ from ..utils.arrays import to_input_device
 Floats = NDArray[np.float64]
 
 SOFTNESS = 0.1  # a mean within about this of 0 or 1, or beyond, is not yet taken as certain
+LEAST = 2.0**-30  # of a probability, which scikit-learn wants above 0
 NEWTON_STEPS, MIN_SLOPE, MAX_ROWS = 12, 0.05, 2**15
 
 
@@ -53,7 +54,7 @@ class MultilabelDecoder:
     def of_means(self, means: Floats) -> Floats:
         """The probabilities for predictions of the 0/1 targets, (n_samples, n_labels)."""
         if self.curves is None:
-            return means.clip(0, 1)
+            return means.clip(LEAST, 1 - LEAST)
         return np.asarray(expit(_log_odds(means) * self.curves[0] + self.curves[1]))
 
     def _on_host(self, output: Array) -> Floats:
@@ -63,8 +64,7 @@ class MultilabelDecoder:
         return to_input_device(self._on_host(output), X)
 
     def log_probabilities(self, engine: Engine, output: Array, X: Samples) -> Array:
-        with np.errstate(divide="ignore"):
-            return to_input_device(np.log(self._on_host(output)), X)
+        return to_input_device(np.log(self._on_host(output)), X)
 
     def labels(self, engine: Engine, output: Array, X: Samples) -> Array:
         return to_input_device((self._on_host(output) > 0.5).astype(np.int64), X)

@@ -10,15 +10,13 @@ from numpy.typing import NDArray
 from .. import defaults
 from ..data import Samples, Targets
 from ..engines import Engine
-from ..quantiles import Predictions, QuantileForest
+from ..quantiles import CalibrationSamples, Estimates, Predictions, QuantileForest
 from ..tasks import Regression
 from ..tasks.calibration import Calibration
 from ..utils import Array, Seed, State, read, read_array, require, take, to_host
 from ..utils.arrays import to_input_device
 
 Floats = NDArray[np.float64]
-# The working memory for one sample's distribution, and for each of its quantiles.
-DISTRIBUTION_BYTES, QUANTILE_BYTES = 1536, 160
 
 
 class Predicted(NamedTuple):
@@ -29,7 +27,9 @@ class Predicted(NamedTuple):
 
     def by_target(self) -> Iterator[Predictions]:
         means, variances = to_host(self.output)[:, 0].T
-        return (Predictions(self.codes, *pair) for pair in zip(means, variances, strict=True))
+        return (
+            Predictions(self.codes, Estimates(*pair)) for pair in zip(means, variances, strict=True)
+        )
 
 
 @dataclass(frozen=True)
@@ -48,31 +48,28 @@ class TargetDecoder:
         engine: Engine,
         task: Regression,
         held_out: Predicted,
-        n_features: int,
-        all_targets: Targets,
+        samples: CalibrationSamples,
+        y: Floats,
         rows: NDArray[np.intp],
-        groups: NDArray[np.intp] | None,
         seed: Seed,
     ) -> Self:
-        """`held_out` is for those `rows` of the targets and groups, from models without them."""
+        """`held_out` is for those `rows` of the samples, whose targets are y's columns."""
         if len(rows) > defaults.MAX_QUANTILE_ROWS:
             some = seed.child("rows").choice(len(rows), defaults.MAX_QUANTILE_ROWS)
             held_out, rows = Predicted(*(take(part, some) for part in held_out)), rows[some]
-        targets, groups = (
-            Targets(values=all_targets.y_columns[rows]),
-            None if groups is None else groups[rows],
-        )
-        weights, n_trees = all_targets.relative_weights[rows], defaults.quantile_trees(task.width)
+        groups = None if samples.groups is None else samples.groups[rows]
+        samples = samples._replace(weights=samples.weights[rows], groups=groups)
+        targets, n_trees = Targets(values=y[rows]), defaults.quantile_trees(task.width)
         forests, masses = [], []
         for target, (known, units) in enumerate(_with_units(task, held_out, targets)):
             with engine.progress.stage("Calibrating"):
                 forest = QuantileForest.fit(
-                    engine, known, n_features, units, weights, groups, n_trees, seed.child(target)
+                    engine, known, units, samples, n_trees, seed.child(target)
                 )
             places = [np.argmax(units == mass) for mass in forest.bins.masses]
             forests.append(forest)
             masses.append(targets.y_columns[places, target])
-        return cls(task, forests, _bounds(all_targets.y_columns, masses), masses)
+        return cls(task, forests, _bounds(y, masses), masses)
 
     @classmethod
     def fit_format_1(cls, task: Regression, held_out: Predicted, targets: Targets) -> Self:
@@ -105,7 +102,7 @@ class TargetDecoder:
         units = [
             self.forests[target].deviations(engine, known)
             if self.forests
-            else self.calibrations[target].deviation(known.variances)
+            else self.calibrations[target].deviation(known.estimates.variances)
             for target, known in enumerate(predicted.by_target())
         ]
         deviations = self.task.quantizer.to_distances(np.transpose(units))
@@ -117,12 +114,7 @@ class TargetDecoder:
         units = [
             self.forests[target].quantiles(engine, known, flat)
             if self.forests
-            else np.transpose(
-                [
-                    self.calibrations[target].quantile(known.variances, one) + known.means
-                    for one in flat
-                ]
-            )
+            else self.calibrations[target].quantiles_about(*known.estimates, flat)
             for target, known in enumerate(predicted.by_target())
         ]
         values = self.task.quantizer.to_targets(np.stack(units, axis=2))
@@ -188,4 +180,4 @@ def _errors(
     """Yields each target's errors and predicted variances, in units, and the samples' weights."""
     weights = np.ones(len(targets)) if targets.fixed_weights is None else targets.fixed_weights
     for known, units in _with_units(task, predicted, targets):
-        yield units - known.means, known.variances, weights.astype(np.float64)
+        yield units - known.estimates.means, known.estimates.variances, weights.astype(np.float64)

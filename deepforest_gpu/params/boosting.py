@@ -39,8 +39,9 @@ def stops_early(model: BoostingParams) -> bool:
 
 
 def check_boosting(model: BoostingParams, targets: Targets) -> BoostingSpec:
-    has_labels = targets.n_classes or targets.is_multilabel
-    loss = check_choice("loss", model.loss, ("log_loss",) if has_labels else REGRESSION_LOSSES)
+    loss = check_choice(
+        "loss", model.loss, ("log_loss",) if targets.has_labels else REGRESSION_LOSSES
+    )
     loss = "squared_error" if targets.is_multilabel else loss
     quantile: Any = getattr(model, "quantile", None) if loss == "quantile" else 0.5
     if not isinstance(quantile, Real) or not 0 < float(quantile) < 1:

@@ -38,8 +38,11 @@ def plan_folds(cv: Any, X: Samples, targets: Targets, groups: Groups) -> FoldPla
             raise ValueError("cv puts a group in two folds. Use a count, or a splitter for groups.")
     if first_test > rows[-1]:
         raise ValueError("No sample in the last test split of cv has any weight.")
-    if numbers is not None and not first_test:  # copies follow their first into its fold
-        moved = folds[np.unique(numbers, return_index=True)[1]][numbers]
+    if numbers is not None and not first_test:
+        # Copies follow one of them. Were it always the first, most would end in the first fold.
+        sizes, order = np.bincount(numbers), np.argsort(numbers, kind="stable")
+        leaders = order[sizes.cumsum() - 1 - np.arange(len(sizes)) % sizes]
+        moved = folds[leaders][numbers]
         folds = np.unique(moved, return_inverse=True)[1] if np.ptp(moved) else folds
     first_judged = int(np.searchsorted(rows, first_test))
     return FoldPlan(int(folds.max()) + 1, numbers, folds.astype(np.uint32), first_judged)

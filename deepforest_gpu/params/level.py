@@ -102,7 +102,7 @@ def _mixed_level(
     if table.monotonic is not None:
         chosen = [spec for spec in boosters if not spec.symmetric] or [usual]
         return replace(config, members=_as_members(model, list(map(BoostedMemberSpec, chosen))))
-    forests = defaults.table_forests(n_trees, n_samples, not targets.n_classes)
+    forests = defaults.table_forests(n_trees, n_samples, not targets.has_labels)
     linear = [LinearMemberSpec()] * (table.n_features <= defaults.MAX_LINEAR_FEATURES)
     # Boosting comes first, since it can stop at any moment for a time limit.
     members = _as_members(model, [*map(BoostedMemberSpec, boosters), *linear, *forests])

@@ -20,10 +20,9 @@ from .table import TableParams
 
 def check_learner(name: str, learner: Any, targets: Targets) -> BaseEstimator:
     is_estimator = hasattr(learner, "__sklearn_tags__") and not isinstance(learner, type)
-    has_labels = targets.n_classes or targets.is_multilabel
-    has_role = is_classifier if has_labels else is_regressor
+    has_role = is_classifier if targets.has_labels else is_regressor
     if not (is_estimator and has_role(learner)):
-        role = "classifier" if has_labels else "regressor"
+        role = "classifier" if targets.has_labels else "regressor"
         raise ValueError(f"{name} must be a scikit-learn {role}, not {learner!r}.")
     return learner
 

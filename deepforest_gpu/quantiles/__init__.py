@@ -1,3 +1,10 @@
 """The distribution of a target about its prediction, learned from held-out errors."""
 
-from .forest import Predictions, QuantileForest, quantile_forest_bytes
+from .error_bins import Estimates
+from .forest import (
+    SHARES_BYTES,
+    CalibrationSamples,
+    Predictions,
+    QuantileForest,
+    quantile_forest_bytes,
+)

@@ -4,7 +4,7 @@ Values are in a TargetQuantizer's units. An error is the target less its predict
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,85 +20,105 @@ _HALF = [0, 0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, *np.arange(2, 10) / 20
 EDGE_LEVELS = np.array([*_HALF, 0.5, *(1 - np.array(_HALF[::-1]))])
 N_BINS = len(EDGE_LEVELS) - 1
 MAX_SCALES, SCALE_ROWS = 12, 150
+ROUNDING = 1e-12  # of a sum of probabilities
+
+
+class Estimates(NamedTuple):
+    """A model's predictions for some samples, and the variances of its members' and trees'."""
+
+    means: Floats
+    variances: Floats
+
+    def of_rows(self, rows: Any) -> "Estimates":
+        return Estimates(self.means[rows], self.variances[rows])
+
+    @property
+    def spreads(self) -> Floats:
+        return np.sqrt(np.maximum(self.variances, 0))
 
 
 @dataclass(frozen=True)
 class ErrorBins:
-    """A sample's class is the bin of its error over the usual one at its prediction.
+    """A sample's class is the bin of its error, over the usual one for such an estimate.
 
     After those bins there is a class for each point mass: a value that the target often takes
     exactly, such as the zero of a count.
     """
 
-    predictions: Floats  # ascending
-    scales: Floats  # the mean size of an error at each of those
+    # The usual error is the product of two curves. Each is (2, n): places, and its values there.
+    by_spread: Floats
+    by_mean: Floats
     edges: Floats  # (N_BINS + 1,)
     squares: Floats  # (N_BINS,): the mean square of each bin's scaled errors
     masses: Floats  # ascending
 
     @classmethod
-    def fit(cls, units: Floats, means: Floats, weights: Floats) -> Self:
+    def fit(cls, units: Floats, known: Estimates, weights: Floats) -> Self:
         masses = _point_masses(units, weights)
         rows = ~np.isin(units, masses)
         rows |= not rows.any()
-        errors, means, weights = (units - means)[rows], means[rows], weights[rows]
-        predictions, scales = _usual_errors(means, np.abs(errors), weights)
-        scaled = errors / np.interp(means, predictions, scales)
+        errors, known, weights = (units - known.means)[rows], known.of_rows(rows), weights[rows]
+        by_mean = _usual_sizes(known.means, errors, weights, 1)
+        scaled = errors / np.interp(known.means, *by_mean)
+        by_spread = _usual_sizes(known.spreads, scaled, weights, 0.1)
+        scaled /= np.interp(known.spreads, *by_spread)
         edges = weighted_quantiles(scaled, weights, EDGE_LEVELS)
         limit = OUTLIER * (np.quantile(np.abs(scaled), 0.99, method="lower") or np.inf)
         bins, usual = _bins_of(edges, scaled), weights * (np.abs(scaled) <= limit)
         totals = np.bincount(bins, usual, N_BINS)
         squares = np.bincount(bins, usual * scaled**2, N_BINS) / np.where(totals, totals, 1)
-        return cls(predictions, scales, edges, squares, masses)
+        return cls(by_spread, by_mean, edges, squares, masses)
 
     @property
     def n_classes(self) -> int:
         return N_BINS + len(self.masses)
 
-    def classes(self, units: Floats, means: Floats) -> NDArray[np.uint16]:
-        bins = _bins_of(self.edges, (units - means) / self._scale(means))
+    def classes(self, units: Floats, known: Estimates) -> NDArray[np.uint16]:
+        bins = _bins_of(self.edges, (units - known.means) / self._scale(known))
         masses = N_BINS + np.searchsorted(self.masses, units)
         return np.where(np.isin(units, self.masses), masses, bins).astype(np.uint16)
 
-    def deviations(self, shares: Floats, means: Floats) -> Floats:
+    def deviations(self, shares: Floats, known: Estimates) -> Floats:
         """The root mean square error, given each class's probability, (n_samples, n_classes)."""
-        binned = (shares[:, :N_BINS] * self.squares).sum(axis=1) * self._scale(means) ** 2
-        exact = (shares[:, N_BINS:] * (self.masses - means[:, None]) ** 2).sum(axis=1)
+        binned = (shares[:, :N_BINS] * self.squares).sum(axis=1) * self._scale(known) ** 2
+        exact = (shares[:, N_BINS:] * (self.masses - known.means[:, None]) ** 2).sum(axis=1)
         return np.asarray(np.sqrt(binned + exact))
 
-    def ranks(self, shares: Floats, means: Floats, units: Floats, draws: Floats) -> Floats:
+    def ranks(self, shares: Floats, known: Estimates, units: Floats, draws: Floats) -> Floats:
         """The probability of a lower target, and `draws` times that of an equal one."""
-        ranks = self._binned_below(_running(shares), means, units)
+        ranks = self._binned_below(_running(shares), known, units)
         for mass, share in zip(self.masses, shares[:, N_BINS:].T, strict=True):
             ranks += share * np.where(units == mass, draws, units > mass)
         return ranks
 
-    def quantiles(self, shares: Floats, means: Floats, levels: Floats) -> Floats:
+    def quantiles(self, shares: Floats, known: Estimates, levels: Floats) -> Floats:
         """Of shape (n_samples, n_levels). They never fall as the level rises."""
-        running, rows = _running(shares), np.arange(len(means))[:, None]
-        wanted = np.tile(levels, (len(means), 1))  # of probability, from the bins alone
+        running, rows = _running(shares), np.arange(len(known.means))[:, None]
+        wanted = np.tile(levels, (len(known.means), 1))  # of probability, from the bins alone
         lows, highs = np.full(wanted.shape, -np.inf), np.full(wanted.shape, np.inf)
         for mass, share in zip(self.masses, shares[:, N_BINS:].T[..., None], strict=True):
-            start = self._binned_below(running, means, mass)[:, None]
+            start = self._binned_below(running, known, mass)[:, None]
             is_reached = (wanted >= start) & (highs == np.inf) & (share > 0)
-            is_passed = is_reached & (wanted > start + share) & (levels < 1)[None]
-            is_passed |= is_reached & (levels >= 1) & (start + share < wanted - 1e-9)
+            is_passed = is_reached & (wanted > start + share + ROUNDING)
             lows[is_reached] = mass
             highs[~is_passed & (highs == np.inf) & (share > 0)] = mass
             wanted -= share * is_passed
-        wanted = np.clip(wanted, 1e-12, running[:, -1:])
+        wanted = np.clip(wanted, ROUNDING, running[:, -1:])
         bins = np.column_stack([(running[:, 1:-1] < one[:, None]).sum(axis=1) for one in wanted.T])
         before, after = running[rows, bins], running[rows, bins + 1]
         within = (wanted - before) / np.maximum(after - before, 1e-300)
         low, high = self.edges[bins], self.edges[bins + 1]
         scaled = np.minimum(low + within * (high - low), high)
-        return np.asarray((means[:, None] + scaled * self._scale(means)[:, None]).clip(lows, highs))
+        return np.asarray(
+            (known.means[:, None] + scaled * self._scale(known)[:, None]).clip(lows, highs)
+        )
 
-    def _scale(self, means: Floats) -> Floats:
-        return np.asarray(np.interp(means, self.predictions, self.scales))
+    def _scale(self, known: Estimates) -> Floats:
+        factors = np.interp(known.spreads, *self.by_spread), np.interp(known.means, *self.by_mean)
+        return np.asarray(factors[0] * factors[1])
 
-    def _binned_below(self, running: Floats, means: Floats, units: Floats) -> Floats:
-        scaled, rows = (units - means) / self._scale(means), np.arange(len(means))
+    def _binned_below(self, running: Floats, known: Estimates, units: Floats) -> Floats:
+        scaled, rows = (units - known.means) / self._scale(known), np.arange(len(known.means))
         bins = _bins_of(self.edges, scaled)
         low, high = self.edges[bins], self.edges[bins + 1]
         within = (scaled.clip(low, high) - low) / np.where(high > low, high - low, 1)
@@ -110,13 +130,14 @@ class ErrorBins:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        predictions = read_array(state, "predictions", np.float64, None)
-        sizes = {"scales": len(predictions), "edges": N_BINS + 1, "squares": N_BINS, "masses": None}
-        parts = {key: read_array(state, key, np.float64, size) for key, size in sizes.items()}
-        are_finite = all(np.isfinite(part).all() for part in (predictions, *parts.values()))
-        require(are_finite and len(predictions) and parts["scales"].min() > 0, "calibrations")
-        require(parts["squares"].min() >= 0, "calibrations")
-        return cls(predictions, **parts)
+        shapes: dict[str, tuple[int | None, ...]] = {"by_spread": (2, None), "by_mean": (2, None)}
+        shapes |= {"edges": (N_BINS + 1,), "squares": (N_BINS,), "masses": (None,)}
+        bins = cls(**{key: read_array(state, key, np.float64, *one) for key, one in shapes.items()})
+        require(all(np.isfinite(part).all() for part in vars(bins).values()), "calibrations")
+        curves = bins.by_spread[1], bins.by_mean[1]
+        require(all(len(one) and one.min() > 0 for one in curves), "calibrations")
+        require(bins.squares.min() >= 0, "calibrations")
+        return bins
 
 
 def _running(shares: Floats) -> Floats:
@@ -137,14 +158,14 @@ def _point_masses(units: Floats, weights: Floats) -> Floats:
     return np.asarray(values[(shares >= needed) & (counts >= defaults.MIN_MASS_ROWS)])
 
 
-def _usual_errors(means: Floats, sizes: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The middle prediction of groups of samples, and the mean size of each group's errors."""
-    n_groups = int(np.clip(len(means) // SCALE_ROWS, 1, MAX_SCALES))
-    edges = np.quantile(means, np.arange(1, n_groups) / n_groups, method="lower")
-    numbers = np.searchsorted(edges, means)
-    middles, scales = [], []
+def _usual_sizes(places: Floats, errors: Floats, weights: Floats, least: float) -> Floats:
+    """The middle place of groups of samples, and the mean size of each group's errors."""
+    n_groups = int(np.clip(len(places) // SCALE_ROWS, 1, MAX_SCALES))
+    edges = np.quantile(places, np.arange(1, n_groups) / n_groups, method="lower")
+    numbers, sizes = np.searchsorted(edges, places), np.abs(errors)
+    middles, means = [], []
     for rows in (numbers == number for number in np.unique(numbers)):
         capped = np.minimum(sizes[rows], np.quantile(sizes[rows], 0.98, method="lower"))
-        middles.append(np.median(means[rows]))
-        scales.append(np.average(capped, weights=weights[rows]))
-    return np.array(middles), np.maximum(scales, max(1, np.mean(scales) / 100))
+        middles.append(np.median(places[rows]))
+        means.append(np.average(capped, weights=weights[rows]))
+    return np.array([middles, np.maximum(means, max(least, np.mean(means) / 100))])

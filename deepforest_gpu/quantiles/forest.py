@@ -8,26 +8,49 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from .. import defaults
-from ..data import FoldPlan, Targets, TrainingSet, View
+from ..data import Targets, TrainingSet, View
 from ..engines import Engine
 from ..tasks.calibration import LEVELS, weighted_quantiles
 from ..trees import Forest, GrowRequest, TreeSize
 from ..trees.packing import pack_forest, unpack_forest
 from ..utils import Array, Seed, State, read, read_array, require, take, to_host
+from ..utils.arrays import slices
 from ..utils.state import read_list
-from .error_bins import EDGE_LEVELS, N_BINS, ErrorBins, Floats
+from .error_bins import EDGE_LEVELS, N_BINS, ErrorBins, Estimates, Floats
 
 N_EDGES, N_SPLIT_TARGETS = 254, 3
 RANKING_ROWS = 2048  # by which a wide table's columns are chosen
+MAX_TIME_CORRELATION = 0.5
+MAX_RATIO = 6  # of an error to its deviation, so that an outlier does not set their size
+SHARES_BYTES, MIN_ROWS_AT_ONCE = 1536, 32  # to read one sample's distribution
 NORMAL_SCORES = np.round(ndtri((EDGE_LEVELS[1:] + EDGE_LEVELS[:-1]) / 2).clip(-2.5, 2.5), 3)
 
 
 class Predictions(NamedTuple):
-    """What is known of some samples. The means and variances are one target's, in its units."""
+    """What is known of some samples."""
 
     codes: Array  # uint8 (n_samples, any width) on the engine's device: the model's features
-    means: Floats
-    variances: Floats
+    estimates: Estimates  # of one target, in its units
+
+
+class CalibrationSamples(NamedTuple):
+    """What all targets' held-out samples share."""
+
+    n_features: int  # the first so many of their codes
+    weights: Floats
+    groups: NDArray[np.intp] | None = None  # that stay together
+    in_time_order: bool = False
+
+    def halves(self, seed: Seed) -> NDArray[np.uint32] | None:
+        n_samples = len(self.weights)
+        if n_samples < 2:
+            return None
+        if self.in_time_order:
+            return (np.arange(n_samples) >= n_samples // 2).astype(np.uint32)
+        numbers = np.arange(n_samples)
+        if self.groups is not None and np.ptp(self.groups):
+            numbers = np.unique(self.groups, return_inverse=True)[1]
+        return (seed.permutation(int(numbers.max()) + 1)[numbers] % 2).astype(np.uint32)
 
 
 @dataclass(frozen=True)
@@ -44,8 +67,8 @@ class ErrorFeatures:
         return np.concatenate([repeats, 2 + np.arange(len(self.columns))])
 
     def view(self, engine: Engine, known: Predictions) -> View:
-        codes = engine.arrays.empty((len(known.means), 2 + len(self.columns)), np.uint8)
-        own = list(map(np.searchsorted, self.edges, (known.means, known.variances)))
+        codes = engine.arrays.empty((len(known.codes), 2 + len(self.columns)), np.uint8)
+        own = list(map(np.searchsorted, self.edges, known.estimates))
         codes[:, :2] = engine.upload(np.column_stack(own).astype(np.uint8))
         if self.columns:
             codes[:, 2:] = known.codes.take(engine.upload(np.array(self.columns)), axis=1)
@@ -65,66 +88,72 @@ class QuantileForest:
         cls,
         engine: Engine,
         held_out: Predictions,
-        n_features: int,
         units: Floats,
-        weights: Floats,
-        groups: NDArray[np.intp] | None,
+        samples: CalibrationSamples,
         n_trees: int,
         seed: Seed,
     ) -> Self:
         """Half of the trees learn from each half of the samples, and calibrate on the other."""
-        bins = ErrorBins.fit(units, held_out.means, weights)
-        classes = bins.classes(units, held_out.means)
+        weights, known = samples.weights, held_out.estimates
+        if samples.in_time_order:  # one period's bias tells how large the next's is, not its sign
+            bias = np.average(units - known.means, weights=weights)
+            known = known._replace(means=known.means + np.arange(len(units)) % 2 * 2 * bias)
+        bins = ErrorBins.fit(units, known, weights)
+        classes = bins.classes(units, known)
         values = _split_targets(classes, len(bins.masses))
         shares = np.arange(1, N_EDGES + 1) / (N_EDGES + 1)
         features = ErrorFeatures(
-            _choose_columns(held_out.codes, n_features, values, seed.child("columns")),
-            np.quantile(
-                [held_out.means, held_out.variances], shares, axis=1, method="lower"
-            ).T.copy(),
+            _choose_columns(held_out.codes, samples, values, seed.child("columns")),
+            np.quantile(known, shares, axis=1, method="lower").T.copy(),
         )
         targets = Targets(np.arange(bins.n_classes), classes, values, weights)
-        groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
-        if len(units) > 1:
-            plan = FoldPlan(2, groups if groups is not None and groups.any() else None)
-            # Folds that are alike in their errors would hide how much those vary.
-            folds = plan.draw(Targets(values=units), seed.child("folds"), engine.upload)
-        else:
-            folds = None
-        training = TrainingSet.build(targets, folds, engine.upload)
+        training = TrainingSet.build(targets, samples.halves(seed.child("folds")), engine.upload)
         view, spec = features.view(engine, held_out), defaults.quantile_forest(n_trees, len(units))
         forest = next(engine.grow([GrowRequest(view, training, spec, seed.child("trees"))]))
         model = cls(bins, features, forest, LEVELS)
-        found = _shares(engine, forest, view, training.folds)
-        return model._with_levels(found, held_out.means, units, weights)
+        levels, _ = model._calibration(engine, view, training.folds, known, units, weights)
+        return replace(model, levels=levels)
 
     def recalibrated(
         self, engine: Engine, known: Predictions, units: Floats, weights: Floats
     ) -> Self:
         """On samples that no model has seen, whose errors are just those of new samples."""
-        shares = self._shares(engine, known)
-        deviations = np.maximum(self.bins.deviations(shares, known.means), 1)
-        ratios = np.minimum(np.abs(units - known.means) / deviations, 6)
-        factor = float(np.sqrt(np.average(ratios**2, weights=weights)))
-        model = self._with_levels(shares, known.means, units, weights)
-        return replace(model, deviation_factor=factor)
+        view = self.features.view(engine, known)
+        levels, factor = self._calibration(engine, view, None, known.estimates, units, weights)
+        return replace(self, levels=levels, deviation_factor=factor)
 
-    def _with_levels(self, shares: Floats, means: Floats, units: Floats, weights: Floats) -> Self:
-        draws = Seed(0).keys(len(units)) / 2.0**64
-        levels = weighted_quantiles(self.bins.ranks(shares, means, units, draws), weights, LEVELS)
-        return replace(self, levels=np.r_[0, levels[1:-1].clip(0, 1), 1])
+    def _calibration(
+        self,
+        engine: Engine,
+        view: View,
+        folds: Array | None,
+        known: Estimates,
+        units: Floats,
+        weights: Floats,
+    ) -> tuple[Floats, float]:
+        """The `levels` and the `deviation_factor` that suit these samples."""
+        draws, (ranks, deviations) = Seed(0).keys(len(units)) / 2.0**64, np.empty((2, len(units)))
+        step = max(MIN_ROWS_AT_ONCE, min(len(units), engine.memory_budget / 4 / SHARES_BYTES))
+        for rows in slices(len(units), int(step)):
+            shares = self._shares(engine, view[rows], None if folds is None else folds[rows])
+            ranks[rows] = self.bins.ranks(shares, known.of_rows(rows), units[rows], draws[rows])
+            deviations[rows] = self.bins.deviations(shares, known.of_rows(rows))
+        levels = weighted_quantiles(ranks, weights, LEVELS)[1:-1].clip(0, 1)
+        ratios = np.minimum(np.abs(units - known.means) / np.maximum(deviations, 1), MAX_RATIO)
+        return np.r_[0, levels, 1], float(np.sqrt(np.average(ratios**2, weights=weights)))
 
-    def _shares(self, engine: Engine, known: Predictions) -> Floats:
-        return _shares(engine, self.forest, self.features.view(engine, known), None)
+    def _shares(self, engine: Engine, view: View, folds: Array | None = None) -> Floats:
+        sums = engine.evaluate("sum_classes", self.forest, view, folds)
+        return to_host(engine.probabilities(sums[:, 0]))
 
     def deviations(self, engine: Engine, known: Predictions) -> Floats:
-        shares = self._shares(engine, known)
-        return self.bins.deviations(shares, known.means) * self.deviation_factor
+        shares = self._shares(engine, self.features.view(engine, known))
+        return self.bins.deviations(shares, known.estimates) * self.deviation_factor
 
     def quantiles(self, engine: Engine, known: Predictions, levels: Floats) -> Floats:
         """Of shape (n_samples, n_levels)."""
-        read_at = np.interp(levels, LEVELS, self.levels)
-        return self.bins.quantiles(self._shares(engine, known), known.means, read_at)
+        shares = self._shares(engine, self.features.view(engine, known))
+        return self.bins.quantiles(shares, known.estimates, np.interp(levels, LEVELS, self.levels))
 
     def to_state(self) -> State:
         return {
@@ -155,11 +184,7 @@ def quantile_forest_bytes(engine: Engine, n_samples: int, n_features: int) -> in
     spec = defaults.quantile_forest(2, n_samples)
     size = TreeSize(spec, min(n_samples, spec.max_rows), n_columns, n_classes, N_SPLIT_TARGETS)
     by_sample = n_features + 2 * n_columns + 256
-    return n_samples * by_sample + max(engine.tree_bytes(size), n_samples * 3 * 8 * n_classes)
-
-
-def _shares(engine: Engine, forest: Forest, view: View, folds: Array | None) -> Floats:
-    return to_host(engine.probabilities(engine.evaluate("sum_classes", forest, view, folds)[:, 0]))
+    return n_samples * by_sample + max(engine.tree_bytes(size), MIN_ROWS_AT_ONCE * SHARES_BYTES)
 
 
 def _split_targets(classes: NDArray[np.uint16], n_masses: int) -> Floats:
@@ -170,13 +195,22 @@ def _split_targets(classes: NDArray[np.uint16], n_masses: int) -> Floats:
     return np.column_stack([side, size, mass])[classes]
 
 
-def _choose_columns(codes: Array, n_features: int, values: Floats, seed: Seed) -> list[int]:
-    """Of many, those that are most correlated with any of the values."""
-    if n_features <= defaults.MAX_QUANTILE_COLUMNS:
-        return list(range(n_features))
+def _choose_columns(
+    codes: Array, samples: CalibrationSamples, values: Floats, seed: Seed
+) -> list[int]:
+    """Of many, those that are most correlated with any of the values.
+
+    In time order, none that tells the time: what was wrong last week says little of next year.
+    """
+    if samples.n_features <= defaults.MAX_QUANTILE_COLUMNS and not samples.in_time_order:
+        return list(range(samples.n_features))
     rows = seed.choice(len(values), RANKING_ROWS)
-    some, centred = to_host(take(codes, rows))[:, :n_features], values[rows] - values[rows].mean(0)
-    sums = np.einsum("nt,nf->tf", centred / (centred.std(axis=0) + 1e-9), some)
+    some = to_host(take(codes, rows))[:, : samples.n_features]
+    others = np.column_stack([rows, values[rows]])
+    others = (others - others.mean(axis=0)) / (others.std(axis=0) + 1e-9)
     squares = np.einsum("nf,nf->f", some, some, dtype=np.float64) / len(rows)
-    merits = (sums**2).max(axis=0) / (squares - some.mean(axis=0) ** 2 + 1)
-    return sorted(np.argsort(-merits, kind="stable")[: defaults.MAX_QUANTILE_COLUMNS].tolist())
+    deviations = np.sqrt(np.maximum(squares - some.mean(axis=0) ** 2, 1e-6))
+    with_time, *with_values = np.abs(np.einsum("nt,nf->tf", others, some)) / len(rows) / deviations
+    order = np.argsort(-np.max(with_values, axis=0), kind="stable")
+    order = order[with_time[order] < MAX_TIME_CORRELATION] if samples.in_time_order else order
+    return sorted(order[: defaults.MAX_QUANTILE_COLUMNS].tolist())

@@ -82,9 +82,12 @@ class Calibration:
     def deviation(self, variances: NDArray[Any]) -> NDArray[np.float64]:
         return self._between_groups(variances, self.deviations)
 
-    def quantile(self, variances: NDArray[Any], level: float) -> NDArray[np.float64]:
-        by_group = [np.interp(level, LEVELS, table) for table in self.quantiles]
-        return self._between_groups(variances, by_group)
+    def quantiles_about(
+        self, means: NDArray[Any], variances: NDArray[Any], levels: NDArray[Any]
+    ) -> NDArray[np.float64]:
+        """Of shape (n_samples, n_levels)."""
+        by_level = np.transpose([np.interp(levels, LEVELS, table) for table in self.quantiles])
+        return np.transpose([self._between_groups(variances, one) + means for one in by_level])
 
     def _between_groups(self, variances: NDArray[Any], by_group: Any) -> NDArray[np.float64]:
         spreads = _spreads(variances, self.floor)

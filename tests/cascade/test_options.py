@@ -183,6 +183,7 @@ def test_no_group_is_on_both_sides_of_a_fold(cv, seen):
     rng = np.random.default_rng(0)
     groups = rng.permutation(np.arange(300).repeat(6))
     samples, y = rng.normal(size=(300, 12))[groups], rng.integers(2, size=300)[groups]
+    samples += rng.normal(size=samples.shape) / 1e6  # exact copies would need no groups
     scanner = MultiGrainedScanner(windows=[9], n_trees=9, cv=cv, random_state=0, device="cpu")
     for own in (None, scanner):
         model = deep_forest(scanner=own, cv=cv, max_levels=1, scoring="accuracy")
@@ -260,7 +261,7 @@ def test_cuda_gives_the_cpus_model_with_every_option(cupy):
 @pytest.mark.parametrize(
     ("settings", "extras", "message"),
     [
-        ({"cv": TimeSeriesSplit(3)}, {}, "cv must train on all"),
+        ({"cv": TimeSeriesSplit(3, max_train_size=9)}, {}, "cv must train on all"),
         ({"cv": ShuffleSplit(3)}, {}, "each sample once"),
         ({"cv": 2.5}, {}, "cv must be"),
         ({"cv": KFold(20)}, {}, "n_trees=10.*cv=20"),

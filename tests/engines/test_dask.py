@@ -114,7 +114,8 @@ def check_on_emulated_gpus(client):
         )
     for uploads in client.run(clusters.list_uploads).values():
         tables = [shape for shape, dtype in uploads if dtype == np.uint8 and shape[0] == 400]
-        assert tables == [(400, 6 + 2), (400, 2)]  # the regressor's input, and one new tail
+        # The regressor's input, one new tail, and what each target's quantile forest reads.
+        assert tables == [(400, 6 + 2), (400, 2), *[(400, 2 + 6)] * 2]
 
 
 def test_three_workers_then_fewer_give_the_same_models(tmp_path):

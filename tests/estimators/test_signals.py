@@ -95,7 +95,7 @@ def test_random_labels_score_no_better_than_chance(method, request):
 
 def test_groups_keep_copies_from_scoring_each_other():
     samples, labels = (
-        np.repeat(X, 3, axis=0),
+        np.repeat(X, 3, axis=0) + np.arange(180)[:, None, None] / 1e6,  # not exact copies
         np.random.default_rng(0).integers(2, size=60).repeat(3),
     )
     model = small(scoring="accuracy")

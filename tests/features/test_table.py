@@ -22,7 +22,9 @@ def derive(X, y, dates=(), groups=None, weights=None):
         list("abc")[: X.shape[1]],
         Targets(np.arange(2), y.astype(np.uint16), None, weights),
     )
-    return TableFeatures.fit(X * 1.0, names, categorical, list(dates), targets, groups, Seed(0))
+    return TableFeatures.fit(
+        X * 1.0, names, categorical, list(dates), targets, groups, np.ones(len(X), bool), Seed(0)
+    )
 
 
 def test_a_level_gets_its_smoothed_mean_and_a_new_one_the_prior():

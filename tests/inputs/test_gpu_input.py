@@ -140,7 +140,7 @@ def test_images_on_the_gpu_give_the_hosts_deep_forest(cupy):
     )
 
 
-def test_only_the_sample_for_bin_edges_comes_to_the_host(meter, cupy):
+def test_only_the_sample_for_bin_edges_and_held_out_results_come_to_the_host(meter, cupy):
     n_samples = 17_001
     there = cupy.asarray(RNG.normal(size=(n_samples, 2)))
     labels = cupy.asarray(np.where(np.arange(n_samples) % 999, 5, 8))
@@ -150,7 +150,8 @@ def test_only_the_sample_for_bin_edges_comes_to_the_host(meter, cupy):
     )
     model.predict(there)
     # The rest are counters, the columns' summaries and the trees.
-    assert [size for size in meter.downloads if size > 16_000] == [2**14 * 2 * 8]
+    held_out = [model.held_out_proba_.nbytes, n_samples * 2]  # with the labels, to score them
+    assert [size for size in meter.downloads if size > 16_000] == [2**14 * 2 * 8, *held_out]
 
 
 @pytest.mark.parametrize(

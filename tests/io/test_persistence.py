@@ -46,6 +46,7 @@ def path(tmp_path_factory):
 
 def public_state(model):
     state = {key: own for key, own in vars(model).items() if key[0] != "_" and key[-1] == "_"}
+    state.pop("held_out_proba_", None), state.pop("held_out_prediction_", None)  # as documented
     return state | {"scanner_": state.get("scanner_") and public_state(model.scanner_)}
 
 

@@ -51,7 +51,8 @@ def test_the_input_goes_up_once_and_only_its_sample_and_counters_come_down(scann
     model = three_levels(scanned)
     assert meter.uploads.count(X.nbytes) == 1 and meter.launch_counts()["bin_values"] == 1
     sample_bytes, summary_bytes = (2**14 * 8, 4120) if scanned else (X.nbytes, 225 * 4120)
-    assert [size for size in meter.downloads if size > 100] == [sample_bytes, summary_bytes]
+    wanted = [sample_bytes, summary_bytes, model.held_out_proba_.nbytes]
+    assert [size for size in meter.downloads if size > 100] == wanted
 
     meter.reset()
     model.predict(IMAGES[:7])
