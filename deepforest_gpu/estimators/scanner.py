@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..inputs import InputSchema, check_labels, check_targets, host_values, with_weights
 from ..models.scanner import ScannerModel
-from ..params.cv import check_groups
+from ..params.groups import check_groups
 from ..params.scanner import ScannerParams, plan_scanner, read_input
 from ..runtime import RunSettings
 from ..scanning import SampleLayout
@@ -22,12 +22,13 @@ from ..utils.checks import check_choice, root_seed
 from .base import Estimator, input_schema, public
 from .forest_classifier import ForestClassifier
 from .forest_regressor import ForestRegressor
+from .nested import MemberListEstimator
 
 
 @public
 @dataclass(kw_only=True, eq=False, repr=False)
 class MultiGrainedScanner(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, ScannerParams
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, MemberListEstimator, ScannerParams
 ):
     """Slides windows over sequences or images, and describes a sample by what trees make of them.
 
@@ -142,7 +143,7 @@ class MultiGrainedScanner(
             read = read_input(self, X, targets, self._schema.free_axes, may_count=False)
             self._set_free_axes(read.free_axes)
             plan = plan_scanner(
-                read, X, targets, fit_task(targets, seed), check_groups(groups, len(X))
+                read, X, targets, fit_task(targets, seed), check_groups(groups, X, targets)
             )
             trained = targets.nonzero_weight
             n_others = len(X) if len(trained) < len(X) else 0
@@ -157,7 +158,7 @@ class MultiGrainedScanner(
         if task != "auto" or y is None:
             return task == "regression"
         kind = type_of_target(host_values(y), input_name="y")
-        return kind in ("continuous", "continuous-multioutput", "multiclass-multioutput")
+        return kind not in ("binary", "multiclass", "unknown")
 
     def _describe_model(self) -> None:
         model = self._model

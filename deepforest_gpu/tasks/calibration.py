@@ -1,4 +1,7 @@
-"""Turns the spread of a model's leaves into the spread of its errors, as seen on held-out rows."""
+"""Turns the spread of a model's leaves into the spread of its errors, as seen on held-out rows.
+
+Models and checkpoints of format 1 have this in place of a quantile forest.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -43,7 +46,7 @@ class Calibration:
             floor,
             np.array([np.median(spreads[rows]) for rows in groups]),
             np.array([_deviation(ratios[rows], weights[rows]) for rows in groups]),
-            np.array([_quantiles(ratios[rows], weights[rows]) for rows in groups]),
+            np.array([weighted_quantiles(ratios[rows], weights[rows], LEVELS) for rows in groups]),
         )
 
     def rescaled(
@@ -79,9 +82,12 @@ class Calibration:
     def deviation(self, variances: NDArray[Any]) -> NDArray[np.float64]:
         return self._between_groups(variances, self.deviations)
 
-    def quantile(self, variances: NDArray[Any], level: float) -> NDArray[np.float64]:
-        by_group = [np.interp(level, LEVELS, table) for table in self.quantiles]
-        return self._between_groups(variances, by_group)
+    def quantiles_about(
+        self, means: NDArray[Any], variances: NDArray[Any], levels: NDArray[Any]
+    ) -> NDArray[np.float64]:
+        """Of shape (n_samples, n_levels)."""
+        by_level = np.transpose([np.interp(levels, LEVELS, table) for table in self.quantiles])
+        return np.transpose([self._between_groups(variances, one) + means for one in by_level])
 
     def _between_groups(self, variances: NDArray[Any], by_group: Any) -> NDArray[np.float64]:
         spreads = _spreads(variances, self.floor)
@@ -111,8 +117,10 @@ def _deviation(errors: NDArray[Any], weights: NDArray[Any]) -> float:
     return float(np.sqrt(np.average(sizes[usual] ** 2, weights=weights[usual])))
 
 
-def _quantiles(errors: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.float64]:
+def weighted_quantiles(
+    errors: NDArray[Any], weights: NDArray[Any], levels: NDArray[Any]
+) -> NDArray[np.float64]:
     """n errors cut the line into n + 1 parts, and a new error is as likely to fall in each."""
     order = np.argsort(errors, kind="stable")
     middles = weights[order].cumsum() + (weights.mean() - weights[order]) / 2
-    return np.array(np.interp(LEVELS, middles / (weights.sum() + weights.mean()), errors[order]))
+    return np.array(np.interp(levels, middles / (weights.sum() + weights.mean()), errors[order]))
