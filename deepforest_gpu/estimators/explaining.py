@@ -79,7 +79,11 @@ class ForestExplaining(ExplainingMixin):
         check_is_fitted(self)
         meta = self._model.forest.meta
         parts = [
-            self._explain_outputs(X, partial(explain_forest, self._model, of_classes), of_classes)
+            self._explain_outputs(
+                X,
+                partial(explain_forest, self._model, of_classes),
+                of_classes or bool(self._model.multilabel),
+            )
             for of_classes, count in ((True, meta.n_classes), (False, meta.n_targets))
             if count
         ]
@@ -98,6 +102,6 @@ class BoostingExplaining(ExplainingMixin):
         if not isinstance(margins, bool | np.bool_):
             raise ValueError(f"margins must be True or False, not {margins!r}.")
         call, n_classes = partial(explain_boosting, self._model, margins), self._model.n_classes
-        if margins and 0 < n_classes <= 2:
+        if margins and 0 < n_classes <= 2 and not self._model.multilabel:
             return self._explain(X, call, 1, None)
         return self._explain_outputs(X, call, n_classes > 0)

@@ -16,6 +16,7 @@ from ..models import DeepForestModel
 from ..models.boosting import BoostingModel
 from ..models.encoder import scanned_columns
 from ..models.forest import ForestModel
+from ..models.multilabel import MultilabelDecoder
 from ..tasks import Regression, Task
 from ..utils import to_host
 from . import trees
@@ -34,21 +35,24 @@ class Explained(NamedTuple):
 
 
 def explain_forest(model: ForestModel, of_classes: bool, engine: Engine, X: Samples) -> Explained:
-    """Its probabilities, or else its targets."""
+    """What its leaves hold of classes, or else of targets, which several labels are."""
     forest, quantizer = model.forest, None
     if of_classes:
         predicted = engine.probabilities(model.class_output(engine, X))
     else:
-        assert model.decoder is not None
-        quantizer = model.decoder.task.quantizer
-        predicted = model.decoder.task.vectors(engine, model.target_output(engine, X))
+        decoder = model.decoder or model.multilabel
+        assert decoder is not None
+        quantizer = decoder.task.quantizer
+        predicted = decoder.task.vectors(engine, model.target_output(engine, X))
     predicted = to_host(predicted)[:, 0]
     view = View.of_table(model.bins.transform(engine, X), engine.upload)
     with engine.progress.stage("Explaining"):
         source = trees.of_forest(engine, forest, view, of_classes, forest.meta.split == "axis")
     shape = *predicted.shape, view.n_features
     found = gather(lambda rows: source(rows).plain(), shape, engine.n_threads)
-    return _finished(engine, to_host(dense(X)), _in_targets(found, quantizer), predicted)
+    return _finished(
+        engine, to_host(dense(X)), _in_targets(found, quantizer), predicted, model.multilabel
+    )
 
 
 def explain_boosting(model: BoostingModel, margins: bool, engine: Engine, X: Samples) -> Explained:
@@ -73,7 +77,9 @@ def explain_boosting(model: BoostingModel, margins: bool, engine: Engine, X: Sam
             found = gather(lambda rows: source(rows).plain(), shape, engine.n_threads)
             found = _in_targets(found, quantizer)
     found = replace(found, values=to_columns(model.encoder.features, found.values))
-    return _finished(engine, to_host(dense(X)), found, predicted)
+    return _finished(
+        engine, to_host(dense(X)), found, predicted, None if margins else model.multilabel
+    )
 
 
 def explain_deep_forest(model: DeepForestModel, engine: Engine, X: Samples) -> Explained:
@@ -85,7 +91,8 @@ def explain_deep_forest(model: DeepForestModel, engine: Engine, X: Samples) -> E
         found = replace(found, values=to_columns(encoder.features, found.values))
     else:
         found = to_scanned_values(engine, model, samples, scanned, found)
-    return _finished(engine, samples, _in_targets(found, _quantizer(encoder.task)), predicted)
+    found = _in_targets(found, _quantizer(encoder.task))
+    return _finished(engine, samples, found, predicted, model.multilabel)
 
 
 def check_explainable(model: DeepForestModel) -> None:
@@ -127,8 +134,14 @@ def _in_targets(found: Contributions, quantizer: TargetQuantizer | None) -> Cont
 
 
 def _finished(
-    engine: Engine, samples: NDArray[Any], found: Contributions, predicted: Floats
+    engine: Engine,
+    samples: NDArray[Any],
+    found: Contributions,
+    predicted: Floats,
+    multilabel: MultilabelDecoder | None,
 ) -> Explained:
-    """`predicted` is what the estimator itself returns, (n_samples, n_outputs)."""
+    """`predicted` is the model's own probabilities or targets, (n_samples, n_outputs)."""
+    if multilabel is not None:
+        found, predicted = found.through(multilabel.of_means), multilabel.of_means(predicted)
     values, bases = add_up_to(found, predicted, engine.n_threads)
     return Explained(values.reshape(*predicted.shape, *samples.shape[1:]), bases, samples)

@@ -57,6 +57,9 @@ def test_any_kind_of_input_gives_the_same_on_the_host():
     model = fitted("numbers")
     for other in (sparse.csr_array(X), X.tolist(), dask.array.from_array(X, (70, 9))):
         assert_same(model.explain(other), model.explain(X))
+    assert_same(
+        fitted("table").explain(TABLE[:3].to_dict("records")), fitted("table").explain(TABLE[:3])
+    )
     lazy = dask.dataframe.from_pandas(TABLE, npartitions=3)
     assert_same(fitted("table").explain(lazy), fitted("table").explain(TABLE))
 

@@ -10,9 +10,11 @@ from saved_models import CASES, CUSTOM_CASES, always_better
 from sklearn.base import clone
 
 from deepforest_gpu import (
+    BoostingClassifier,
     DeepForestClassifier,
     DeepForestRegressor,
     ForestClassifier,
+    JointForest,
     MultiGrainedScanner,
     load,
 )
@@ -24,6 +26,7 @@ RELEASED = [
 ]
 RNG = np.random.default_rng(0)
 COLOURS, RECORDINGS = RNG.random((40, 7, 9, 3)), RNG.random((40, 30, 2))
+SEVERAL = (COLOURS[:, 0, :2, 0] > 0.5).astype(int)  # labels a sample
 FEW_FERNS = MultiGrainedScanner(n_ferns=20)
 TWO_LEVELS = {"n_trees": 4, "cv": 2, "max_levels": 2, "scoring": always_better}
 FITS = {
@@ -54,6 +57,14 @@ FITS = {
         RECORDINGS,
         RECORDINGS[:, :, 0].mean(axis=1) > 0.5,
     ),
+    "labels_of_a_cascade": (DeepForestClassifier(n_trees=4, cv=2), COLOURS[:, 0, :, 0], SEVERAL),
+    "labels_of_images": (DeepForestClassifier(scanner=FEW_FERNS), COLOURS, SEVERAL),
+    "labels_of_a_forest": (ForestClassifier(n_estimators=3), COLOURS[:, 0, :, 0], SEVERAL),
+    "labels_of_a_booster": (
+        BoostingClassifier(n_estimators=8, early_stopping=True, cv=2),
+        COLOURS[:, 0, :, 0],
+        SEVERAL,
+    ),
     "mean_of_all_kinds": (
         DeepForestClassifier(**TWO_LEVELS, forests=["random", "boosted", "linear"], vote="mean"),
         COLOURS[:, 0, :, 0],
@@ -76,9 +87,9 @@ def explanations(model, X):
 
 
 def predictions(model, X):
-    if not hasattr(model, "predict_proba"):
-        return (model.predict(X),)
-    return model.predict_proba(X), *([model.predict(X)[1]] if hasattr(model, "n_outputs_") else [])
+    if isinstance(model, JointForest):
+        return model.predict_proba(X), model.predict(X)[1]
+    return (getattr(model, "predict_proba", model.predict)(X),)
 
 
 def case_name(case):
