@@ -152,6 +152,25 @@ def test_other_learners_are_refused_by_name(case, named):
         model.explain(X)
 
 
+GAPS = np.where(np.arange(30)[:, None] < np.arange(40)[:, None, None], RECORDINGS, np.nan)
+ODD = {
+    "one_class": (DeepForestClassifier(), COLOURS[:, 0, 0], np.zeros(40)),
+    "huge_targets": (DeepForestRegressor(), COLOURS[:, 0, 0], 1e300 * COLOURS[:, 0, 0, 0]),
+    "infinities": (DeepForestClassifier(), np.where(SEVERAL, np.inf, 0), SEVERAL[:, 0]),
+    "blank_recordings": (DeepForestClassifier(scanner=FEW_FERNS), GAPS, SEVERAL[:, 0]),
+    "unscanned_images": (DeepForestClassifier(scanner=None), COLOURS, SEVERAL[:, 0]),
+}
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_odd_data_adds_up_too(name):
+    model, X, y = ODD[name]
+    model = clone(model).set_params(n_trees=2, cv=2, device="cpu", random_state=0).fit(X, y)
+    explanation = model.explain(X[:4])
+    total = explanation.values.sum(axis=tuple(range(1, X.ndim))) + explanation.base_values
+    np.testing.assert_allclose(total, predictions(model, X[:4])[0], rtol=1e-9, atol=1e-12)
+
+
 def shares_by(axis, values):
     sizes = np.abs(np.moveaxis(values, axis, 0)).reshape(values.shape[axis], -1).sum(axis=1)
     return sizes / sizes.sum()
