@@ -33,13 +33,13 @@ class Data(NamedTuple):
 
 
 def load(name: str, folder: Path) -> Data:
-    """`table:N`, `images:N` and `photos:N` are made up. `orl:K` has K images a person, and any
-    other `name:N` is the first N training samples of `name.npz`.
+    """`table:N`, `zeros:N`, `images:N` and `photos:N` are made up. `orl:K` has K images a person,
+    and any other `name:N` is the first N training samples of `name.npz`.
     """
     stem, _, count = name.partition(":")
     n_rows = int(count) if count else None
     if stem in MADE_UP and n_rows:
-        X, y = MADE_UP[stem](n_rows * 11 // 10)
+        X, y = MADE_UP[stem](n_rows + (5000 if stem == "zeros" else n_rows // 10))
         return Data(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
     if stem.startswith("tables/"):
         return _parquet_table(folder / f"{stem}.parquet", n_rows)
@@ -49,7 +49,8 @@ def load(name: str, folder: Path) -> Data:
         if stem == "orl":
             train, test = file[f"train_idx_{count}"], file[f"test_idx_{count}"]
             return Data(file["X"][train], file["y"][train], file["X"][test], file["y"][test])
-        X_train, y_train, X_test, y_test = (file[field] for field in Data._fields)
+        arrays = {key.lower(): file[key] for key in file}
+        X_train, y_train, X_test, y_test = (arrays[field.lower()] for field in Data._fields)
     if stem == "semg":  # one channel, which marks it as signals
         X_train, X_test = X_train[..., None], X_test[..., None]
     return Data(X_train[:n_rows].copy(), y_train[:n_rows], X_test, y_test)
@@ -60,6 +61,12 @@ def _table(n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
 
     X, y = make_classification(n_rows, 100, n_informative=20, random_state=0)
     return X.astype(np.float32), y
+
+
+def _zeros(n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Amounts of which 63 % are zero."""
+    X = np.random.default_rng(0).normal(size=(n_rows, 5))
+    return X[:, :4], np.maximum(0, X[:, 0] + X[:, 4] - 0.47) * np.exp(X[:, 1] / 2)
 
 
 def _images(n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -103,4 +110,4 @@ def _zipped_images(path: Path) -> Data:
     return Data(*parts)
 
 
-MADE_UP = {"table": _table, "images": _images, "photos": _photos}
+MADE_UP = {"table": _table, "zeros": _zeros, "images": _images, "photos": _photos}

@@ -4,6 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
+import calibration
 import scaling
 import sections
 import suites
@@ -13,8 +14,10 @@ from trials import Trials
 from deepforest_gpu.engines.cuda.driver import NoGpuError, find_driver
 
 SUITES = "series", "catboost"
+UNTIMED = "intervals", "multilabel"
 ON_CPU = (
     *SUITES,
+    *UNTIMED,
     "tables",
     "boosting",
     "diamonds",
@@ -53,7 +56,7 @@ def main() -> None:
         arguments.error(f"unknown sections: {', '.join(unknown)}")
     trials, card = Trials(options.data, options.row_seconds), gpu_name()
     for name in options.sections or (*["gpu"] * bool(card), *ON_CPU, *SCALING, *EMULATED):
-        module = suites if name in SUITES else sections
+        module = suites if name in SUITES else calibration if name in UNTIMED else sections
         text = getattr(scaling, name)() if name in SCALING else getattr(module, name)(trials)
         text = f"On one {card}:\n\n{text}" if name in ("gpu", "quick") else text
         print(text, end="\n\n", flush=True)
