@@ -183,14 +183,14 @@ def test_no_group_is_on_both_sides_of_a_fold(cv, seen):
     rng = np.random.default_rng(0)
     groups = rng.permutation(np.arange(300).repeat(6))
     samples, y = rng.normal(size=(300, 12))[groups], rng.integers(2, size=300)[groups]
-    samples += rng.normal(size=samples.shape) / 1e6  # exact copies would need no groups
+    near = samples + rng.normal(size=samples.shape) / 1e6  # exact copies would need no groups
     scanner = MultiGrainedScanner(windows=[9], n_trees=9, cv=cv, random_state=0, device="cpu")
     for own in (None, scanner):
         model = deep_forest(scanner=own, cv=cv, max_levels=1, scoring="accuracy")
-        assert model.fit(samples, y, groups=groups.astype(str)).level_scores_[0] < 0.6
+        assert model.fit(near, y, groups=groups.astype(str)).level_scores_[0] < 0.6
     vectors = scanner.fit_transform(samples, y, groups=groups).reshape(1800, -1, 2)
     assert np.mean(vectors.mean(axis=1).argmax(axis=1) == y) < 0.6
-    assert deep_forest(max_levels=1).fit(samples, y).level_scores_[0] > 0.95
+    assert deep_forest(max_levels=1).fit(near, y).level_scores_[0] > 0.95
 
     deep_forest(forests=[Witness()], cv=cv, max_levels=1).fit(groups[:, None], y, groups=groups)
     assert len(seen) == 3
