@@ -4,6 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
+import calibration
 import explaining
 import scaling
 import sections
@@ -15,8 +16,10 @@ from deepforest_gpu.engines.cuda.driver import NoGpuError, find_driver
 
 SUITES = "series", "catboost"
 EXPLAINING = "explain_times", "explain_exact", "explain_causes", "explain_likeness"
+UNTIMED = "intervals", "multilabel"
 ON_CPU = (
     *SUITES,
+    *UNTIMED,
     *EXPLAINING,
     "tables",
     "boosting",
@@ -56,7 +59,8 @@ def main() -> None:
         arguments.error(f"unknown sections: {', '.join(unknown)}")
     trials, card = Trials(options.data, options.row_seconds), gpu_name()
     for name in options.sections or (*["gpu"] * bool(card), *ON_CPU, *SCALING, *EMULATED):
-        module = suites if name in SUITES else explaining if name in EXPLAINING else sections
+        module = suites if name in SUITES else calibration if name in UNTIMED else sections
+        module = explaining if name in EXPLAINING else module
         text = getattr(scaling, name)() if name in SCALING else getattr(module, name)(trials)
         text = f"On one {card}:\n\n{text}" if name in ("gpu", "quick") else text
         print(text, end="\n\n", flush=True)
