@@ -25,3 +25,4 @@ target_compile_options(_native PRIVATE
 
 install(TARGETS _native LIBRARY DESTINATION deepforest_gpu)
 install(DIRECTORY kernels/common kernels/cuda DESTINATION deepforest_gpu/kernels)
+install(FILES deepforest_gpu/cli/launcher.py DESTINATION . RENAME _deepforest_gpu_launcher.py)

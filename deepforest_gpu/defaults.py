@@ -4,6 +4,7 @@ docs/benchmarks.md says how far each figure can be trusted, given how these were
 """
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -170,6 +171,10 @@ def _few_of_a_window(n_features: int, split: str) -> int:
 
 SIZE_QUANTILE = 0.75  # of the samples' sizes: the common size
 SMOOTHER_AXIS = 6  # how many times smaller the squared steps along time are than across channels
+MIN_UNLIKENESS, UNLIKE_AXIS = (
+    0.15,
+    4,
+)  # of neighbouring channels; and over that along the other axis
 MAX_COUNTED_POSITIONS = 2**14  # of one sample
 SINGLE_TAP_SHARES = 0.25, 0.05  # of the tests that could have two taps: in sequences, and images
 MIXED_CHANNEL_SHARE = 0.75  # of the ferns: those whose tests each draw their own channel
@@ -194,6 +199,21 @@ def layout_by_values(samples: NDArray[Any]) -> str:
     if across > SMOOTHER_AXIS * down:
         return "TC"
     return "CT" if down > SMOOTHER_AXIS * across else "HW"
+
+
+def channel_axis(samples: NDArray[Any], axes: Sequence[int]) -> int | None:
+    """The one of a sample's axes along which neighbours are of unlike scale or level, if any."""
+    values, unlikeness = np.where(np.isfinite(samples), samples, np.nan).astype(np.float64), []
+    for axis in axes:
+        by_index = np.moveaxis(values, axis + 1, 0).reshape(values.shape[axis + 1], -1)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            means, deviations = np.nanmean(by_index, axis=1), np.nanstd(by_index, axis=1)
+            gaps = np.abs(np.diff(np.log(deviations)))
+            gaps += np.abs(np.diff(means)) / np.maximum(deviations[1:], deviations[:-1])
+        unlikeness.append(np.median(gaps[np.isfinite(gaps)]) if np.isfinite(gaps).any() else 0)
+    first, second = np.sort(unlikeness)[::-1]
+    is_clear = first > max(MIN_UNLIKENESS, UNLIKE_AXIS * second)
+    return axes[int(np.argmax(unlikeness))] if is_clear else None
 
 
 def fern_window(size: Pair, is_sequence: bool) -> Pair:

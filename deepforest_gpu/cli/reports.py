@@ -15,7 +15,7 @@ MAX_COLUMNS_LISTED = 100
 def describe_types(types: dict[str, str]) -> Iterator[str]:
     kinds = list(types.values())
     usual = max(sorted(set(kinds)), key=kinds.count) if len(kinds) > MAX_COLUMNS_LISTED else None
-    yield from _aligned([(_shown(name), kind) for name, kind in types.items() if kind != usual])
+    yield from aligned([(shown(name), kind) for name, kind in types.items() if kind != usual])
     if usual is not None:
         other = "other " if kinds.count(usual) < len(kinds) else ""
         yield f"  all {kinds.count(usual):,} {other}columns: {usual}"
@@ -23,6 +23,12 @@ def describe_types(types: dict[str, str]) -> Iterator[str]:
 
 def describe_classes(classes: Any) -> str:
     return f"{counted(len(classes), 'class')}: {listed(classes.tolist())}"
+
+
+def describe_held_out(model: Any, what: str) -> str:
+    """`what` are the samples that were held out."""
+    metric = "accuracy" if hasattr(model, "classes_") else "R²"
+    return f"Held-out {metric}{what}: {model.held_out_score_:.4f}"
 
 
 def describe_model(model: Any) -> Iterator[str]:
@@ -43,6 +49,8 @@ def describe_model(model: Any) -> Iterator[str]:
         )
         scores = ", ".join(f"{score:.4f}" for score in model.level_scores_)
         yield f"Level scores (they chose the depth, and are no estimate for new data): {scores}"
+    if hasattr(model, "held_out_score_"):
+        yield describe_held_out(model, "")
     settings = model.get_params(deep=False).items()
     yield "Settings: " + ", ".join(f"{name}={value!r}" for name, value in settings)
     yield from _describe_input(model)
@@ -52,7 +60,7 @@ def _describe_input(model: Any) -> Iterator[str]:
     shape = input_schema(model).sample_shape
     importances = getattr(model, "feature_importances_", None)
     if hasattr(model, "feature_names_in_"):
-        names = list(map(_shown, model.feature_names_in_))
+        names = list(map(shown, model.feature_names_in_))
         yield f"Input: {counted(len(names), 'column')}, by name"
         rows = list(zip(names, model.feature_types_, strict=True))
         most = len(rows)
@@ -60,21 +68,21 @@ def _describe_input(model: Any) -> Iterator[str]:
         yield f"Input: samples of shape {shape}"
         rows, most = [(str(list(place)), "number") for place in np.ndindex(shape)], 10
     if importances is None:
-        yield from _aligned(rows[:most])
+        yield from aligned(rows[:most])
         return
     flat = np.ravel(importances)
     order = np.argsort(-flat, kind="stable")[:most]
     ranked = [(*rows[index], f"{flat[index]:.4f}") for index in order]
-    yield from _aligned([("feature", "type", "importance"), *ranked])
+    yield from aligned([("feature", "type", "importance"), *ranked])
     if len(rows) > most:
         yield f"  and {len(rows) - most:,} more"
 
 
-def _shown(name: str) -> str:
+def shown(name: str) -> str:
     return name if name.isprintable() else quoted(name)
 
 
-def _aligned(rows: Sequence[tuple[str, ...]]) -> Iterator[str]:
+def aligned(rows: Sequence[tuple[str, ...]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()

@@ -53,6 +53,15 @@ def input_schema(estimator: "Estimator") -> InputSchema:
     return estimator._schema
 
 
+def is_multilabel(estimator: "Estimator") -> bool:
+    return bool(getattr(estimator._model, "multilabel", None))
+
+
+def set_source(estimator: "Estimator", source: State) -> None:
+    """Keeps with a fitted estimator what the command knows of its training file."""
+    estimator._schema = replace(estimator._schema, source=source)
+
+
 class Estimator(RunParams, BaseEstimator, ABC):
     """A fitted estimator is an input schema and a model of the core. Attributes describe those."""
 
@@ -72,6 +81,8 @@ class Estimator(RunParams, BaseEstimator, ABC):
                     self, X, allow_nd=allow_nd, min_samples=min_samples
                 )
                 yield X
+            if (table := self._schema.table) is not None and not table.marks_unseen:
+                table.warn_of_identifiers(table.labels or self.feature_names_in_)
             self._describe()
         except BaseException:
             self.__dict__ = before
@@ -109,6 +120,11 @@ class Estimator(RunParams, BaseEstimator, ABC):
 
     @abstractmethod
     def _describe_model(self) -> None: ...
+
+    @property
+    def _keeps_text(self) -> bool:
+        """Whether text that spells numbers or dates stays text in the next fit."""
+        return False
 
     @property
     def _reads_frames(self) -> bool:

@@ -1,6 +1,5 @@
 """The values that a categorical column took in training."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -11,10 +10,9 @@ from numpy.typing import NDArray
 from .. import defaults
 from ..utils import State, read, read_array, require
 from .categories import Floats, Indices
+from .doubts import warn_of_unseen
 
 MAX_RANKED = 255  # a column of more levels gives only its statistics. Saved models depend on it
-# New values are reported if they are this much commoner than training would suggest.
-UNSEEN_SHARE, MIN_UNSEEN = 0.25, 5
 
 
 @dataclass(frozen=True)
@@ -42,15 +40,10 @@ class Levels:
         places = np.minimum(np.searchsorted(self.values, values), len(self.values) - 1)
         is_missing = np.isnan(values)
         is_known = (self.values[places] == values) | is_missing & np.isnan(self.values[-1])
-        n_unseen = np.count_nonzero(~is_known & ~is_missing)
-        if name and n_unseen >= MIN_UNSEEN:
-            expected = np.count_nonzero(self.counts == 1) / self.counts.sum()
-            if n_unseen > len(values) * (UNSEEN_SHARE + expected):
-                warnings.warn(
-                    f"{n_unseen:,} of {len(values):,} values in column {name} were not seen in"
-                    " training. They count as an average category.",
-                    stacklevel=2,
-                )
+        # New text has been warned of by its spelling, and comes as -1.
+        if name and len(unseen := values[~is_known & ~is_missing & (values != -1)]):
+            expected = float(np.count_nonzero(self.counts == 1) / self.counts.sum())
+            warn_of_unseen(name, np.unique(unseen).tolist(), len(unseen), len(values), expected)
         return np.where(is_known, places, -1)
 
     def ranks(self, indices: Indices) -> NDArray[np.float32]:

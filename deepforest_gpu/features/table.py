@@ -1,6 +1,5 @@
 """Replaces a table's categorical columns by statistics, and adds the parts of its dates."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,6 +16,7 @@ from ..data.samples import map_blocks, take_columns
 from ..utils import Array, Seed, State, get_namespace, on_device_of, read, require, to_host
 from ..utils.state import read_list
 from .categories import CategoryTable, Floats, Indices, Responses, choose_pairs, joint_keys
+from .doubts import warn_of_identifier
 from .levels import Levels
 
 HOUR = 3600 * 10**6  # dates are microseconds
@@ -53,10 +53,7 @@ class TableFeatures:
         kept = []
         for levels in (Levels.fit(column, values[column][are_originals]) for column in categorical):
             if levels.names_rows:
-                warnings.warn(
-                    f"Column {names[levels.column]} differs in every row, so it is left out.",
-                    stacklevel=2,
-                )
+                warn_of_identifier(names[levels.column], is_left_out=True)
             else:
                 kept.append(levels)
         if not kept and len(categorical) == X.shape[1]:  # members need a column, if only of zeros

@@ -14,7 +14,9 @@ from ..data.binning import value_type
 from ..data.partitioned import Partitioned, calls_on
 from ..engines.dask.pool import WorkerPool
 from ..utils.arrays import is_numeric
-from .dataframe import ColumnStats, TableEncoder, as_frame, column_stats
+from .arrays import plain_array
+from .column_types import ColumnStats
+from .dataframe import TableEncoder, as_frame, column_stats
 from .gpu import is_cudf
 
 
@@ -45,13 +47,17 @@ class LazyInput:
     def is_table(self) -> bool:
         return not isinstance(self.example, np.ndarray)
 
-    def partitioned(self, client: Any, fit: bool) -> tuple[Partitioned, TableEncoder | None]:
+    def partitioned(
+        self, client: Any, fit: bool, keeps_text: bool
+    ) -> tuple[Partitioned, TableEncoder | None]:
         """Counts the parts' rows. With `fit`, the same pass finds a table's column types."""
         compute = _in_groups if client is None else WorkerPool(client).results
         table, sizes = self.table, self.sizes
         if fit and self.is_table:
-            stats, sizes = zip(*compute(calls_on(self.parts, _stats_and_rows)), strict=True)
-            table = TableEncoder.of_stats(list(map(str, self.example.columns)), stats)
+            stats, sizes = zip(
+                *compute(calls_on(self.parts, partial(_stats_and_rows, keeps_text))), strict=True
+            )
+            table = TableEncoder.of_stats(list(self.example.columns), stats)
         elif np.isnan(sizes).any():
             sizes = tuple(compute(calls_on(self.parts, _count_rows)))
         calls = calls_on(self.parts, partial(part_numbers, table))
@@ -68,7 +74,7 @@ def part_numbers(table: TableEncoder | None, part: Any) -> NDArray[Any]:
         part = (table or TableEncoder.of_numbers(frame.shape[1])).transform(frame)
     elif hasattr(part, "get") and not sparse.issparse(part):  # CuPy's
         part = part.get()
-    part = part.toarray() if sparse.issparse(part) else part
+    part = part.toarray() if sparse.issparse(part) else plain_array(part)
     numbers: NDArray[Any] = np.require(np.asarray(part), value_type(part.dtype), "A")
     return numbers
 
@@ -81,10 +87,10 @@ def _count_rows(part: Any) -> int:
     return int(part.shape[0])
 
 
-def _stats_and_rows(part: Any) -> tuple[list[ColumnStats], int]:
+def _stats_and_rows(keeps_text: bool, part: Any) -> tuple[list[ColumnStats], int]:
     frame = as_frame(_host_frame(part))
     assert frame is not None
-    return column_stats(frame), len(frame)
+    return column_stats(frame, keeps_text), len(frame)
 
 
 def _in_groups(delayed: list[Any]) -> Iterator[Any]:

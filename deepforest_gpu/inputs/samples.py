@@ -16,10 +16,11 @@ from sklearn.utils.validation import validate_data
 
 from ..data import FramedArray, Samples, SparseTable
 from ..data.binning import VALUE_TYPES, value_type
-from ..utils import State, check_limit, on_device_of, on_host, require
+from ..utils import State, check_limit, on_device_of, on_host, read, require
 from ..utils.arrays import shape_only
 from ..utils.limits import MAX_ROWS, MAX_SAMPLE_VALUES
 from ..utils.state import read_list
+from .arrays import plain_array
 from .dask import LazyInput
 from .dataframe import TableEncoder, as_frame
 from .gpu import as_cupy, host_frame_unless_numbers, is_cudf, is_lazy, is_on_gpu
@@ -34,6 +35,7 @@ class InputSchema:
     sample_shape: tuple[int, ...]
     table: TableEncoder | None  # if X was a DataFrame
     free_axes: tuple[int, ...] = ()  # of a sample, along which its size may be any
+    source: State | None = None  # what the command knows of the file that they came from
 
     def accepts(self, shape: tuple[int, ...]) -> bool:
         pairs = enumerate(zip(shape, self.sample_shape, strict=False))
@@ -52,6 +54,7 @@ class InputSchema:
             "sample_shape": list(self.sample_shape),
             "table": table,
             "free_axes": list(self.free_axes),
+            "source": self.source,
         }
 
     @classmethod
@@ -60,8 +63,9 @@ class InputSchema:
         require(shape and min(shape) > 0 and math.prod(shape) <= MAX_SAMPLE_VALUES, "sizes")
         table = None if state["table"] is None else TableEncoder.from_state(state["table"])
         require(table is None or shape == (len(table.types),), "columns")
+        free_axes = tuple(read_list(state, "free_axes", int)) if "free_axes" in state else ()
         return cls(
-            shape, table, tuple(read_list(state, "free_axes", int)) if "free_axes" in state else ()
+            shape, table, free_axes, read(state, "source", dict) if state.get("source") else None
         )
 
 
@@ -70,6 +74,7 @@ def check_training_samples(
 ) -> tuple[Samples, InputSchema]:
     """If samples are of unequal size, the schema's `free_axes` are those in which they differ."""
     unequal_axes: tuple[int, ...] = ()
+    X = plain_array(X)
     if allow_nd and (samples := listed_samples(X, takes_lists=False)):
         X, unequal_axes = padded(samples)
     X, table = _check(estimator, X, None, allow_nd=allow_nd, ensure_min_samples=min_samples)
@@ -91,7 +96,7 @@ def check_new_samples(
         return X
     if is_records(X):
         X = as_table(X, getattr(estimator, "feature_names_in_", None))
-    given = X
+    given = X = plain_array(X)
     if schema.free_axes and (samples := listed_samples(X, takes_lists=True)):
         X, unequal_axes = padded(samples)
         if not set(unequal_axes) <= set(schema.free_axes):
@@ -131,21 +136,27 @@ def _check(
     """`schema` is None in a fit. `rules` are arguments of scikit-learn's `check_array`."""
     rules |= {"ensure_all_finite": False, "accept_sparse": "csr"}
     reset = schema is None
-    if schema is not None and schema.free_axes:
+    if schema is not None and (schema.free_axes or len(schema.sample_shape) > 1):
         estimator = _without_feature_count(estimator)
     if is_lazy(X):
-        X, table = _check_lazy(estimator, X, schema).partitioned(estimator.client, reset)
+        X, table = _check_lazy(estimator, X, schema).partitioned(
+            estimator.client, reset, reset and estimator._keeps_text
+        )
         _check_size(X.shape)
         check_array(shape_only(X), estimator=estimator, input_name="X", **rules)
         return X, table
     _check_size(getattr(X, "shape", ()))
     X = host_frame_unless_numbers(X)
+    if is_cudf(X) and X.ndim == 2 and not _has_usual_names(X, schema):
+        X = X.to_pandas()  # scikit-learn does not check the order of names that are numbers
     if not is_on_gpu(X) and (frame := as_frame(X)) is not None:
         validate_data(estimator, _with_readable_names(frame), reset=reset, skip_check_array=True)
         if schema is None:
-            table, X = TableEncoder.fit_transform(frame)
+            table, X = TableEncoder.fit_transform(frame, estimator._keeps_text)
         else:
-            table = schema.table or TableEncoder.of_numbers(frame.shape[1])
+            table = schema.table or TableEncoder.of_numbers(
+                frame.shape[1], range(frame.shape[1]) if _is_renumbered(frame) else ()
+            )
             X = table.transform(frame)
         return _as_samples(check_array(X, estimator=estimator, input_name="X", **rules)), table
     _check_needs_no_table(schema)
@@ -156,6 +167,19 @@ def _check(
     named = X.head(1).to_pandas() if is_cudf(X) else shape_only(values)
     validate_data(estimator, named, reset=reset, skip_check_array=True)
     return _as_samples(values), None
+
+
+def _has_usual_names(frame: Any, schema: InputSchema | None) -> bool:
+    """Whether they are text, or just the columns' positions as they were in training."""
+    names, positions = list(dict(frame.dtypes)), list(range(frame.shape[1]))
+    labels = schema and schema.table and schema.table.labels
+    is_numbered = names == positions and labels in (None, list(map(str, positions)))
+    return is_numbered or all(isinstance(name, str) for name in names)
+
+
+def _is_renumbered(frame: Any) -> bool:
+    """Whether its names are positions, in any order. An array's columns are named by theirs."""
+    return set(frame.columns) == set(range(frame.shape[1]))
 
 
 def _as_samples(X: Any) -> Samples:
@@ -173,14 +197,14 @@ def _check_lazy(estimator: BaseEstimator, X: Any, schema: InputSchema | None) ->
     lazy = LazyInput.of(X, None if schema is None else schema.table)
     if not lazy.is_table:
         _check_needs_no_table(schema)
-    if schema is not None and schema.free_axes:
+    if schema is not None and (schema.free_axes or len(schema.sample_shape) > 1):
         estimator = _without_feature_count(estimator)
     validate_data(estimator, lazy.example, reset=schema is None, skip_check_array=True)
     return lazy
 
 
 def _without_feature_count(estimator: BaseEstimator) -> BaseEstimator:
-    """A stand-in for which scikit-learn allows a sample's first axis any length."""
+    """A stand-in for which scikit-learn allows a sample's first axis any length: we check all."""
     twin = copy.copy(estimator)
     vars(twin).pop("n_features_in_", None)
     return twin

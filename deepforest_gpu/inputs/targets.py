@@ -7,40 +7,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
 
 from ..data import TOP_UNIT, Targets
 from ..utils import check_limit, get_namespace, on_device_of, to_host
 from ..utils.arrays import shape_only
 from ..utils.limits import MAX_CLASSES, MAX_TARGETS
 from .gpu import computed_values, host_values, is_on_gpu
+from .labels import typed_labels
 
 # Below this many fixed-point units between the quartiles, predictions are visibly coarse.
 MIN_UNITS = 16
 # So few samples, so many times the range of all others away from them, are taken for mistakes.
 MAX_OUTLIERS, OUTLIER_RANGES, MIN_OTHERS = 3, 1000, 30
+MAX_LONE_LABELS, IDENTIFIER_SHARE = 200, 0.75  # of the samples, that have a class to themselves
 
 
-def check_labels(y: Any, n_samples: int) -> Targets:
+def check_labels(y: Any, n_samples: int, may_refuse_identifiers: bool = True) -> Targets:
     y = computed_values(_required(y))
     on_gpu = is_on_gpu(y)
-    checked = column_or_1d(shape_only(y) if on_gpu else y, warn=True)
+    checked = column_or_1d(shape_only(y), warn=True) if on_gpu else typed_labels(y)
     check_consistent_length(range(n_samples), checked)
-    if not on_gpu:
-        assert_all_finite(checked, input_name="y")
-        check_classification_targets(checked)
     y = y.reshape(-1) if on_gpu else checked
     with on_device_of(y):
         classes = get_namespace(y).unique(y)
         labels = get_namespace(y).searchsorted(classes, y).astype(np.uint16)
-    if on_gpu:
-        # Only the distinct labels come to the host. scikit-learn warns if most of y's values are
-        # distinct, so they are repeated.
-        classes = to_host(classes)
-        assert_all_finite(classes, input_name="y")
-        check_classification_targets(classes.repeat(3))
+    if on_gpu:  # only the distinct labels come to the host
+        classes = typed_labels(to_host(classes))
+    if may_refuse_identifiers and len(classes) > max(MAX_LONE_LABELS, IDENTIFIER_SHARE * n_samples):
+        raise ValueError(
+            f"y has {len(classes):,} different labels for {n_samples:,} samples, like an ID, so no"
+            " class could be learned. If they are amounts, use regression."
+        )
     check_limit(len(classes), MAX_CLASSES, "classes")
     return Targets(classes, labels)
 
@@ -49,7 +48,7 @@ def check_classes(y: Any, n_samples: int) -> Targets:
     """A label for each sample; or several, as a matrix of 0 and 1 with a column for each."""
     y = computed_values(_required(y))
     y = y.toarray() if sparse.issparse(y) and y.shape[1] > 1 else y
-    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
     if len(shape) != 2 or shape[1] < 2:
         return check_labels(y, n_samples)
     matrix = check_array(host_values(y), dtype=None, input_name="y")
@@ -115,7 +114,7 @@ def check_validation_targets(y: Any, n_samples: int, training: Targets) -> Targe
         if targets.n_targets != training.n_targets:
             raise ValueError(f"y_val has {targets.n_targets} targets, and y {training.n_targets}.")
         return targets
-    given = check_labels(host_values(y), n_samples)
+    given = check_labels(host_values(y), n_samples, may_refuse_identifiers=False)
     assert given.classes is not None
     known = {label: index for index, label in enumerate(training.classes.tolist())}
     is_new = np.array([label not in known for label in given.classes.tolist()])
@@ -186,11 +185,25 @@ def _class_weights(setting: Any, classes: Any, totals: NDArray[Any]) -> NDArray[
 def _required(y: Any) -> Any:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    _refuse_masked(y, "y")
     return y
 
 
 def _real_numbers(values: Any, name: str) -> NDArray[np.float64]:
+    _refuse_masked(values := host_values(values), name)
+    dtypes = (
+        list(values.dtypes)
+        if hasattr(values, "columns") and hasattr(values, "iloc")
+        else [getattr(values, "dtype", None)]
+    )
+    if any(getattr(dtype, "kind", "f") in "mM" for dtype in dtypes):
+        raise ValueError(f"{name} holds dates or durations. Convert them to numbers, such as days.")
     checked: NDArray[np.float64] = check_array(
-        host_values(values), dtype=np.float64, order="C", ensure_2d=False, input_name=name
+        values, dtype=np.float64, order="C", ensure_2d=False, input_name=name
     )
     return checked
+
+
+def _refuse_masked(values: Any, name: str) -> None:
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values. Fill them in, or leave those samples out.")

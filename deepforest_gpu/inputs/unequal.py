@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..data.binning import value_type
 from ..utils import check_limit
 from ..utils.arrays import is_numeric
+from .arrays import plain_array
 from .gpu import host_values
 
 
@@ -33,7 +34,7 @@ def listed_samples(X: Any, takes_lists: bool) -> list[NDArray[Any]] | None:
         )
     if not is_column and len({np.shape(sample) for sample in X}) == 1:
         return None
-    return [np.asarray(host_values(sample)) for sample in X]
+    return [np.asarray(plain_array(host_values(sample))) for sample in X]
 
 
 def padded(samples: list[NDArray[Any]]) -> tuple[NDArray[Any], tuple[int, ...]]:

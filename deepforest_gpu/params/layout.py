@@ -1,6 +1,7 @@
 """From a scanner's arguments and the samples to how those are read: their axes and their size."""
 
 import math
+import warnings
 from functools import partial
 from typing import Any
 
@@ -17,12 +18,14 @@ from ..utils import Array
 from ..utils.checks import check_choice, check_integer, is_list
 
 N_INSPECTED = 64  # samples, to tell an image from a sequence
+MAX_SURE_CHANNELS = 4
+MIN_DOUBTED_LENGTH = 10  # in a smaller sample, a window spans nearly all whatever the layout
 
 
 def check_layout(
     axes: object, sample_shape: Any, X: Samples, unequal_axes: tuple[int, ...], by_values: bool
 ) -> SampleLayout:
-    """With `by_values`, "auto" looks at some samples where their shape leaves a doubt."""
+    """Where the shape leaves a doubt, "auto" reads samples. Without `by_values` it only warns."""
     shape = _check_sample_shape(sample_shape, X.shape[1:])
     axes = check_choice("layout", axes, ("auto", *LAYOUTS))
     if axes != "auto" and len(axes) != len(shape):
@@ -32,14 +35,50 @@ def check_layout(
         )
     if axes == "auto":
         axes = defaults.layout(shape, unequal_axes)
-        if axes == "HW" and by_values and not unequal_axes:
-            rows = np.unique(np.linspace(0, len(X) - 1, N_INSPECTED).astype(np.intp))
-            axes = defaults.layout_by_values(host_rows(X, rows).reshape(-1, *shape))
+        if not unequal_axes and _is_in_doubt(axes, shape):
+            axes = _look_at_values(axes, shape, X, by_values)
     if any(axes[axis] == "C" for axis in unequal_axes):
         raise ValueError(
             f"X's samples differ in their number of channels, when read as layout={axes!r}."
         )
     return SampleLayout(axes, shape)
+
+
+def _is_in_doubt(axes: str, shape: tuple[int, ...]) -> bool:
+    """A long axis is surely time, and a few channels are surely channels."""
+    return axes == "HW" or (len(axes) == 3 and shape[axes.index("C")] > MAX_SURE_CHANNELS)
+
+
+def _look_at_values(by_shape: str, shape: tuple[int, ...], X: Samples, by_values: bool) -> str:
+    rows = np.unique(np.linspace(0, len(X) - 1, N_INSPECTED).astype(np.intp))
+    samples = host_rows(X, rows).reshape(-1, *shape)
+    choices = ("CT", "TC") if len(shape) == 2 else ("CHW", "HWC")
+    found = defaults.layout_by_values(samples) if by_shape == "HW" else by_shape
+    is_sure = found != by_shape or _suits_an_image(by_shape, samples)
+    if not is_sure and (axis := defaults.channel_axis(samples, (0, len(shape) - 1))) is not None:
+        found, is_sure = choices[axis > 0], True
+    chosen = found if by_values else by_shape
+    if (not is_sure or chosen != found) and max(shape) >= MIN_DOUBTED_LENGTH:
+        others = [found] if chosen != found else [one for one in choices if one != chosen]
+        warnings.warn(
+            f"Samples of shape {shape} are read as layout={chosen!r}, but could be"
+            f" {' or '.join(f'layout={one!r}' for one in others)}: T is time, H height, W"
+            " width and C channels. Settle it with MultiGrainedScanner(layout=...).",
+            stacklevel=2,
+        )
+    return chosen
+
+
+def _suits_an_image(axes: str, samples: NDArray[Any]) -> bool:
+    """Whether it is square but no cube; or has two axes, and is smooth along both."""
+    sides = [samples.shape[1 + axes.index(axis)] for axis in "HW"]
+    if len(axes) == 3 or sides[0] == sides[1]:
+        return sides[0] == sides[1] and samples.shape[1:].count(sides[0]) == 2
+    values = np.nan_to_num(samples.astype(np.float32), posinf=0, neginf=0)
+    with np.errstate(all="ignore"):
+        values -= values.mean(axis=0)
+        steps = [np.square(np.diff(values, axis=axis)).mean() for axis in (1, 2)]
+        return bool(max(steps) < np.square(values).mean())
 
 
 def common_layout(layout: SampleLayout, X: Samples) -> SampleLayout:

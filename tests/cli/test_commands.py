@@ -251,8 +251,8 @@ def test_models_saved_from_python():
     ("line", "code", "message"),
     [
         ("fit absent.csv -t y -o model", 1, "absent.csv: No such file"),
-        ("fit . -t y -o model", 1, "is a folder"),
-        ("fit train.csv -t Y -o model", 1, "no column 'Y'. It has 'size', 'colour'"),
+        ("fit . -o model", 1, "is a folder with no images"),
+        ("fit train.csv -t z -o model", 1, "no column 'z'. It has 'size', 'colour'"),
         ("fit train.csv -t y --ignore sise -o model", 1, "no column 'sise'"),
         ("fit train.csv -t y -o absent/model", 1, "Cannot write in the folder absent"),
         ("fit train.csv -t y -o train.csv/model", 1, "Cannot write in the folder"),
@@ -270,6 +270,17 @@ def test_models_saved_from_python():
         ("predict train.csv train.csv", 1, "train.csv"),
         ("predict broken.npz train.csv -o train.csv", 1, "train.csv is an input"),
         ("inspect broken.npz", 1, "broken.npz"),
+        ("fit train.csv -t y -o model --class-weight maybe=2", 1, "the labels are 'no', 'yes'"),
+        ("fit train.csv -t size -o model --class-weight balanced", 1, "is for classification"),
+        ("fit train.csv -t y -o model --validation absent.csv", 1, "absent.csv: No such file"),
+        ("fit train.csv -t y -o model --time colour", 1, "--time needs numbers or dates"),
+        ("fit train.csv -t y -o model --class-weight yes", 2, "as in yes=5"),
+        ("fit train.csv -t y -o model --id colour", 2, "needs --time"),
+        ("fit train.csv -t y -o model --layout XY", 2, "Give one of T, TC"),
+        ("fit train.csv -t y -o model --sheet a", 2, "for .xlsx files only"),
+        ("fit train.csv -t y -o model --encoding none", 2, "--encoding"),
+        ("fit train.csv -t y -o model --time-limit nan", 2, "--time-limit"),
+        ("fit . -t y -o model", 2, "not for a folder"),
         ("fit train.csv -o model", 2, "--target"),
         ("fit train.csv -t y -o train.csv", 2, "the model's file"),
         ("fit train.csv -t y --weight y -o model", 2, "'y' twice"),
@@ -322,7 +333,7 @@ def test_ctrl_c_ends_a_fit_and_leaves_the_old_model():
     code = """if True:
         import signal, sys
         from deepforest_gpu.cli import app
-        assert "duckdb" not in sys.modules
+        assert not {"openpyxl", "PIL"} & set(sys.modules)
         signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
         app("fit data.npz -o model --trees 2000 --device cpu --jobs 1".split())
     """

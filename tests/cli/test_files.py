@@ -1,19 +1,16 @@
-"""What the command reads from CSV and Parquet files, as people and spreadsheets write them."""
+"""What the command reads from CSV, Excel and Parquet files, as people write them."""
 
 import gzip
-import os
-import signal
-import threading
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from deepforest_gpu.cli.files import tables
-from deepforest_gpu.cli.files.column_types import Notation
+from deepforest_gpu.cli.files.notation import Notation
 from deepforest_gpu.cli.files.training_data import Roles, from_table
 from deepforest_gpu.cli.options import Task
 
@@ -55,6 +52,11 @@ SPELLINGS = {
     "spaces after commas": CLEAN.replace(",", ", "),
     "commas at line ends": CLEAN.replace("\n", ",\n"),
     "quotes": '"' + CLEAN.rstrip().replace(",", '", "').replace("\n", '"\n"') + '"',
+    "mixed line ends": "Title\r\n" + CLEAN.replace("yes\n", "yes\r\n").replace("y\n", "y\r"),
+    "a line of spaces": CLEAN.replace("yes\n", "yes\n   \n"),
+    "the target in capitals": CLEAN.replace(",y\n", ",Y\n"),
+    "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "a decimal comma": CLEAN.replace(",", ";").replace(".", ","),
     "all at once": "\ufeff" + ("My data,,\n\n" + CLEAN).replace(",", ";").replace("\n", "\r\n"),
 }
 
@@ -74,7 +76,7 @@ def test_a_name_means_just_that_file(name):
 def test_gzip_is_read_only_if_whole():
     assert read(gzip.compress(CLEAN.encode()), "data.csv.gz") == EXPECTED
     long = gzip.compress((CLEAN + "".join(f"{n},red,no\n" for n in range(20_000))).encode())
-    with pytest.raises(ValueError, match=r"Cannot read data\.csv\.gz"):
+    with pytest.raises(ValueError, match=r"data\.csv\.gz is not a whole gzip"):
         read(long[:-2000], "data.csv.gz")
 
 
@@ -92,16 +94,64 @@ def test_missing_words_are_missing_among_numbers_and_categories_in_text():
     assert read_column(["EU", "NA", ""]) == ["EU", "NA", None]
 
 
-def test_decimal_commas_need_their_option():
-    content = "x;z;y\n1,5;2;a\n-2,25;3;b\n"
-    with pytest.raises(ValueError, match=r"row 1 of 'x': '1,5'.*--decimal-comma"):
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["7,039.43", "12"], [7039.43, 12]),
+        (["7.039,43", "1.200"], [7039.43, 1200]),
+        (["1,5", "1.234"], [1.5, 1234]),
+        (["1,234,567", "1,234"], [1234567, 1234]),
+        (["7 039,43", "7\u202f039"], [7039.43, 7039]),
+        (["7'039.43", "12,34,567.5"], [7039.43, 1234567.5]),
+        (["$7,039.43", "-$5", "$-5", "($5)", "6", "-"], [7039.43, -5, -5, -5, 6, None]),
+        (["7039.43 EUR", "€ 2", "3 €"], [7039.43, 2, 3]),
+        (["12,- €", "1,5 €"], [12, 1.5]),
+        (["26%", "1.5 %", "0"], [26, 1.5, 0]),
+        (["42 kg", "7.5kg"], [42, 7.5]),
+        (["-3 °C", "\u22124 °C"], [-3, -4]),
+        (["(3)", "4-", "+5", "1,5E+3", "inf"], [-3, -4, 5, 1500, float("inf")]),
+        (["0.125", "1.250"], [0.125, 1.25]),
+        ([1, 2, "#DIV/0!", 3, 4], [1, 2, None, 3, 4]),
+        (["10:30", "0:00:01.5", "12:15 AM", "1:00 pm"], [378e8, 15e5, 9e8, 468e8]),
+    ],
+    ids=str,
+)
+def test_numbers_as_people_write_them(written, meant):
+    assert read_column(written) == meant
+
+
+@pytest.mark.parametrize(
+    ("content", "point", "comma"),
+    [
+        ("x;y\n1;500\n2;980\n3;1.000\n4;2.480\n", [500, 980, 1, 2.48], [500, 980, 1000, 2480]),
+        ("x,y\n1,500\n2,980\n3,1.000\n4,2.480\n", [500, 980, 1, 2.48], [500, 980, 1000, 2480]),
+        ('x,y\n1,5\n2,6\n3,"$1,234"\n4,7\n', [5, 6, 1234, 7], [5, 6, 1.234, 7]),
+    ],
+)
+def test_a_mark_in_doubt_is_settled_by_an_option_or_by_other_numbers(content, point, comma):
+    with pytest.raises(ValueError, match=r"row 3 of 'y'.*--decimal-comma.*--decimal-point"):
         read(content)
-    assert read(content, decimal_comma=True) == {"x": [1.5, -2.25], "z": [2, 3], "y": ["a", "b"]}
-    with pytest.raises(ValueError, match=r"'1\.234' is not a number"):
-        read_column(["1,5", "1.234"], decimal_comma=True)
+    assert (
+        read(content, decimal_mark=".")["y"] == point == read(content.replace("\n1", "\n1.5"))["y"]
+    )
+    assert read(content, decimal_mark=",")["y"] == comma
+    assert read(content.replace("\n1", '\n"1,5"'))["y"] == comma
 
 
-@pytest.mark.parametrize("slip", ["12kg", "1,234.5", "$5", "40%", "(3)", "\u22124"])
+def test_mixed_units_are_refused_and_codes_stay_text():
+    with pytest.raises(ValueError, match=r"'1 g' is not a number.*in 'kg'"):
+        read_column([f"{size} {unit}" for unit in ("kg", "g") for size in range(1, 7)])
+    for codes in (
+        ["1st", "2nd", "3rd"],
+        ["3G", "4G"],
+        ["18-24", "25-34"],
+        ["C001", "C002"],
+        ["10.0.0.1"],
+    ):
+        assert read_column(codes) == codes
+
+
+@pytest.mark.parametrize("slip", ["12kg", "1.2.3", "40%", "4+", "see note"])
 def test_a_slip_among_numbers_is_named_unless_the_column_is_text(slip):
     with pytest.raises(ValueError, match=r"row 10 of 'x'.*is not a number.*--text 'x'"):
         read_column([*range(9), slip])
@@ -119,10 +169,90 @@ def test_booleans():
 def test_dates_are_never_guessed():
     first, noon = datetime(2024, 2, 1), datetime(2024, 2, 1, 12)
     assert read_column(["2024-02-01", "2024-02-01T14:00+02:00", "NA"]) == [first, noon, None]
-    with pytest.raises(ValueError, match=r"'01/02/2024' is not a date.*--date-format"):
-        read_column(["01/02/2024"])
+    for doubtful in ("01/02/2024", "11.02.23", "23-02-11"):
+        with pytest.raises(ValueError, match=r"row 1 of 'x'.*in doubt.*--date-format"):
+            read_column([doubtful])
     assert read_column(["01/02/2024"], date_format="%d/%m/%Y") == [first]
     assert read_column(["2024-01-02"], date_format="%Y-%d-%m") == [first]
+    with pytest.raises(ValueError, match=r"row 7 of 'x': '02/13/2024' is not a date"):
+        read_column([*(f"{day}/02/2024" for day in range(13, 19)), "02/13/2024"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%d.%m.%y", "%d/%m/%Y", "%m/%d/%y", "%Y/%m/%d", "%d-%b-%y", "%d %B %Y", "%b %d, %Y"),
+        *("%A, %B %d, %Y", "%a %dth of %b %Y", "%m/%d/%Y %I:%M %p", "%d.%m.%Y, %H:%M:%S"),
+        *("%Y-%m", "%b-%y", "%B %Y", "%m/%Y", "%Y-%m-%d %H:%M UTC"),
+    ],
+)
+def test_dates_as_people_write_them(form):
+    written = [day.strftime(form) for day in (datetime(2023, 2, 11, 15, 4), datetime(2023, 3, 28))]
+    assert read_column(written) == [datetime.strptime(text, form) for text in written]
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "what"),
+    [
+        ("", "Total,,31\n", "a total"),
+        ("", ",Grand Total,\nAverage,,2\n", "a total"),
+        ("", "\nSource: the county, 2024\n".replace(",", ""), "a footer"),
+        ("", "Exported on 3 May,,\n", "a footer"),
+        ("cm,,\n", "", "units"),
+        ("[m2],(name),-\n", "", "units"),
+        ("---,---,---\n", "", "a rule"),
+    ],
+)
+def test_rows_that_hold_no_sample_are_left_out_with_a_warning(above, below, what, capsys):
+    assert read(CLEAN.replace("y\n", f"y\n{above}") + below) == EXPECTED
+    assert f"which looks like {what}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("last", ["Total,1,no", "Total Recall,3,no", "Sum 41,3,no"])
+def test_a_sample_with_such_a_word_is_kept(last):
+    first = "Total" if last.startswith("Total,") else "Alien"
+    assert len(read(f"name,size,y\n{first},1,yes\nHeat,2,no\n{last}\n")["y"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word", "option"),
+    [
+        *((name, "rosé €", None) for name in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        ("cp1251", "красный", "cp1251"),
+        ("shift_jis", "赤", "shift_jis"),
+    ],
+)
+@pytest.mark.parametrize("n_rows", [0, 9000])
+def test_encodings(encoding, word, option, n_rows):
+    content = "x,y\n" + "a,a\n" * n_rows + f"{word},b\n"
+    assert read(content.encode(encoding), encoding=option)["x"][-1] == word
+
+
+def test_a_workbook_is_read_as_its_table():
+    book = openpyxl.Workbook()
+    book.active.append(["Notes", "none"])
+    sheet = book.create_sheet("Data")
+    for row in [["My data"], [], [None, "size", "day", "open", "at", "y"]]:
+        sheet.append(row)
+    sheet.append([None, 1.234, date(2024, 2, 1), True, time(10, 30), 1])
+    sheet.append([None, "#DIV/0!", datetime(2024, 2, 1, 12), False, None, 2.0])
+    book.save("data.xlsx")
+    days = [datetime(2024, 2, 1), datetime(2024, 2, 1, 12)]
+    wanted = {
+        "size": [1.234, None],
+        "day": days,
+        "open": [True, False],
+        "at": [378e8, None],
+        "y": [1, 2],
+    }
+    assert read(None, "data.xlsx") == wanted
+    book.copy_worksheet(sheet)
+    book.save("data.xlsx")
+    with pytest.raises(ValueError, match=r"sheets 'Data', 'Data Copy'.*--sheet"):
+        read(None, "data.xlsx")
+    assert read(None, "data.xlsx", sheet="Data Copy") == wanted
+    with pytest.raises(ValueError, match=r"not a whole \.xlsx workbook"):
+        read(CLEAN, "data.xlsx")
 
 
 @pytest.mark.parametrize(
@@ -139,17 +269,12 @@ def test_dates_are_never_guessed():
         ("Title\n\n" + CLEAN + "1,red\n", "Line 7 has fewer fields than the header's 3"),
         (CLEAN + "1,red,no,4\n", "Line 5 has more fields"),
         (CLEAN + '1,"red,no\n2,red,no\n', "Line 5 has a quote"),
-        (CLEAN + "1,red,no\r\n2,red,no\n", "mixes Windows and Unix line ends"),
-        (CLEAN + "  \n1,red,no\n", "Line 5 holds only spaces"),
-        (CLEAN.upper(), "Is 'Y' meant"),
-        ("Title\r\n" + CLEAN, "mixes Windows and Unix line ends"),
+        ("x,Y, Y\n1,2,a\n", "more than one column named 'y'"),
         (CLEAN + CLEAN, "row 4, repeats the header"),
         (CLEAN + "1,red,\n", "row 4 of 'y': the value is missing"),
         ("x,y\n1,2.5\n2,NA\n", "row 2 of 'y': the value is missing"),
         ("x,y\n1,2.5\n2,inf\n", "row 2 of 'y': the value is infinite"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        (CLEAN.replace("red", "rosé").encode("latin-1"), "not UTF-8"),
-        (("x,y\n" + "1,a\n" * 9000 + "1,é\n").encode("latin-1"), "Line 9002 is not UTF-8"),
+        (b"\xd0\xcf\x11\xe0\x00\x81" * 9, r"not text in UTF-8.*--encoding"),
     ],
     ids=lambda value: ascii(value[:30]),
 )
@@ -161,28 +286,8 @@ def test_the_cause_is_named(content, message):
 def test_doubtful_data_gets_a_warning(capsys):
     read("id,y\n,\n" + "".join(f"user{n},{'NA' if n else 'a'}\n" for n in range(50)))
     warnings = capsys.readouterr().err
-    for part in "1 empty row", "'NA' in 'y' counts as a label", "'id' differs in every row":
+    for part in "1 empty row", "'NA' in 'y' counts as a label":
         assert part in warnings
-
-
-@pytest.mark.parametrize("other", ["ROSÉ", "rosé.", "rose\u0301"])
-def test_a_second_spelling_gets_a_warning(other, capsys):
-    assert read(f"x,y\nrosé,rosé\n{other},{other}\n")["x"] == ["rosé", other]
-    assert capsys.readouterr().err.count(f"has both 'rosé' and '{other}'") == 2
-
-
-def test_ctrl_c_stops_a_long_read(monkeypatch):
-    endless = f"SELECT sum(hash(range)) FROM range(1_000_000_000_000), ({tables.CSV_QUERY})"
-    monkeypatch.setattr(tables, "CSV_QUERY", endless)
-    old_handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT])
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            timer.start()
-            read(CLEAN + "1,red,no\n" * 20)
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, old_handler)
 
 
 def test_parquet_keeps_its_own_types():

@@ -80,7 +80,8 @@ def test_categories_match_by_value_and_a_new_one_is_missing(dtype):
         for own in (["a", "b", "c", None] * 9, list("dcb"))
     )
     model = forest().fit(known, ["A", "B", "C", "missing"] * 9)
-    assert model.predict(new).tolist() == ["missing", "C", "B"]
+    with pytest.warns(UserWarning, match="never saw 'd'"):
+        assert model.predict(new).tolist() == ["missing", "C", "B"]
 
 
 def test_declared_orders_and_time_zones_are_kept():

@@ -7,18 +7,21 @@ from tokenize import TokenError
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..messages import listed
+from .column import Column
 
 # The first name that a file holds is read, in either case.
 TRAINING_SAMPLES = ("X", "X_train")
 TRAINING_TARGETS = ("y", "y_train")
 NEW_SAMPLES = ("X", "X_test")
+NEW_TARGETS = ("y", "y_test")
 
 
 def read_samples(path: Path, name: str | None, usual: tuple[str, ...]) -> tuple[str, NDArray[Any]]:
-    name, samples = read_array(path, name, usual, "--array")
+    name, samples = _read_array(path, name, usual, "--array")
     if samples.dtype.kind not in "biuf" or samples.ndim < 2 or not samples.size:
         raise ValueError(
             f"{path}: {name!r} must hold numbers, with samples along the first of two or more axes."
@@ -27,7 +30,24 @@ def read_samples(path: Path, name: str | None, usual: tuple[str, ...]) -> tuple[
     return name, samples
 
 
-def read_array(
+def read_columns(
+    path: Path, name: str | None, usual: tuple[str, ...], option: str, n_samples: int
+) -> list[Column]:
+    """An array with a value for each sample, or several."""
+    name, values = _read_array(path, name, usual, option)
+    if values.ndim > 2 or values.shape[:1] != (n_samples,) or not values.size:
+        raise ValueError(
+            f"{path}: {name!r} has shape {values.shape}, but there are {n_samples:,} samples."
+        )
+    if values.dtype.kind not in "biufSU":
+        raise ValueError(f"{path}: {name!r} must hold numbers or str, not {values.dtype}.")
+    # Arrow takes neither bytes as text, nor every width and byte order of a number.
+    dtype = {"S": "U", "f": "f4" if values.itemsize <= 4 else "f8"}.get(values.dtype.kind)
+    values = values.astype(dtype or values.dtype.newbyteorder("=")).reshape(n_samples, -1)
+    return [Column(path, name, pa.array(one), np.arange(n_samples) + 1) for one in values.T]
+
+
+def _read_array(
     path: Path, name: str | None, usual: tuple[str, ...], option: str
 ) -> tuple[str, NDArray[Any]]:
     """`option` is how the user can give `name`."""

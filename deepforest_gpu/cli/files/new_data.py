@@ -1,50 +1,190 @@
-"""Turns a file into the X that a fitted model expects."""
+"""Turns a file or a folder into the X that a model expects, and any further columns."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+import pyarrow.compute as pc
 
 from ...estimators.base import input_schema
-from ...inputs import TableEncoder
-from ..messages import counted
-from .arrays import NEW_SAMPLES, read_samples
-from .categories import warn_of_unseen
-from .column_types import NUMBER, Notation, read_as
+from ...inputs import InputSchema, TableEncoder
+from ...utils.spellings import NUMBER
+from ..messages import counted, quoted, warn
+from .arrays import NEW_SAMPLES, NEW_TARGETS, read_columns, read_samples
+from .column import Column
+from .column_types import ColumnReader
+from .notation import Notation
 from .paths import is_npz
+from .recordings import Recordings
+from .source import Source
 from .tables import read_table
+from .training_data import TrainingData
+
+MAX_FRACTION = 1.5  # a column that reaches no further is taken to hold fractions, not per cent
 
 
-def read_new_data(path: Path, model: Any, array: str | None, notation: Notation) -> Any:
-    has_names = hasattr(model, "feature_names_in_")
-    if not is_npz(path):
-        return _by_name(path, model, notation) if has_names else _by_place(path, model, notation)
-    if has_names:
+@dataclass(frozen=True)
+class Expected:
+    """What the training samples were like."""
+
+    schema: InputSchema
+    names: list[str] | None
+    layout: str | None
+    source: Source
+
+    @classmethod
+    def of_model(cls, model: Any) -> Self:
+        schema, names = input_schema(model), getattr(model, "feature_names_in_", None)
+        layout = getattr(getattr(model, "scanner_", None), "layout_", None)
+        return cls(
+            schema, None if names is None else list(names), layout, Source.from_state(schema.source)
+        )
+
+    @classmethod
+    def of_training(cls, data: TrainingData) -> Self:
+        if not isinstance(data.X, pa.Table):
+            return cls(
+                InputSchema(data.X[0].shape, None, (0, 1, 2)), None, data.layout, data.source
+            )
+        table = TableEncoder(list(data.types.values()), [[]] * len(data.types))
+        return cls(InputSchema((len(data.types),), table), list(data.types), None, data.source)
+
+
+@dataclass(frozen=True)
+class NewData:
+    X: Any
+    targets: list[Column] = field(default_factory=list)
+    others: dict[str, Column] = field(default_factory=dict)  # those that name a sample come first
+
+
+def read_new_data(
+    path: Path,
+    expected: Expected,
+    notation: Notation,
+    array: str | None = None,
+    others: Sequence[str] = (),
+    targets: Sequence[str] | None = None,
+) -> NewData:
+    """`targets` and `others` name further columns. An empty list means the usual targets."""
+    if path.is_dir():
+        return _from_images(path, expected, targets is not None)
+    if is_npz(path):
+        return _from_arrays(path, expected, array, others, targets)
+    if targets is not None and not (targets := targets or expected.source.targets):
+        raise ValueError("The model does not know its target's column. Name it with --target.")
+    source, further = expected.source, [*others, *(targets or ())]
+    # A model fitted in Python may have names with the spaces that reading strips.
+    names = list(map(str.strip, expected.names or source.names))
+    columns = read_table(path, list(dict.fromkeys([*names, *source.recording, *further])), notation)
+    by_name = {column.name: column for column in columns}
+    if source.recording:
+        identifiers, times = (by_name[name] for name in source.recording)
+        recordings, others = (
+            Recordings.of(identifiers, times, notation),
+            [identifiers.name, *others],
+        )
+        X = recordings.samples([_channel(by_name[name], notation, source) for name in names])
+        by_name = {name: recordings.one_each(by_name[name]) for name in (*others, *further)}
+    elif expected.names:
+        X = _by_name(by_name, expected, notation)
+    else:
+        X = _by_place(path, [one for one in columns if one.name not in further], expected, notation)
+    return NewData(
+        X, [by_name[name] for name in targets or ()], {name: by_name[name] for name in others}
+    )
+
+
+def _from_arrays(
+    path: Path,
+    expected: Expected,
+    array: str | None,
+    others: Sequence[str],
+    targets: Sequence[str] | None,
+) -> NewData:
+    if expected.names:
         raise ValueError("This model reads columns by name, so it needs a CSV or Parquet file.")
     name, X = read_samples(path, array, NEW_SAMPLES)
-    if not (schema := input_schema(model)).accepts(X.shape[1:]):
+    if not expected.schema.accepts(X.shape[1:]):
         raise ValueError(
             f"{path}: {name!r} has samples of shape {X.shape[1:]}, but the model was fitted on"
-            f" shape {schema.sample_shape}."
+            f" shape {expected.schema.sample_shape}."
         )
-    return X
+    # X_test goes with y_test, even where there is a y too.
+    usual = (f"y{name[1:]}",) if re.match("(?i)x_", name) else NEW_TARGETS
+    wanted: list[str | None] = [] if targets is None else [*targets] or [None]
+    found = [one for own in wanted for one in read_columns(path, own, usual, "--target", len(X))]
+    kept: dict[str, Column] = {}
+    for own in others:
+        columns = read_columns(path, own, (), "--keep", len(X))
+        kept |= {
+            own if len(columns) == 1 else f"{own}_{place}": one
+            for place, one in enumerate(columns, 1)
+        }
+    return NewData(X, found, kept)
 
 
-def _by_name(path: Path, model: Any, notation: Notation) -> pa.Table:
-    names = list(model.feature_names_in_)
-    # A model fitted in Python may have names with the spaces that reading strips.
-    columns = {column.name: column for column in read_table(path, list(map(str.strip, names)))}
-    values = {}
-    table = input_schema(model).table or TableEncoder.of_numbers(len(names))
+def _from_images(folder: Path, expected: Expected, has_targets: bool) -> NewData:
+    from .images import class_column, find_images, printable, read_images
+
+    shape, layout = expected.schema.sample_shape, expected.layout or ""
+    shape = (*shape[1:], shape[0]) if layout == "CHW" else shape
+    if "H" not in layout or len(shape) != len(layout) or shape[2:] not in ((), (1,), (3,), (4,)):
+        raise ValueError(f"{folder} is a folder, but the model was not fitted on images.")
+    images = find_images(folder)
+    targets = [class_column(folder, images)] if has_targets else []
+    X = read_images(images, shape)
+    files = pa.array([printable(str(image.relative_to(folder))) for image in images])
+    others = {"file": Column(folder, "file", files, np.arange(len(files)) + 1)}
+    return NewData(np.moveaxis(X, 3, 1) if layout == "CHW" else X, targets, others)
+
+
+def _by_name(by_name: dict[str, Column], expected: Expected, notation: Notation) -> pa.Table:
+    names, values = expected.names or [], {}
+    table = expected.schema.table or TableEncoder.of_numbers(len(names))
+    units = _units(expected.source)
     for name, kind, known in zip(names, table.types, table.categories, strict=True):
-        values[name] = read_as(columns[name.strip()], kind, notation)
+        reader = ColumnReader(by_name[name.strip()], notation)
+        values[name] = (
+            _in_unit(reader, units.get(name)) if kind == "number" else reader.values(kind)
+        )
         if kind == "text":
             values[name] = _spaced_as_known(values[name], known)
-            warn_of_unseen(name, values[name], known)
     return pa.table(values)
+
+
+def _channel(column: Column, notation: Notation, source: Source) -> pa.Array:
+    reader = ColumnReader(column, notation)
+    if reader.chosen_type() == "boolean":
+        return reader.values("boolean")
+    return _in_unit(reader, _units(source)[column.name])
+
+
+def _units(source: Source) -> dict[str, tuple[str, float]]:
+    return dict(zip(source.names, zip(source.units, source.tops, strict=True), strict=True))
+
+
+def _in_unit(reader: ColumnReader, trained: tuple[str, float] | None) -> pa.Array:
+    """`trained` is the column's unit in training and its largest size there, if those are known."""
+    values, unit, column = reader.values("number"), reader.unit, reader.column
+    known, top = trained or ("", np.inf)
+    if unit and known and unit.casefold() != known.casefold():
+        raise ValueError(
+            f"{column.path}: {column.name!r} is in {quoted(unit)}, but the model learned it in"
+            f" {quoted(known)}. Convert it."
+        )
+    if unit == known or "%" not in (unit, known) or not (size := pc.max(pc.abs(values)).as_py()):
+        return values
+    if unit:
+        divisor = 100.0 if top <= MAX_FRACTION else 1.0
+        warn(f"{column.name!r} had no % in training, so 50% is read as {50 / divisor:g}.")
+        return pc.divide(values, divisor)
+    factor = 100.0 if size <= 1 < top / MAX_FRACTION else 1.0
+    warn(f"{column.name!r} had % in training, so {50 / factor:g} is read as 50%.")
+    return pc.multiply(values, factor)
 
 
 def _spaced_as_known(words: pa.Array, known: list[str]) -> pa.Array:
@@ -55,18 +195,21 @@ def _spaced_as_known(words: pa.Array, known: list[str]) -> pa.Array:
     return pa.array(respelled, words.type).take(distinct.indices)
 
 
-def _by_place(path: Path, model: Any, notation: Notation) -> NDArray[np.float64]:
-    shape = input_schema(model).sample_shape
+def _by_place(path: Path, columns: list[Column], expected: Expected, notation: Notation) -> Any:
+    shape = expected.schema.sample_shape
     if len(shape) > 1:
         raise ValueError(f"This model reads samples of shape {shape}, so it needs an .npz file.")
-    columns = read_table(path, [])
     if len(columns) != shape[0]:
         raise ValueError(
             f"This model has no column names, so it needs just its {counted(shape[0], 'feature')},"
             f" in order. {path} has {counted(len(columns), 'column')}."
         )
     names = [column.name for column in columns]
-    numbered = names == [str(index) for index in range(len(names))]
-    if not numbered and any(re.fullmatch(NUMBER, name.replace(",", ".")) for name in names):
+    table = expected.schema.table
+    labels = table.labels if table and table.labels else list(map(str, range(len(names))))
+    if sorted(names) == sorted(labels):
+        by_name = dict(zip(names, columns, strict=True))
+        columns = [by_name[name] for name in labels]
+    elif any(re.fullmatch(NUMBER, name.replace(",", ".")) for name in names):
         raise ValueError(f"{path} needs a header line, with a name for each column.")
-    return np.column_stack([read_as(column, "number", notation) for column in columns])
+    return np.column_stack([ColumnReader(column, notation).values("number") for column in columns])

@@ -5,6 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".npz")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in WORKBOOK_SUFFIXES
 
 
 def is_parquet(path: Path) -> bool:
@@ -23,6 +28,11 @@ def check_input(path: Path) -> None:
     path.stat()
     if not path.is_file():
         raise ValueError(f"{path} is a {'folder' if path.is_dir() else 'stream'}, not a file.")
+
+
+def check_data(path: Path) -> None:
+    if not path.is_dir():
+        check_input(path)
 
 
 def check_output(path: Path, *inputs: Path) -> None:

@@ -1,61 +1,36 @@
-"""Reads a CSV or Parquet file into Arrow columns. Those of a CSV file stay text.
+"""Reads a CSV file, a workbook or a Parquet file into Arrow columns. Only Parquet's have types."""
 
-DuckDB reads both. Arrow's own CSV reader takes all rows after an unclosed quote for one cell.
-"""
-
-import glob
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
-from functools import reduce
 from pathlib import Path
-from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+import pyarrow.parquet as pq
 
+from ...utils.spellings import loosely
 from ..messages import counted, listed, quoted, warn
-from .header import find_header
-from .paths import is_compressed, is_npz, is_parquet
+from .column import Column
+from .notation import Notation
+from .numbers import shown_decimal_mark
+from .other_rows import find_other_rows
+from .paths import is_parquet
+from .rows import Rows, read_rows
 
-OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-CSV_QUERY = """
-    FROM read_csv(
-        $path, auto_detect = false, columns = $columns, header = true, skip = $skip,
-        delim = $delimiter, new_line = $line_end, quote = '"', escape = '"',
-        compression = $compression, hive_partitioning = false
-    )
-"""
-PARQUET_QUERY = "FROM read_parquet($path, hive_partitioning = false)"
 # What pandas calls an index that has no name.
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+CELLS_AT_ONCE = 2**19
 
 
-@dataclass(frozen=True)
-class Column:
-    path: Path
-    name: str
-    values: pa.Array
-    rows: NDArray[np.intp]  # each value's row in the file, from 1 below the header
-
-    @property
-    def is_typed(self) -> bool:
-        """Whether the file stores a type for it, as CSV does not."""
-        return is_parquet(self.path) or is_npz(self.path)
-
-    def place(self, index: int) -> str:
-        return f"{self.path}, row {self.rows[index]:,} of {self.name!r}"
-
-
-def read_table(path: Path, wanted: Collection[str]) -> list[Column]:
-    """All the file's columns, of which `wanted` must each be there once."""
-    columns = _read_parquet(path, wanted) if is_parquet(path) else _read_csv(path, wanted)
+def read_table(path: Path, wanted: Collection[str], notation: Notation) -> list[Column]:
+    """All the file's columns. Each of `wanted` must be there once, and gets that spelling."""
+    if is_parquet(path):
+        columns = _read_parquet(path, wanted)
+    else:
+        columns = _read_text(path, read_rows(path, wanted, notation), wanted)
     if not columns or not len(columns[0].values):
         raise ValueError(f"{path} has no rows of data.")
     return columns
@@ -66,108 +41,102 @@ def check_distinct(path: Path, names: Sequence[str]) -> None:
         raise ValueError(f"{path} has more than one column named {listed(repeated)}.")
 
 
-def first_index(mask: pa.Array) -> int:
-    return int(pc.index(mask, True).as_py())
-
-
-def _check_names(path: Path, names: list[str], wanted: Collection[str]) -> None:
+def _matched_names(path: Path, names: list[str], wanted: Collection[str]) -> list[str]:
+    """A wanted name that is absent may be there in another case."""
     present, needed = set(names), set(wanted)
+    absent = {loosely(name): name for name in wanted if name not in present}
+    names = [name if name in needed else absent.get(loosely(name), name) for name in names]
+    present = set(names)
     if missing := [name for name in wanted if name not in present]:
         hint = "" if is_parquet(path) or present & needed else " Does it have a header line?"
         by_lower = {name.lower(): name for name in names if name not in needed}
         if close := get_close_matches(missing[0].lower(), by_lower, n=1, cutoff=0.75):
-            hint = f" Is {quoted(by_lower[close[0]])} meant? Names must match exactly."
+            hint = f" Is {quoted(by_lower[close[0]])} meant?"
         raise ValueError(
             f"{path} has no column {listed(missing)}. It has {listed(names, most=30)}.{hint}"
         )
     check_distinct(path, [name for name in names if name in needed])
+    return names
 
 
 def _read_parquet(path: Path, wanted: Collection[str]) -> list[Column]:
-    table = _query(path, PARQUET_QUERY)
-    names, rows = [name.strip() for name in table.column_names], np.arange(len(table)) + 1
-    _check_names(path, names, wanted)
+    try:
+        with path.open("rb") as file:
+            table = pq.ParquetFile(file).read()
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"Cannot read {path}. {str(error).splitlines()[0]}") from None
+    names = _matched_names(path, [name.strip() for name in table.column_names], wanted)
+    rows = np.arange(len(table)) + 1
     return [
-        Column(path, name, values.combine_chunks(), rows)
+        Column(path, name, _plain(values), rows)
         for name, values in zip(names, table.columns, strict=True)
-        if name in wanted or not PANDAS_INDEX.fullmatch(name)
+        if not PANDAS_INDEX.fullmatch(name) or name in wanted
     ]
 
 
-def _read_csv(path: Path, wanted: Collection[str]) -> list[Column]:
-    header = find_header(path, wanted)
-    _check_names(path, header.names, wanted)
-    table = _query(
-        path,
-        CSV_QUERY,
-        columns={str(index): "VARCHAR" for index in range(len(header.names))},
-        skip=header.rows_above,
-        delimiter=header.delimiter,
-        line_end=header.line_end.encode("unicode_escape").decode(),
-        compression="gzip" if is_compressed(path) else "none",
-    )
-    cells = [_trimmed(values.combine_chunks()) for values in table.columns]
-    filled = reduce(pc.or_, map(pc.is_valid, cells))
-    rows = np.flatnonzero(filled.to_numpy(zero_copy_only=False)) + 1
+def _plain(values: pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_dictionary(values.type):
+        values = values.cast(values.type.value_type)
+    is_text = values.type in (pa.string(), pa.string_view())
+    return (values.cast(pa.large_string()) if is_text else values).combine_chunks()
+
+
+def _read_text(path: Path, rows: Rows, wanted: Collection[str]) -> list[Column]:
+    names, width = _matched_names(path, rows.names, wanted), len(rows.names)
+    short_lines: dict[int, int] = {}
+    blocks = list(_blocks(path, rows, short_lines))
+    if not blocks:
+        return []
+    cells = pa.concat_arrays(blocks)  # row after row
+    del blocks
+    is_filled = cells.is_valid().to_numpy(zero_copy_only=False).reshape(-1, width)
+    is_kept = is_filled.any(axis=1)
     # Predictions below a row that is left out no longer line up with the file.
-    if len(rows) and (gaps := int(rows[-1]) - len(rows)):
-        warn(f"Left out {counted(gaps, 'empty row')} of {path}.")
-    columns = [
-        Column(path, name, values.filter(filled), rows)
-        for name, values in zip(header.names, cells, strict=True)
-        if name or values.null_count < len(values)
+    if n_gaps := np.count_nonzero(~np.trim_zeros(is_kept, "b")):
+        warn(f"Left out {counted(int(n_gaps), 'empty row')} of {path}.")
+    for row, what in find_other_rows(path, names, cells, is_filled).items():
+        shown = listed(cells.slice(row * width, width).drop_null().to_pylist(), most=4)
+        warn(f"Left out row {row + 1:,} of {path}, which looks like {what}: {shown}.")
+        is_kept[row] = False
+    if lines := [line for row, line in short_lines.items() if is_kept[row]]:
+        raise _ragged(path, lines[0], "fewer", width)
+    kept = np.flatnonzero(is_kept)
+    mark = shown_decimal_mark(cells) if rows.delimiter else "."
+    return [
+        Column(path, name, cells.take(kept * width + place), kept + 1, False, mark, rows.delimiter)
+        for place, name in enumerate(names)
+        if name or is_filled[kept, place].any()
     ]
-    _refuse_second_header([column for column in columns if column.name])
-    return columns
 
 
-def _trimmed(cells: pa.Array) -> pa.Array:
-    cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.equal(cells, ""), None, cells)
+def _blocks(path: Path, rows: Rows, short_lines: dict[int, int]) -> Iterator[pa.Array]:
+    """Yields the trimmed cells of some rows. It notes the line of each row that lacks fields."""
+    width, block, n_rows = len(rows.names), [], 0
+    n_named = max(place + 1 for place, name in enumerate(rows.names) if name)
+    for line, cells in rows.below:
+        if len(cells) != width:
+            if width > 1 and not "".join(cells).strip() and len(cells) <= 1:
+                continue
+            if "".join(cells[width:]).strip():
+                raise _ragged(path, line, "more", width)
+            if len(cells) < n_named and rows.delimiter:
+                short_lines[n_rows] = line
+            cells = cells[:width] + [""] * (width - len(cells))
+        block += cells
+        n_rows += 1
+        if len(block) >= CELLS_AT_ONCE:
+            yield _trimmed(block)
+            block = []
+    if block:
+        yield _trimmed(block)
 
 
-def _refuse_second_header(columns: list[Column]) -> None:
-    # Names such as 0, 1, 2 could be a row of data too.
-    if len(columns) < 2 or all(column.name.isdigit() for column in columns):
-        return
-    repeats = reduce(pc.and_, (pc.equal(column.values, column.name) for column in columns))
-    if (index := first_index(repeats)) >= 0:
-        raise ValueError(f"{columns[0].path}, row {columns[0].rows[index]:,}, repeats the header.")
+def _ragged(path: Path, line: int, more: str, width: int) -> ValueError:
+    return ValueError(
+        f"Cannot read {path}. Line {line:,} has {more} fields than the header's {width}."
+    )
 
 
-def _query(path: Path, query: str, **parameters: Any) -> pa.Table:
-    # DuckDB reads a path as a pattern, and a relative one perhaps as an address.
-    parameters["path"] = glob.escape(str(path.absolute()))
-    config: dict[str, Any] = {**OFFLINE, "arrow_large_buffer_size": True}
-    # DuckDB may not notice Ctrl-C until its query ends, so this thread stays free to stop it.
-    with duckdb.connect(config=config) as connection, ThreadPoolExecutor(1) as pool:
-        connection.execute("SET enable_progress_bar = false")
-        try:
-            reading = pool.submit(lambda: connection.sql(query, params=parameters).to_arrow_table())
-            return reading.result()
-        except duckdb.Error as error:
-            raise ValueError(f"Cannot read {path}. {_explain(str(error))}") from None
-        except KeyboardInterrupt:
-            connection.interrupt()
-            raise
-
-
-def _explain(message: str) -> str:
-    """DuckDB's cause, without its advice on options that this command does not have."""
-    if "state machine reached an invalid state" in message:
-        return "It mixes Windows and Unix line ends, or has a stray quote."
-    line = re.search(r"CSV Error on Line: (\d+)", message)
-    if line is None:
-        return message.splitlines()[0]
-    if re.search(r"Original Line: \s+\nExpected Number", message):
-        return f"Line {line[1]} holds only spaces. Remove them."
-    if widths := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
-        more = "more" if int(widths[2]) > int(widths[1]) else "fewer"
-        return f"Line {line[1]} has {more} fields than the header's {widths[1]}."
-    causes = {
-        "unterminated quote": "has a quote that does not close at the end of its field",
-        "not utf-8 encoded": 'is not UTF-8 text. Save the file as "CSV UTF-8"',
-        "Maximum line size": "is longer than 2 MB. Use .parquet or .npz",
-    }
-    cause = next((cause for sign, cause in causes.items() if sign in message), "is not valid CSV")
-    return f"Line {line[1]} {cause}."
+def _trimmed(cells: list[str]) -> pa.Array:
+    words = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
+    return pc.if_else(pc.equal(words, ""), None, words)

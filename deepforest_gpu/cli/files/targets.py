@@ -8,11 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ...features.doubts import warn_of_respellings
+from ...utils.spellings import BOOLEANS, plain_number
 from ..messages import counted, listed, warn
 from ..options import Task
-from .categories import warn_of_respellings
-from .column_types import Notation, choose_type, read_as, without_missing_words
-from .tables import Column, first_index
+from .column import Column, first_index, without_missing_words
+from .column_types import ColumnReader
+from .notation import Notation
 
 FEW_CLASSES = 20
 # Numbered classes are about even in size, while counts and ages have rare extremes.
@@ -36,13 +38,48 @@ def read_target(columns: list[Column], task: Task, notation: Notation) -> Target
         y = np.column_stack([complete_numbers(column, notation, IF_LABELS) for column in columns])
         return Target(y[:, 0] if len(columns) == 1 else y, task, reason)
     if len(columns) > 1:
-        raise ValueError(f"Classification takes one target, but there are {len(columns)}.")
+        return Target(label_matrix(columns, notation), task, reason)
     return Target(_labels(columns[0], notation), task, reason)
 
 
+def label_matrix(columns: list[Column], notation: Notation) -> NDArray[Any]:
+    """Several labels a sample."""
+    advice, matrix = "With several targets, classification needs each to be 0 or 1.", []
+    for column in columns:
+        values = ColumnReader(column, notation).values("boolean", advice)
+        refuse_missing(column, values)
+        matrix.append(np.asarray(values, np.int64))
+    return np.column_stack(matrix)
+
+
+def match_labels(column: Column, classes: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
+    """Each label's index among the classes, and their names. Any new labels come after them."""
+    refuse_missing(column, column.values)
+    names = list(map(str, classes))
+    places: dict[Any, int] = {name.strip(): place for place, name in enumerate(names)}
+    places |= {name: place for place, name in enumerate(names)}
+    if classes.dtype.kind in "biuf" or column.is_typed:  # 1, 1.0 and true are then one label
+        places |= {_as_number(name): place for place, name in enumerate(names)}
+    places.pop(None, None)
+    distinct, indices = column.values.dictionary_encode(), []
+    for word in map(str, distinct.dictionary.to_pylist()):
+        indices.append(places.get(word, places.get(_as_number(word), len(names))))
+        names += [word] * (indices[-1] == len(names))
+    if min(indices) >= len(classes):
+        raise ValueError(
+            f"{column.path}: {column.name!r} holds {listed(names[len(classes) :], 3)}, but the"
+            f" model's classes are {listed(names[: len(classes)])}."
+        )
+    return np.array(indices)[np.asarray(distinct.indices)], names
+
+
+def _as_number(word: str) -> float | None:
+    return BOOLEANS.get(word.lower(), plain_number(word))
+
+
 def complete_numbers(column: Column, notation: Notation, advice: str = "") -> NDArray[np.float64]:
-    numbers = read_as(column, "number", notation, advice)
-    _refuse_missing(column, numbers)
+    numbers = ColumnReader(column, notation).values("number", advice)
+    refuse_missing(column, numbers)
     if (index := first_index(pc.is_inf(numbers))) >= 0:
         raise ValueError(f"{column.place(index)}: the value is infinite.")
     return np.asarray(numbers)
@@ -52,7 +89,7 @@ def _choose_task(columns: list[Column], notation: Notation) -> tuple[Task, str]:
     if len(columns) > 1:
         return Task.REGRESSION, "there are several targets"
     column, name = columns[0], repr(columns[0].name)
-    kind = choose_type(column, notation)
+    kind = ColumnReader(column, notation).chosen_type()
     if kind != "number":
         return Task.CLASSIFICATION, f"{name} holds {kind}{'' if kind == 'text' else 's'}"
     numbers = complete_numbers(column, notation, IF_LABELS)
@@ -73,7 +110,7 @@ def _choose_task(columns: list[Column], notation: Notation) -> tuple[Task, str]:
 
 def _labels(column: Column, notation: Notation) -> NDArray[Any]:
     """Integers or booleans where those are written back the same, and else the text as it is."""
-    _refuse_missing(column, column.values)
+    refuse_missing(column, column.values)
     dtype = column.values.type
     if pa.types.is_floating(dtype):
         numbers = complete_numbers(column, notation)
@@ -85,13 +122,13 @@ def _labels(column: Column, notation: Notation) -> NDArray[Any]:
     distinct = pc.unique(words)
     if not column.is_typed and not pc.match_substring_regex(distinct, INTEGER).false_count:
         return np.asarray(words.cast(pa.int64()))
-    warn_of_respellings(column.name, distinct)
+    warn_of_respellings(f"Column {column.name!r}", distinct.to_pylist())
     if doubtful := distinct.filter(without_missing_words(distinct).is_null()).to_pylist():
         warn(f"{listed(doubtful)} in {column.name!r} counts as a label, not as a missing value.")
     return np.array(distinct.to_pylist(), str).take(np.asarray(pc.index_in(words, distinct)))
 
 
-def _refuse_missing(column: Column, values: pa.Array) -> None:
+def refuse_missing(column: Column, values: pa.Array) -> None:
     missing = values.is_null(nan_is_null=True)
     if missing.true_count:
         raise ValueError(

@@ -1,20 +1,24 @@
-"""Turns a file into the arguments of `fit`."""
+"""Turns a file or a folder into the arguments of `fit`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..messages import counted, quoted
+from ..messages import counted, listed, quoted
 from ..options import Task
-from .arrays import TRAINING_SAMPLES, TRAINING_TARGETS, read_array, read_samples
-from .categories import warn_of_ids, warn_of_respellings
-from .column_types import Notation, choose_type, read_as
-from .tables import Column, check_distinct, read_table
-from .targets import Target, complete_numbers, read_target
+from .arrays import TRAINING_SAMPLES, TRAINING_TARGETS, read_columns, read_samples
+from .column import Column
+from .column_types import ColumnReader
+from .notation import Notation
+from .recordings import Recordings, read_times
+from .source import Source
+from .tables import check_distinct, read_table
+from .targets import Target, complete_numbers, read_target, refuse_missing
 
 
 @dataclass(frozen=True)
@@ -22,44 +26,97 @@ class Roles:
     """What the user said about a table's columns, by name."""
 
     targets: list[str]
-    weight: str | None
-    ignored: list[str]
-    text: list[str]
+    weight: str | None = None
+    ignored: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+    group: str | None = None
+    identifier: str | None = None
+    time: str | None = None
 
     @property
     def not_features(self) -> list[str]:
-        return [*self.targets, *([] if self.weight is None else [self.weight]), *self.ignored]
+        others = self.weight, self.identifier, self.identifier and self.time
+        named = [*self.targets, *(name for name in others if name is not None), *self.ignored]
+        return [*named, self.group] if self.group and self.group != self.identifier else named
 
 
 @dataclass(frozen=True)
 class TrainingData:
     X: Any
     target: Target
-    weights: NDArray[np.float64] | None
-    types: dict[str, str]  # of a table's features
     description: str
+    source: Source = field(default_factory=Source)
+    weights: NDArray[np.float64] | None = None
+    groups: NDArray[Any] | None = None
+    types: dict[str, str] = field(default_factory=dict)  # of a table's features, or of channels
+    layout: str | None = None  # if the file leaves no doubt
 
 
 def from_table(path: Path, roles: Roles, task: Task, notation: Notation) -> TrainingData:
     # An unnamed column can be ignored, but is no sign of the header.
-    named = [name for name in [*roles.not_features, *roles.text] if name]
-    columns = read_table(path, list(dict.fromkeys(named)))
+    named = [name for name in [*roles.not_features, *roles.text, roles.time] if name]
+    columns = read_table(path, list(dict.fromkeys(named)), notation)
     by_name = {column.name: column for column in columns}
-    features = [column for column in columns if column.name not in roles.not_features]
+    if roles.time and not roles.identifier:
+        order = np.argsort(read_times(by_name[roles.time], notation), kind="stable")
+        columns = [column.take(order) for column in columns]
+        by_name = {column.name: column for column in columns}
+    left_out = set(roles.not_features)
+    features = [column for column in columns if column.name not in left_out]
     _check_features(path, features)
-    target = read_target([by_name[name] for name in roles.targets], task, notation)
-    types, values = {}, {}
+    recordings, pick = None, by_name.__getitem__
+    if roles.identifier and roles.time:
+        recordings = Recordings.of(by_name[roles.identifier], by_name[roles.time], notation)
+        by_name |= {
+            name: recordings.one_each(by_name[name])
+            for name in (*roles.targets, roles.weight, roles.group)
+            if name
+        }
+    target = read_target(list(map(pick, roles.targets)), task, notation)
+    types, values, source = _read_features(features, roles, notation)
+    data = TrainingData(
+        None, target, "", source, *_weights_and_groups(pick, roles, notation), types
+    )
+    if recordings is None:
+        description = f"{counted(len(target.y), 'row')} with {counted(len(features), 'feature')}"
+        return replace(data, X=pa.table(values), description=description)
+    if others := [name for name, kind in types.items() if kind not in ("number", "boolean")]:
+        raise ValueError(
+            f"A recording's channels must be numbers. Use --ignore for {listed(others)}."
+        )
+    description = f"{counted(len(target.y), 'recording')} with {counted(len(features), 'channel')}"
+    source = replace(source, recording=[str(roles.identifier), str(roles.time)])
+    X = recordings.samples(list(values.values()))
+    return replace(data, X=X, description=description, source=source, layout="TC")
+
+
+def _read_features(
+    features: list[Column], roles: Roles, notation: Notation
+) -> tuple[dict[str, str], dict[str, pa.Array], Source]:
+    types, values, source = {}, {}, Source(roles.targets)
     for column in features:
-        name = column.name
-        types[name] = "text" if name in roles.text else choose_type(column, notation)
-        advice = f"If the column holds categories, give --text {quoted(name)}."
-        values[name] = read_as(column, types[name], notation, advice)
-        if types[name] == "text":
-            warn_of_ids(name, values[name])
-            warn_of_respellings(name, values[name])
-    weights = None if roles.weight is None else complete_numbers(by_name[roles.weight], notation)
-    description = f"{counted(len(target.y), 'row')} with {counted(len(features), 'feature')}"
-    return TrainingData(pa.table(values), target, weights, types, description)
+        name, reader = column.name, ColumnReader(column, notation)
+        types[name] = kind = "text" if name in roles.text else reader.chosen_type()
+        values[name] = reader.values(
+            kind, f"If the column holds categories, give --text {quoted(name)}."
+        )
+        if kind == "text":  # as a category, so that the estimator does not read it again
+            values[name] = values[name].dictionary_encode()
+        elif kind != "date":
+            top = pc.max(pc.abs(values[name])).as_py() if kind == "number" else 1
+            source.names.append(name)
+            source.units.append(reader.unit if kind == "number" else "")
+            source.tops.append(float(np.nan_to_num(top or 0)))
+    return types, values, source
+
+
+def _weights_and_groups(pick: Any, roles: Roles, notation: Notation) -> tuple[Any, Any]:
+    """`pick` gives the column of a name."""
+    weights = None if roles.weight is None else complete_numbers(pick(roles.weight), notation)
+    if roles.group is None:
+        return weights, None
+    refuse_missing(column := pick(roles.group), column.values)
+    return weights, column.values.to_numpy(zero_copy_only=False)
 
 
 def from_arrays(path: Path, array: str | None, roles: Roles, task: Task) -> TrainingData:
@@ -67,19 +124,39 @@ def from_arrays(path: Path, array: str | None, roles: Roles, task: Task) -> Trai
     # X_train goes with y_train, even where there is a y too.
     usual = TRAINING_TARGETS[:: -1 if name.lower().endswith("_train") else 1]
     names: list[str | None] = [*roles.targets] or [None]
-    targets = [
-        column
-        for wanted in names
-        for column in _as_columns(path, *read_array(path, wanted, usual, "--target"), len(X))
-    ]
-    weights = None
-    if roles.weight is not None:
-        columns = _as_columns(path, *read_array(path, roles.weight, (), "--weight"), len(X))
-        if len(columns) > 1:
-            raise ValueError(f"{path}: {roles.weight!r} must hold one weight for each sample.")
-        weights = complete_numbers(columns[0], Notation())
+    targets = [one for own in names for one in read_columns(path, own, usual, "--target", len(X))]
+
+    def pick(wanted: str) -> Column:
+        option = "--weight" if wanted == roles.weight else "--group"
+        column, *others = read_columns(path, wanted, (), option, len(X))
+        if others:
+            raise ValueError(f"{path}: {wanted!r} must hold one {option[2:]} for each sample.")
+        return column
+
     description = f"{name!r}, {counted(len(X), 'sample')} of shape {X.shape[1:]}"
-    return TrainingData(X, read_target(targets, task, Notation()), weights, {}, description)
+    target, extras = (
+        read_target(targets, task, Notation()),
+        _weights_and_groups(pick, roles, Notation()),
+    )
+    return TrainingData(X, target, description, Source(), *extras)
+
+
+def from_images(folder: Path, task: Task) -> TrainingData:
+    from .images import class_column, common_shape, find_images, read_images
+
+    images = find_images(folder)
+    target = read_target(
+        [class_column(folder, images)],
+        Task.CLASSIFICATION if task is Task.AUTO else task,
+        Notation(),
+    )
+    if task is Task.AUTO:
+        target = replace(target, reason="each subfolder is a class")
+    if len(np.unique(target.y)) < 2:
+        raise ValueError(f"{folder} must have a subfolder for each class, but has only one.")
+    X = read_images(images, common_shape(images))
+    description = f"{counted(len(X), 'image')}, at shape {X.shape[1:]}"
+    return TrainingData(X, target, description, layout="HWC"[: X.ndim - 1])
 
 
 def _check_features(path: Path, features: list[Column]) -> None:
@@ -92,16 +169,3 @@ def _check_features(path: Path, features: list[Column]) -> None:
             " with --ignore ''."
         )
     check_distinct(path, names)
-
-
-def _as_columns(path: Path, name: str, values: NDArray[Any], n_samples: int) -> list[Column]:
-    if values.ndim > 2 or values.shape[:1] != (n_samples,) or not values.size:
-        raise ValueError(
-            f"{path}: {name!r} has shape {values.shape}, but there are {n_samples:,} samples."
-        )
-    if values.dtype.kind not in "biufSU":
-        raise ValueError(f"{path}: {name!r} must hold numbers or str, not {values.dtype}.")
-    # Arrow takes neither bytes as text, nor every width and byte order of a number.
-    dtype = {"S": "U", "f": "f4" if values.itemsize <= 4 else "f8"}.get(values.dtype.kind)
-    values = values.astype(dtype or values.dtype.newbyteorder("=")).reshape(n_samples, -1)
-    return [Column(path, name, pa.array(one), np.arange(n_samples) + 1) for one in values.T]

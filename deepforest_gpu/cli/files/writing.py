@@ -1,19 +1,21 @@
-"""Writes predictions as CSV or Parquet."""
+"""Writes predictions as CSV, Parquet or NumPy arrays."""
 
 import csv
 import gzip
 import re
 import sys
+import zipfile
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...io.atomic import replacing
+from ...utils.spellings import NUMBER
 from ..predictions import Columns
-from .column_types import NUMBER
-from .paths import is_compressed, is_parquet
+from .paths import is_compressed, is_npz, is_parquet
 
 # Where a cell can start, in spreadsheets that split at semicolons or tabs too. A lone sign is safe.
 FORMULA_START = re.compile(r"(^|[,;\t\r\n])(?=[\s\"]*[-+=@\uff0d\uff0b\uff1d\uff20].)", re.DOTALL)
@@ -26,7 +28,9 @@ def write_predictions(columns: Columns, path: Path | None) -> None:
         sys.stdout.flush()
         return
     with replacing(path) as draft:
-        if is_parquet(path):
+        if is_npz(path):
+            _write_arrays(columns, draft)
+        elif is_parquet(path):
             with draft.open("wb") as file:
                 pq.write_table(pa.table(columns), file)
         else:
@@ -34,6 +38,14 @@ def write_predictions(columns: Columns, path: Path | None) -> None:
             is_tsv = path.name.lower().endswith((".tsv", ".tsv.gz"))
             with open_file(draft, "wt", encoding="utf-8", newline="") as text:
                 _write_csv(columns, text, "\t" if is_tsv else ",")
+
+
+def _write_arrays(columns: Columns, path: Path) -> None:
+    """`numpy.savez` would take a column named "file" for its own argument."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, values in columns.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, values.astype(str) if values.dtype == object else values)
 
 
 def _write_csv(columns: Columns, file: TextIO, delimiter: str) -> None:
@@ -47,5 +59,5 @@ def _write_csv(columns: Columns, file: TextIO, delimiter: str) -> None:
 
 def _inert(label: Any) -> str:
     """An apostrophe makes a spreadsheet show as text what it would have run as a formula."""
-    text = str(label)
+    text = "" if label is None else str(label)
     return text if re.fullmatch(NUMBER, text.replace(",", ".")) else FORMULA_START.sub(r"\1'", text)

@@ -1,0 +1,105 @@
+"""Reads a folder of images, with a subfolder for each class, into one array."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
+
+from ... import defaults
+from ..messages import counted, listed, warn
+from .column import Column
+
+SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+MAX_SIDE = 256  # of the size that training images are brought to
+GREY_MODES, DEEP_MODES = ("1", "L", "LA"), ("I", "F", "I;16", "I;16B", "I;16L")
+
+
+def find_images(folder: Path) -> list[Path]:
+    """At any depth, in the order of their paths. Hidden files are passed over."""
+    files = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        is_loop = Path(parent).resolve() in [one.resolve() for one in Path(parent).parents]
+        folders[:] = [] if is_loop else [one for one in folders if not _is_hidden(one)]
+        files += [] if is_loop else [Path(parent, one) for one in names if not _is_hidden(one)]
+    images = sorted((one for one in files if one.suffix.lower() in SUFFIXES), key=Path.as_posix)
+    if not images:
+        raise ValueError(f"{folder} is a folder with no images in it, such as .jpg or .png files.")
+    if others := sorted(str(one.relative_to(folder)) for one in {*files} - {*images}):
+        warn(
+            f"Left out {counted(len(others), 'file')} of {folder} as no image: {listed(others, 3)}."
+        )
+    return images
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+
+
+def class_column(folder: Path, images: list[Path]) -> Column:
+    places = [image.relative_to(folder).parts for image in images]
+    if loose := [parts[0] for parts in places if len(parts) == 1]:
+        raise ValueError(
+            f"{folder} must have a subfolder for each class, but {listed(loose, 3)} is in none."
+        )
+    names = {parts[0].lower() for parts in places}
+    if "train" in names and names & {"test", "val", "valid", "validation"}:
+        raise ValueError(f"{folder} holds a training set and others. Give the folder of just one.")
+    labels = pa.array([printable(parts[0]) for parts in places], pa.large_string())
+    return Column(folder, "class", labels, np.arange(len(images)) + 1, is_typed=False)
+
+
+def printable(name: str) -> str:
+    """A file's name need not be valid Unicode."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def common_shape(images: list[Path]) -> tuple[int, ...]:
+    """(height, width) for grey images, and with 3 channels if any has colour."""
+    sizes, modes = [], set()
+    for path in images:
+        with _opened(path) as image:
+            is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            sizes.append(image.size if is_turned else image.size[::-1])
+            modes.add(image.mode)
+    size = np.quantile(sizes, defaults.SIZE_QUANTILE, axis=0, method="higher")
+    height, width = np.rint(size * min(1, MAX_SIDE / size.max())).clip(1).astype(int).tolist()
+    return (height, width) if modes <= {*GREY_MODES, *DEEP_MODES} else (height, width, 3)
+
+
+def read_images(images: list[Path], shape: tuple[int, ...]) -> NDArray[Any]:
+    """`shape` is (height, width), or that and 1, 3 or 4 channels."""
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return np.array(list(pool.map(partial(_read, shape), images)))
+
+
+def _read(shape: tuple[int, ...], path: Path) -> NDArray[Any]:
+    mode = {(): "L", (1,): "L", (3,): "RGB", (4,): "RGBA"}[shape[2:]]
+    with _opened(path) as opened:
+        opened.draft(None, (2 * max(shape[:2]),) * 2)  # a large JPEG is quicker to decode small
+        image = ImageOps.exif_transpose(opened)
+        if image.mode in DEEP_MODES:  # on the scale of bytes, but with all their bits
+            image = image.convert("F").point(
+                lambda value: value / (1 if opened.mode == "F" else 257)
+            )
+        elif image.has_transparency_data and mode != "RGBA":
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        image = image if (image.mode, mode) == ("F", "L") else image.convert(mode)
+        return np.asarray(image.resize((shape[1], shape[0]))).reshape(shape)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as image:
+            yield image
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise ValueError(f"{path} cannot be read as an image: {error}. Remove it.") from None

@@ -1,0 +1,70 @@
+"""Gathers a table in long form, with a row for each time step, into recordings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..messages import quoted
+from .column import Column
+from .column_types import ColumnReader
+from .notation import Notation
+from .targets import refuse_missing
+
+
+def read_times(column: Column, notation: Notation) -> NDArray[Any]:
+    reader = ColumnReader(column, notation)
+    kind = "date" if reader.chosen_type() == "date" else "number"
+    refuse_missing(column, times := reader.values(kind, "--time needs numbers or dates."))
+    return np.asarray(times)
+
+
+@dataclass(frozen=True)
+class Recordings:
+    """They are in the order of their first rows, and their steps in the order of time."""
+
+    identifiers: Column
+    numbers: NDArray[np.intp]  # each row's recording
+    order: NDArray[np.intp]  # of the rows
+
+    @classmethod
+    def of(cls, identifiers: Column, times: Column, notation: Notation) -> Self:
+        refuse_missing(identifiers, identifiers.values)
+        numbers, moments = (
+            np.asarray(identifiers.values.dictionary_encode().indices),
+            read_times(times, notation),
+        )
+        order = np.lexsort([moments, numbers])
+        repeats = (np.diff(numbers[order]) == 0) & (moments[order][1:] == moments[order][:-1])
+        if repeats.any():
+            row = int(order[1:][repeats][0])
+            raise ValueError(
+                f"{times.place(row)}: recording {quoted(identifiers.values[row].as_py())}"
+                " already has a row for this time. Give each recording its own --id, and each"
+                " channel a column."
+            )
+        return cls(identifiers, numbers.astype(np.intp), order)
+
+    def samples(self, channels: Sequence[pa.Array]) -> Any:
+        """Each is (steps, channels). If their lengths differ, they are a list."""
+        table = np.column_stack([np.asarray(values.cast(pa.float64())) for values in channels])
+        lengths = np.bincount(self.numbers)
+        recordings = np.split(table[self.order], lengths.cumsum()[:-1])
+        return recordings if np.ptp(lengths) else np.array(recordings)
+
+    def one_each(self, column: Column) -> Column:
+        """A recording's value. It may stand in all of its rows, or in only some."""
+        codes = np.asarray(column.values.dictionary_encode().indices.fill_null(-1))
+        by_code = np.lexsort([codes, self.numbers])
+        chosen = by_code[np.bincount(self.numbers).cumsum() - 1]
+        if (differs := (codes >= 0) & (codes != codes[chosen][self.numbers])).any():
+            row = int(differs.argmax())
+            both = column.values.take([row, chosen[self.numbers[row]]]).to_pylist()
+            raise ValueError(
+                f"{column.place(row)}: recording {quoted(self.identifiers.values[row].as_py())} has"
+                f" both {quoted(both[0])} and {quoted(both[1])}, but can have only one."
+            )
+        return column.take(chosen)

@@ -1,0 +1,33 @@
+"""What a model keeps of its training file, so that later commands read theirs in the same way."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+from ...utils import State, require
+from ...utils.state import read_list
+
+
+@dataclass(frozen=True)
+class Source:
+    targets: list[str] = field(default_factory=list)
+    recording: list[str] = field(default_factory=list)  # in long form: the ID and time columns
+    # These three are of the columns of numbers. In long form, those are the channels.
+    names: list[str] = field(default_factory=list)
+    units: list[str] = field(default_factory=list)
+    tops: list[float] = field(default_factory=list)  # the largest size of a value
+
+    def to_state(self) -> State:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: State | None) -> Self:
+        """A model that was fitted in Python has none."""
+        if state is None:
+            return cls()
+        texts = {
+            key: read_list(state, key, str) for key in ("targets", "recording", "names", "units")
+        }
+        source = cls(**texts, tops=read_list(state, "tops", float))
+        require(len(source.names) == len(source.units) == len(source.tops), "columns")
+        require(len(source.recording) in (0, 2), "columns")
+        return source

@@ -1,0 +1,25 @@
+"""Takes the kinds of NumPy array that a plain conversion would misread."""
+
+from typing import Any
+
+import numpy as np
+
+from ..data.binning import value_type
+from .columns import microseconds
+
+
+def plain_array(X: Any) -> Any:
+    """Masked values become missing, times numbers, and named fields a table. All else stays."""
+    if isinstance(X, list | tuple) and any(isinstance(sample, np.ma.MaskedArray) for sample in X):
+        return list(map(plain_array, X))
+    if not isinstance(X, np.ndarray):
+        return X
+    if X.dtype.names and X.ndim == 1:
+        import pyarrow
+
+        return pyarrow.table({name: X[name] for name in X.dtype.names})
+    X = microseconds(X) if X.dtype.kind in "mM" else X
+    if isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "biufO" and np.ma.is_masked(X):
+        dtype = object if X.dtype == object else np.result_type(value_type(X.dtype), np.float32)
+        return np.ma.filled(X.astype(dtype), np.nan)
+    return X

@@ -1,0 +1,58 @@
+"""Gives labels on the host the array type that keeps their own type."""
+
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import assert_all_finite, column_or_1d
+
+KINDS: dict[Any, Any] = {bool | np.bool_: bool, Integral: np.int64, Real | Decimal: np.float64}
+
+
+def typed_labels(y: Any) -> NDArray[Any]:
+    """Of shape (n_samples,). Labels are of one type that sorts, and none is missing."""
+    if hasattr(y, "iloc"):  # scikit-learn would make floats of nullable integers and booleans
+        dtypes = list(y.dtypes) if y.ndim == 2 else [y.dtype]
+        y = y.to_numpy(None if isinstance(dtypes[0], np.dtype) else object)
+    elif isinstance(y, list | tuple) and len(set(map(type, y))) > 1:
+        y = np.array(y, object)  # NumPy would make text of a mixture
+    if isinstance(y, np.ndarray) and y.dtype.kind in "OSmM" and y.size == len(y) > 0:
+        labels = column_or_1d(np.arange(len(y)).reshape(y.shape), warn=True)
+        return _of_objects(y.reshape(-1)[labels])
+    return _checked(column_or_1d(y, warn=True))
+
+
+def _checked(labels: NDArray[Any]) -> NDArray[Any]:
+    if labels.dtype.kind in "OmM":
+        return _of_objects(labels)
+    if labels.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y.")
+    assert_all_finite(labels, input_name="y")
+    if labels.dtype.kind == "f" and len(fractions := labels[labels % 1 != 0]):
+        raise ValueError(
+            f"Unknown label type: continuous. y holds fractions, such as {fractions[0]}, but a"
+            " classifier needs classes. Use a regressor, or make them text."
+        )
+    return labels
+
+
+def _of_objects(labels: NDArray[Any]) -> NDArray[Any]:
+    values = labels.tolist()  # NaT becomes None
+    types = set(map(type, values))
+    if types == {str} or labels.dtype.kind == "S":
+        return labels
+    for row, value in enumerate(values):
+        if value is None or (value == value) is False or type(value).__name__ == "NAType":
+            raise ValueError(f"Input y contains NaN: row {row:,} (from 0) has no label.")
+    for kind, dtype in KINDS.items() if labels.dtype == object else ():
+        if all(issubclass(one, kind) for one in types):
+            fits = dtype is not np.int64 or max(map(abs, values)) < 2**63
+            return _checked(labels.astype(dtype)) if fits else labels
+    try:
+        sorted(set(values))
+    except TypeError:
+        names = " and ".join(sorted(one.__name__ for one in types))
+        raise ValueError(f"y holds labels of type {names}, which cannot be sorted.") from None
+    return labels
