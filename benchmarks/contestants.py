@@ -80,6 +80,9 @@ def _ours(model: str, task: str, **settings: Any) -> Any:
         return getattr(ours, f"DeepForest{task}")(
             forests=("random", "random", "extra", "extra"), **settings
         )
+    if model == "3 levels":
+        deep = {"forests": ("random", "extra"), "max_levels": 3, "patience": 3, "n_trees": 30}
+        return getattr(ours, f"DeepForest{task}")(**deep, **settings)
     if model == "class_vectors":
         scanner = ours.MultiGrainedScanner(encoding=model)
         return getattr(ours, f"DeepForest{task}")(scanner=scanner, **settings)

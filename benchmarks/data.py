@@ -2,6 +2,8 @@
 
 import re
 import zipfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,13 +36,17 @@ class Data(NamedTuple):
 
 def load(name: str, folder: Path) -> Data:
     """`table:N`, `zeros:N`, `images:N` and `photos:N` are made up. `orl:K` has K images a person,
-    and any other `name:N` is the first N training samples of `name.npz`.
+    `classes:N`, `columns:N` and `length:N` are made up with N of those, and any other
+    `name:N` is the first N training samples of `name.npz`.
     """
     stem, _, count = name.partition(":")
     n_rows = int(count) if count else None
     if stem in MADE_UP and n_rows:
         X, y = MADE_UP[stem](n_rows + (5000 if stem == "zeros" else n_rows // 10))
         return Data(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
+    if stem in GROWING and n_rows:
+        X, y = GROWING[stem](n_rows)
+        return Data(X[len(X) // 11 :], y[len(X) // 11 :], X[: len(X) // 11], y[: len(X) // 11])
     if stem.startswith("tables/"):
         return _parquet_table(folder / f"{stem}.parquet", n_rows)
     if stem == "cifar_6000":
@@ -61,6 +67,21 @@ def _table(n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
 
     X, y = make_classification(n_rows, 100, n_informative=20, random_state=0)
     return X.astype(np.float32), y
+
+
+def _clusters(n_classes: int, n_columns: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Classes that overlap, and differ in 16 of the columns."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(5500, n_columns)).astype(np.float32), rng.integers(n_classes, size=5500)
+    X[:, :16] += rng.normal(0, 0.6, size=(n_classes, 16))[y]
+    return X, y
+
+
+def _waves(length: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    rng = np.random.default_rng(0)
+    y = rng.integers(4, size=330)
+    waves = np.sin(np.arange(length) * (y[:, None] + 2) / 16 + rng.random((330, 1)) * 7)
+    return (waves + rng.normal(0, 2, waves.shape))[..., None].astype(np.float32), y
 
 
 def _zeros(n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -111,3 +132,8 @@ def _zipped_images(path: Path) -> Data:
 
 
 MADE_UP = {"table": _table, "zeros": _zeros, "images": _images, "photos": _photos}
+GROWING: dict[str, Callable[[int], tuple[NDArray[Any], NDArray[Any]]]] = {
+    "classes": partial(_clusters, n_columns=16),
+    "columns": partial(_clusters, 3),
+    "length": _waves,
+}

@@ -30,6 +30,7 @@ ON_CPU = (
     "level",
     "scanning",
     "growth",
+    "tenfold",
 )
 # Last, since the emulator takes the place of any GPU for the rest of the process.
 EMULATED = ("host", "counts", "kernels")

@@ -151,6 +151,22 @@ def growth(trials: Trials) -> str:
     )
 
 
+def tenfold(trials: Trials) -> str:
+    cases = [("classes", "cascade", 5), ("classes", "cascade", 20)]
+    cases += [("classes", "3 levels", 20), ("classes", "3 levels", 200)]
+    cases += [("columns", "cascade", 30), ("columns", "cascade", 300), ("length", "cascade", 500)]
+    rows = []
+    for what, model, count in cases:
+        small, large = (
+            trials.compare(f"{what}:{own}", [("ours", model)], 3)[0] for own in (count, 10 * count)
+        )
+        pairs = ((small[key], large[key] / small[key]) for key in ("fit", "memory"))
+        rows.append((f"{count} {what}", model, *(cell for pair in pairs for cell in pair)))
+    return table(
+        ("data", "model", "fit, s", "with ten times", "memory, MB", "with ten times"), rows
+    )
+
+
 def counts(trials: Trials) -> str:
     from counting import count_fits
 

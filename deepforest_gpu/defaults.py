@@ -47,6 +47,9 @@ def level_forest(kind: str, n_trees: int, regression: bool) -> ForestSpec:
     return ForestSpec(kind, n_trees, max_features=max_features(kind, regression))
 
 
+MAX_COUNTED_ENTRIES = 512  # of class vectors, among the features that set a node's candidates
+
+
 def _third(n_features: int, split: str) -> int:
     return max(n_features // 3, min(n_features, 3))
 

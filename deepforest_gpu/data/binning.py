@@ -63,6 +63,7 @@ class Bins:
         for columns in slices(n_columns, BLOCK_COLUMNS):
             sampled, summaries = _survey(binner, values, columns, samples, positions)
             _native.place_edges(sampled[:, None], summaries, edges[columns], binner.n_threads)
+            del sampled, summaries  # before the next block's are made
         return cls(edges)
 
     @classmethod
@@ -119,6 +120,9 @@ def binning_needs(X: Samples, n_samples: int, n_columns: int) -> Iterator[Memory
         block_bytes = n_values  # without a cluster, the codes wait here
     elif n_samples < len(X):
         yield MemoryNeed(n_values * itemsize, "a copy of the samples that trees learn from")
+    # A sparse table's edges are found in blocks, and then joined.
+    edge_bytes = n_columns * 8 * _native.N_EDGES * (1 + isinstance(X, SparseTable))
+    yield MemoryNeed(edge_bytes, "the bins' edges", "the number of features")
     width = min(n_columns, BLOCK_COLUMNS)
     index_bytes = 4 * 8  # a sampled row's number, in order, and split into sample and position
     sample_bytes = min(n_values // n_columns, SAMPLE_ROWS) * (width * itemsize + index_bytes)

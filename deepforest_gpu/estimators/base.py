@@ -81,7 +81,7 @@ class Estimator(RunParams, BaseEstimator, ABC):
                     self, X, allow_nd=allow_nd, min_samples=min_samples
                 )
                 yield X
-            if (table := self._schema.table) is not None and not table.marks_unseen:
+            if (table := self._schema.table) and not (table.marks_unseen or self._reads_frames):
                 table.warn_of_identifiers(table.labels or self.feature_names_in_)
             self._describe()
         except BaseException:

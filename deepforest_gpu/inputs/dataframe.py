@@ -1,5 +1,6 @@
 """Turns the columns of a pandas, Polars or Arrow table into numbers."""
 
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -153,6 +154,9 @@ class TableEncoder:
         for place in np.flatnonzero(found < 0).tolist():
             if isinstance(objects[place], int | float | np.number):
                 found[place] = self._indices_by_number[column].get(objects[place], -1)
+            elif isinstance(objects[place], str):  # an accent may be a character of its own
+                forms = (unicodedata.normalize(form, objects[place]) for form in ("NFC", "NFD"))
+                found[place] = max(self._indices[column].get(text, -1) for text in forms)
         if unseen := list(
             dict.fromkeys(str(objects[one]) for one in np.flatnonzero(found < 0).tolist())
         ):

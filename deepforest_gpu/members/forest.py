@@ -1,12 +1,13 @@
 """One of our forests as a member of a level."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import defaults
 from ..data import FoldPlan, Targets, TrainingSet
 from ..engines import Engine, tree_need
 from ..trees import Forest, ForestSpec, GrowRequest, TreeSize
@@ -64,7 +65,10 @@ class ForestMemberSpec(MemberSpec):
         if inputs.previous_vote is not None:
             training = inputs.task.residuals(training, inputs.previous_vote)
         pairs = zip(specs, seeds, strict=True)
-        requests = [GrowRequest(inputs.view, training, spec.forest, seed) for spec, seed in pairs]
+        requests = [
+            GrowRequest(inputs.view, training, _limited(spec.forest, inputs), seed)
+            for spec, seed in pairs
+        ]
         n_threads = inputs.engine.n_threads
         for spec, forest in zip(specs, inputs.engine.grow(requests), strict=True):
             relatives = (with_relatives(forest, name, n_threads) for name in spec.relatives)
@@ -75,3 +79,11 @@ class ForestMemberSpec(MemberSpec):
     ) -> Iterator[MemoryNeed]:
         size = TreeSize.of(self.forest, targets, folds.max_trained(len(targets)), shape.n_features)
         yield tree_need(engine, size, "max_samples, of forests that you configure")
+
+
+def _limited(spec: ForestSpec, inputs: LevelInput) -> ForestSpec:
+    """Many classes already make trees deep, so their vectors do not raise the candidates too."""
+    n_excess = inputs.n_entries - defaults.MAX_COUNTED_ENTRIES
+    if n_excess <= 0 or not callable(spec.max_features):  # a setting that is not "auto" holds
+        return spec
+    return replace(spec, max_features=spec.n_candidates(inputs.view.n_features - n_excess))

@@ -66,6 +66,7 @@ class LevelInput:
         self._read_columns(0)
 
     def _read_columns(self, n_entries: int) -> None:
+        self.n_entries = n_entries  # of the vectors that the level reads
         self._columns = self.layout.columns(self.level, n_entries)
         self.view = View.of_table(self.codes, self.engine.upload, self._columns)
         # The place of `numbers` among the view's features.

@@ -23,6 +23,8 @@ from .multilabel import MultilabelDecoder
 from .plan import DeepForestPlan
 from .target_decoder import Predicted, TargetDecoder
 
+SCORE_BYTES = 2 * 8  # for each class, while scores become probabilities
+
 
 @dataclass(frozen=True)
 class DeepForestModel:
@@ -105,7 +107,7 @@ class DeepForestModel:
         """The working memory to predict one sample of so many values."""
         task, layout = self.encoder.task, self.encoder.layout
         held, making = task.entry_bytes
-        outputs = layout.n_augmented * held + task.width * (2 * held + making)
+        outputs = layout.n_augmented * held + task.width * (2 * held + max(making, SCORE_BYTES))
         return self.encoder.sample_bytes(n_values) + outputs
 
     def class_output(self, engine: Engine, X: Samples) -> Array:

@@ -63,8 +63,10 @@ class Classification:
         return fit_factor(held_out, to_host(targets.labels), weights), np.zeros(self.width)
 
     def output_of_scores(self, engine: Engine, scores: Array) -> Array:
-        positive = scores.clip(-MAX_SCORE, MAX_SCORE) + MAX_SCORE
-        sums = (positive * 2**abi.LOGARITHM_BITS).astype(np.uint64, order="C")[:, None]
+        positive = scores.clip(-MAX_SCORE, MAX_SCORE)
+        positive += MAX_SCORE
+        positive *= 2**abi.LOGARITHM_BITS
+        sums = positive.astype(np.uint64, order="C")[:, None]
         engine.exponentiate(sums)
         return sums
 

@@ -114,6 +114,12 @@ def test_dates_in_any_form_are_dates(column):
     np.testing.assert_array_equal(proba(TABLE.assign(c=column)), proba(TABLE.assign(c=DAYS)))
 
 
+def test_an_accent_may_be_composed_or_not():
+    composed, apart = (TABLE.assign(c=np.where(Y, one, "red")) for one in ("rosé", "rose\u0301"))
+    np.testing.assert_array_equal(proba(composed, apart), proba(composed))
+    np.testing.assert_array_equal(proba(apart, composed), proba(composed))
+
+
 Colour = enum.Enum("Colour", "RED BLUE")
 
 

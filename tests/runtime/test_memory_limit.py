@@ -86,12 +86,12 @@ def test_a_card_stays_within_the_limit(name, meter):
     limit, before = least_bytes(model, samples, y), meter.live_bytes
     assert not meter.launches
     limited = clone(model).set_params(memory_limit=limit).fit(samples, y)
-    assert meter.peak_bytes - before < 1.2 * limit
+    assert meter.peak_bytes - before <= limit
     model.set_params(device="cpu").fit(samples, y)
     meter.reset()
     before, many = meter.live_bytes, np.concatenate([samples] * 4)
     np.testing.assert_array_equal(limited.predict(many), model.predict(many))
-    assert meter.peak_bytes - before < 1.2 * limit
+    assert meter.peak_bytes - before <= limit
 
 
 @pytest.mark.parametrize(
@@ -107,6 +107,32 @@ def test_the_host_stays_within_the_limit_with_leaf_counts(shape, n_ferns):
         assert tracemalloc.get_traced_memory()[1] < model.memory_limit
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("name", ["forest", "boosted"])
+def test_the_host_stays_within_the_limit_on_a_wide_table(name, convert):
+    samples, model = convert(RNG.random((100, 12_000), np.float32)), clone(FITS[name][0])
+    model.set_params(
+        device="cpu", memory_limit=least_bytes(model.set_params(device="cpu"), samples, Y[:100])
+    )
+    tracemalloc.start()
+    try:
+        model.fit(samples, Y[:100]).predict(samples)
+        assert tracemalloc.get_traced_memory()[1] <= model.memory_limit
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_card_takes_a_wide_tables_edges_in_parts(meter, cupy):
+    samples = RNG.random((20, 300))
+    model = ForestClassifier(n_estimators=1, device="cpu").fit(samples, Y[:20])
+    wanted, there = model.predict_proba(samples), cupy.asarray(samples)
+    meter.reset()
+    before, limit = meter.live_bytes, 100_000
+    found = model.set_params(device="cuda", memory_limit=limit).predict_proba(there)
+    assert meter.peak_bytes - before <= limit
+    np.testing.assert_array_equal(found.get(), wanted)
 
 
 def test_a_refusal_names_the_setting_to_lower():

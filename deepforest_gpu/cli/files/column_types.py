@@ -110,6 +110,8 @@ class ColumnReader:
     def _how_to_write(self, kind: str) -> str:
         if kind == "boolean":
             return "Write true or false."
+        if kind == "date" and self._numbers.are_most:
+            return "If it is a spreadsheet's count of days, format the column as dates there."
         if kind == "date":
             return "Write it as 2024-12-31, or give its form, as in --date-format '%d/%m/%Y'."
         example = "-1234,5" if self.notation.decimal_mark == "," else "-1234.5"

@@ -44,6 +44,7 @@ def read_numbers(words: pa.Array, column: Column, notation: Notation) -> Numbers
     are_plain = is_plain.true_count == n_words and notation.decimal_mark != ","
     if are_plain and not _may_group_thousands(words, column):
         return Numbers(words.cast(pa.float64()), True)
+    words = pc.utf8_normalize(words, "NFKC")  # which narrows wide digits
     if _are_most((times := _times_of_day(words)).is_valid().true_count, n_words):
         return Numbers(times, True, TIME_OF_DAY)
     parts = pc.extract_regex(

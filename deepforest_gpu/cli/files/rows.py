@@ -88,10 +88,12 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
     text = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=ENCODINGS)
     allowed = [encoding] if encoding else [*ENCODINGS, "utf-16le", "utf-16be"]
     recoded = (text.unicode_markup or "").encode()
-    if data and (text.original_encoding not in allowed or b"\0" in recoded):
+    if (zero := recoded.find(b"\0")) >= 0 or (data and text.original_encoding not in allowed):
+        line = recoded.count(b"\n", 0, zero) + 1
+        cause = f": line {line:,} has a zero byte" if zero >= 0 else ""
         raise ValueError(
-            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Give its"
-            " --encoding; or if it is a workbook, save it as .xlsx."
+            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}{cause}. Give"
+            " its --encoding; or if it is a workbook, save it as .xlsx."
         )
     return recoded
 

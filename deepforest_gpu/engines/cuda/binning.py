@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ... import _native
 from ...data import Samples
 from ...utils import Array, address, on_host, record, to_host
+from ...utils.arrays import slices
 from ..cpu import CpuEngine
 from .abi import DEVICE_VALUES
 from .device import Device
@@ -45,7 +46,13 @@ def summarize(gpu: Device, values: Array, budget: float) -> NDArray[np.uint64]:
 def bin_values(gpu: Device, values: Array, edges: NDArray[np.float64], budget: float) -> Array:
     if _stays_on_host(values):
         return gpu.upload(CpuEngine(1).bin(values, edges))
-    codes, edges_on_gpu = gpu.cupy.empty(values.shape, np.uint8), gpu.upload(edges)
+    codes = gpu.cupy.empty(values.shape, np.uint8)
+    n_columns = max(1, int(min(len(edges), budget / 4 / edges[0].nbytes)))
+    if n_columns < len(edges):  # a wide table's edges can outweigh its values
+        for columns in slices(len(edges), n_columns):
+            codes[:, :, columns] = bin_values(gpu, values[:, :, columns], edges[columns], budget)
+        return codes
+    edges_on_gpu = gpu.upload(edges)
     for samples, block in _blocks(gpu, values, budget):
         _launch(gpu, "bin_values", block, edges_on_gpu, codes[samples])
     return codes
