@@ -8,7 +8,7 @@ rm -rf "$work"
 pip=("$work/bin/pip" install --quiet)
 "${pip[@]}" "pip>=26"
 "${pip[@]}" --requirement scripts/colab.txt \
-  pytest-xdist hypothesis nbclient ipykernel nanobind nvidia-cuda-nvdisasm
+  pytest-xdist hypothesis shap nbclient ipykernel nanobind nvidia-cuda-nvdisasm
 "$work/bin/pip" freeze >"$work/before.txt"
 "${pip[@]}" --editable ".[cuml12,dask-cuda,plots,treelite]"
 if "$work/bin/pip" freeze | grep --invert-match --line-regexp --fixed-strings --file - "$work/before.txt"; then

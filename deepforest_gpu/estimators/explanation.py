@@ -1,5 +1,6 @@
 """What `explain` returns."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -51,7 +52,8 @@ def make_explanation(
 ) -> Any:
     parts = values, bases, samples, _as_text(table, samples)
     try:
-        import shap  # its plots take no other class
+        with warnings.catch_warnings(action="ignore"):  # they are of its own progress bars
+            import shap  # its plots take no other class
     except ImportError:
         return Explanation(*parts, columns, outputs)
     return shap.Explanation(*parts, feature_names=columns, output_names=outputs)

@@ -171,7 +171,8 @@ def _check(
 
 def _has_usual_names(frame: Any, schema: InputSchema | None) -> bool:
     """Whether they are text, or just the columns' positions as they were in training."""
-    names, positions = list(dict(frame.dtypes)), list(range(frame.shape[1]))
+    names = list(dict(frame.dtypes))
+    positions = list(range(len(names)))
     labels = schema and schema.table and schema.table.labels
     is_numbered = names == positions and labels in (None, list(map(str, positions)))
     return is_numbered or all(isinstance(name, str) for name in names)

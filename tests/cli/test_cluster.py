@@ -95,4 +95,4 @@ def test_the_same_command_resumes_within_a_limit(caplog):
     assert caplog.text.count("Read work") == len(list(Path("work").glob("forest-*"))) > 0
     assert_same_model(load("first"), load("second"))
     other = f"{FIT} -o third --device cpu --checkpoint work --trees 6"
-    assert "differs in n_trees" in run(other, 1).stderr
+    assert "differs in --trees" in run(other, 1).stderr

@@ -273,7 +273,8 @@ def test_dates_as_integers_stay_distinct(estimator):
 def test_ten_positives_in_a_million_are_found(estimator):
     values, y = RNG.normal(size=(10**6, 5)).astype(np.float32), np.arange(10**6) % 10**5 == 77
     values[:, 3] = y
-    assert make(estimator).fit(values, y).predict(values[y]).all()
+    folds = {"cv": 2} if estimator is DeepForestClassifier else {}
+    assert make(estimator, **folds).fit(values, y).predict(values[y]).all()
 
 
 @pytest.mark.parametrize("estimator", REGRESSORS)

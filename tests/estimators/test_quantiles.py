@@ -53,7 +53,7 @@ def test_quantiles_land_on_a_point_mass_and_follow_skew():
     assert np.mean(model.predict(X[TEST], quantiles=0.5) == 0.3) > 0.9
     model.fit(X[TRAIN], TARGETS["prices"][TRAIN])
     low, middle, high = model.predict_quantiles(X[TEST], [0.05, 0.5, 0.95]).T
-    assert np.median((high - middle) / (middle - low)) > 1.6
+    assert np.median(high - middle) > 1.6 * np.median(middle - low)
 
 
 @pytest.mark.parametrize("name", ["zeros", "prices"])

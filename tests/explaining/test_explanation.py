@@ -114,7 +114,8 @@ def test_text_and_dates_are_shown_as_they_were_given():
     rows = TABLE[:3].assign(
         town=["Cork", None, "Leeds"], day=pd.to_datetime(["2020-03-04", None, None])
     )
-    explanation = fitted("table").explain(rows)
+    with pytest.warns(UserWarning, match="never saw 'Leeds'"):
+        explanation = fitted("table").explain(rows)
     assert explanation.feature_names == ["size", "town", "day"]
     assert explanation.output_names == ["low", "mid", "top"]
     assert explanation.display_data[:, 1].tolist() == ["Cork", "(missing)", "(unseen)"]

@@ -76,7 +76,7 @@ def test_text_and_dates_are_learned_from_and_credited(kind):
     model = kind(random_state=0).fit(*shops(4000))
     new, y = shops(500)
     assert model.score(new, y) > 0.98 and model.feature_importances_[2] < 0.03
-    with pytest.warns(UserWarning, match="500 of 500 values in column 'shop' were not seen"):
+    with pytest.warns(UserWarning, match="'shop' tells nothing in 500 rows"):
         assert model.predict_proba(new.assign(shop=new["shop"].str.upper())).min() > 0
 
 

@@ -143,7 +143,7 @@ def test_what_treelite_cannot_hold_is_refused():
     for settings, samples in (
         ({"split": "oblique"}, X),
         ({"combine": "product"}, X),
-        ({}, pd.DataFrame({"text": SIGNAL.astype(str)})),
+        ({}, pd.DataFrame({"text": np.where(SIGNAL > 0, "up", "down")})),
     ):
         with pytest.raises(ValueError, match="Treelite"):
             ForestClassifier(n_estimators=1, **settings).fit(samples, SIGNAL > 0).as_treelite()
