@@ -5,6 +5,7 @@ A model that has seen a copy predicts a held-out sample too well, so copies must
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from .targets import Targets
 SCREENED_VALUES = 8  # of a sample. Most differ in so few, and need not be read whole
 COMPARED_ROWS, COMPARED_VALUES = 1024, 128
 MIN_DISTINCT = 10  # samples, below which they cannot be shared among folds
+MIN_COPIES, MIN_SHARE = 3, 0.05  # fewer do no harm, and are likely among new samples too
 MAX_CHANCE = 0.05  # that a sample has an equal by accident
 MAX_CONFLICTS = 0.25  # the share of repeated samples that may come with different targets
 HASHED_VALUES = 2**16  # at a time, to stay within a cache
@@ -39,6 +41,8 @@ def find_copies(X: Samples, targets: Targets) -> NDArray[np.intp] | None:
     if not len(repeated) or len(firsts) < MIN_DISTINCT:
         return None
     y = targets.y_columns if targets.labels is None else to_host(targets.labels)[:, None]
+    if not _are_many(rows != rows[firsts[numbers]], y[rows], targets):
+        return None
     differs = (y[rows] != y[rows[firsts[numbers]]]).any(axis=1)
     if len(np.unique(numbers[differs])) > MAX_CONFLICTS * len(repeated):
         return None
@@ -47,6 +51,16 @@ def find_copies(X: Samples, targets: Targets) -> NDArray[np.intp] | None:
     found = np.arange(len(X))
     found[rows] = rows[firsts[numbers]]
     return found
+
+
+def _are_many(is_copy: NDArray[np.bool_], y: NDArray[Any], targets: Targets) -> bool:
+    """In some class or label, or else among all samples."""
+    if targets.labels is not None:
+        copies, sizes = np.bincount(y[:, 0], is_copy), np.bincount(y[:, 0])
+    else:
+        members = np.c_[np.ones(len(y)), y] if targets.is_multilabel else np.ones((len(y), 1))
+        copies, sizes = members[is_copy].sum(axis=0), members.sum(axis=0)
+    return bool((copies >= np.maximum(MIN_COPIES, MIN_SHARE * sizes)).any())
 
 
 def _spread(length: int, count: int) -> NDArray[np.intp]:

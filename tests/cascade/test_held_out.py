@@ -128,6 +128,13 @@ def test_equal_rows_of_a_table_of_few_values_are_no_copies():
     assert find_copies(towns, Targets(values=RNG.normal(size=1000))) is None
 
 
+def test_a_few_copies_count_only_where_they_are_much_of_a_class():
+    rows = np.r_[:1000, np.flatnonzero(Y[:1000])[:20]]
+    assert find_copies(X[rows], Targets(np.arange(2), Y[rows].astype(np.uint16))) is not None
+    rows = np.r_[:1000, np.flatnonzero(Y[:1000] == 0)[:20]]
+    assert find_copies(X[rows], Targets(np.arange(2), Y[rows].astype(np.uint16))) is None
+
+
 def test_rare_classes_get_small_probabilities_and_class_weights_move_the_decision():
     y = (X[:, 0] + X[:, 1] / 2 + RNG.logistic(size=len(X)) * 1.5 > 5.5).astype(int)
     assert 0.03 < y.mean() < 0.08
