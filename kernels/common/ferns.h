@@ -63,10 +63,7 @@ class FernWindows {
   PORTABLE uint32 size() const { return n_runs_ * RUN_LENGTH; }
 
   PORTABLE FernWindow at(const LeafCounting& job, uint32 index) const {
-    uint32 run = index / RUN_LENGTH;
-    if (n_runs_ < all_runs_) {
-      run = uint32((uint64(run) * all_runs_ + below(draw_32(0, run), all_runs_)) / n_runs_);
-    }
+    const uint32 run = drawn_run(index / RUN_LENGTH);
     const uint32 down = run / runs_across_;
     const uint32 across = run % runs_across_ * RUN_LENGTH + index % RUN_LENGTH;
     if (across >= width_) return {};
@@ -80,7 +77,18 @@ class FernWindows {
         {uint16(upper * left), uint16(upper * right), uint16(lower * left), uint16(lower * right)}};
   }
 
+  // Two neighbouring stretches can draw one run. Only the first has it here, so it has one owner.
+  PORTABLE FernWindow distinct_at(const LeafCounting& job, uint32 index) const {
+    const uint32 stretch = index / RUN_LENGTH;
+    return stretch && drawn_run(stretch) == drawn_run(stretch - 1) ? FernWindow{} : at(job, index);
+  }
+
  private:
+  PORTABLE uint32 drawn_run(uint32 stretch) const {
+    if (n_runs_ == all_runs_) return stretch;
+    return uint32((uint64(stretch) * all_runs_ + below(draw_32(0, stretch), all_runs_)) / n_runs_);
+  }
+
   // The last cell whose centre is not past the place, and the next cell's share of it.
   static PORTABLE uint32 locate(uint32 place, uint32 length, uint32 n_cells, uint32& share) {
     constexpr uint32 HALF = CELL_STEPS / 2;

@@ -54,7 +54,7 @@ extern "C" __global__ void __launch_bounds__(MAPPING_THREADS, 2)
   if (threadIdx.x < counting.n_cells()) totals[threadIdx.x] = 0;
   __syncthreads();
   for (uint32 index = threadIdx.x; index < windows.size(); index += MAPPING_THREADS) {
-    const FernWindow window = windows.at(counting, index);
+    const FernWindow window = windows.distinct_at(counting, index);
 #pragma unroll
     for (uint32 corner = 0; corner < 4; ++corner) {
       const uint32 weight = window.weights[corner];
@@ -65,7 +65,7 @@ extern "C" __global__ void __launch_bounds__(MAPPING_THREADS, 2)
 
   const uint32 index = blockIdx.x % channel_blocks * MAPPING_THREADS + threadIdx.x;
   if (index / n_groups >= windows.size()) return;
-  const FernWindow window = windows.at(counting, index / n_groups);
+  const FernWindow window = windows.distinct_at(counting, index / n_groups);
   if (!window.weights[0]) return;
   const WindowCells cells = WindowCells::of(counting, window, totals);
   const int16* values = counting.planes + sample * counting.sample_stride + window.offset;

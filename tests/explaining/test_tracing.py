@@ -48,6 +48,13 @@ FITS = {
         RECORDINGS,
         np.arange(40) % 2,
     ),
+    "windows_in_uneven_runs": (
+        DeepForestClassifier(
+            scanner=MultiGrainedScanner(encoding="leaf_counts", n_ferns=9, max_positions=64)
+        ),
+        RNG.random((40, 85)),
+        np.arange(40) % 2,
+    ),
     "trees_on_counts": (
         DeepForestClassifier(
             **TWO_LEVELS,

@@ -58,7 +58,7 @@ class Mapper : LeafFinder {
     std::vector<FernWindow> read;
     std::vector<uint32> totals(job_.n_cells());
     for (uint32 index = 0; index < all.size(); ++index) {
-      const FernWindow window = all.at(job_, index);
+      const FernWindow window = all.distinct_at(job_, index);
       if (!window.weights[0]) continue;
       read.push_back(window);
       for (uint32 corner = 0; corner < 4; ++corner) {
