@@ -50,13 +50,9 @@ def save_plot(model: Any, explanation: Any, row: int, output: int, path: Path) -
     except ImportError:
         raise ValueError("--plot needs Matplotlib: install deepforest-gpu[plots].") from None
     figure = Figure(layout="constrained")
-    chosen = (
-        None
-        if explanation.base_values.ndim == 1
-        else model.classes_[output]
-        if hasattr(model, "classes_")
-        else output
-    )
+    chosen = None if explanation.base_values.ndim == 1 else output
+    if np.ndim(getattr(model, "classes_", 0)) == 1:
+        chosen = model.classes_[output]
     plot_explanation(model, explanation[row], output=chosen, ax=figure.subplots())
     with replacing(path) as draft:
         figure.savefig(draft, format=path.suffix[1:].lower())

@@ -18,6 +18,7 @@ WORDINGS = {
     r"max_samples(, of forests that you configure)?": "the number of samples",
     r" Flattened samples need sample_shape\.": "",
     r"use regression": "give --task regression",
+    r"give it the type of a category": "give --text",
     r"Leave it out": "Leave it out with --ignore",
     r"(memory|time)_limit": r"--\1-limit",
     r"(max|class)_(levels|weight)": r"--\1-\2",

@@ -98,11 +98,13 @@ def evaluate(
     with plain_errors():
         from . import evaluation
         from .files.new_data import Expected, read_new_data
-        from .files.targets import complete_numbers, label_matrix, match_labels
+        from .files.targets import label_matrix, match_labels
+        from .files.units import true_targets
 
         model = _load(model_file, data)
         _check_one_task(model)
-        new = read_new_data(data, Expected.of_model(model), notation, array, (), target or [])
+        expected = Expected.of_model(model)
+        new = read_new_data(data, expected, notation, array, (), target or [])
         names, has_classes = output_names(model), hasattr(model, "classes_")
         n_wanted = 1 if has_classes and not is_multilabel(model) else len(names)
         if len(new.targets) != n_wanted:
@@ -110,7 +112,7 @@ def evaluate(
                 f"The model has {counted(n_wanted, 'target')}. Name each with --target."
             )
         if not has_classes:
-            truth = np.column_stack([complete_numbers(one, notation) for one in new.targets])
+            truth = true_targets(new.targets, expected.source, notation)
         elif is_multilabel(model):
             truth = label_matrix(new.targets, notation)
         else:

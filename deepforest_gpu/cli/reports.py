@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..estimators.base import input_schema
+from ..estimators.base import input_schema, is_multilabel
 from .messages import counted, listed, quoted
 
 # A wider table's most common type is given as a count.
@@ -33,7 +33,9 @@ def describe_held_out(model: Any, what: str) -> str:
 
 def describe_model(model: Any) -> Iterator[str]:
     yield f"Model: {type(model).__name__}"
-    if hasattr(model, "classes_"):
+    if is_multilabel(model):
+        yield f"Learned {counted(len(model.classes_), 'label')}, of which a sample may have any"
+    elif hasattr(model, "classes_"):
         yield f"Learned {describe_classes(model.classes_)}"
     if hasattr(model, "n_outputs_"):
         yield f"Learned {counted(model.n_outputs_, 'numeric target')}"

@@ -13,6 +13,7 @@ from .files.new_data import Expected, read_new_data
 from .files.notation import Notation
 from .files.targets import complete_numbers, label_matrix, match_labels
 from .files.training_data import Roles, TrainingData
+from .files.units import true_targets
 from .machine import Machine
 from .messages import counted, listed, quoted
 from .options import Task
@@ -98,7 +99,7 @@ def _read_validation(
     weights = [] if roles.weight is None else [roles.weight]
     new = read_new_data(path, Expected.of_training(data), notation, None, weights, roles.targets)
     if data.target.task is Task.REGRESSION:
-        y = np.column_stack([complete_numbers(column, notation) for column in new.targets])
+        y = true_targets(new.targets, data.source, notation)
     elif data.target.y.ndim > 1:
         y = label_matrix(new.targets, notation)
     else:

@@ -9,7 +9,19 @@ BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "?", ".", "-", "--"}
     | {"\N{EN DASH}", "\N{EM DASH}", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
-    | {"#null!", "#spill!", "#calc!"}
+    | {
+        "#null!",
+        "#spill!",
+        "#calc!",
+        "#wert!",
+        "#nv",
+        "#bezug!",
+        "#zahl!",
+        "err:502",
+        "..",
+        "#####",
+    }
+    | {"(null)", "[null]", "(blank)", "$ -", "$-"}
 )
 # With this many different numbers or dates for each other value, the others are taken for slips.
 VALUES_PER_SLIP = 5

@@ -111,6 +111,9 @@ def test_missing_words_are_missing_among_numbers_and_categories_in_text():
         (["-3 °C", "\u22124 °C"], [-3, -4]),
         (["(3)", "4-", "+5", "1,5E+3", "inf"], [-3, -4, 5, 1500, float("inf")]),
         (["\uff11\uff12\uff0e5", "3"], [12.5, 3]),
+        (["$12K", "$1.5M", "$7"], [12e3, 15e5, 7]),
+        (["1 year", "2 Years", "3 years"], [1, 2, 3]),
+        (["Rs. 12", '="5"'], [12, 5]),
         (["0.125", "1.250"], [0.125, 1.25]),
         ([1, 2, "#DIV/0!", 3, 4], [1, 2, None, 3, 4]),
         (["10:30", "0:00:01.5", "12:15 AM", "1:00 pm"], [378e8, 15e5, 9e8, 468e8]),
@@ -129,14 +132,52 @@ def test_numbers_as_people_write_them(written, meant):
         ('x,y\n1,5\n2,6\n3,"$1,234"\n4,7\n', [5, 6, 1234, 7], [5, 6, 1.234, 7]),
     ],
 )
-def test_a_mark_in_doubt_is_settled_by_an_option_or_by_other_numbers(content, point, comma):
+def test_a_mark_in_doubt_is_settled_by_an_option(content, point, comma):
     with pytest.raises(ValueError, match=r"row 3 of 'y'.*--decimal-comma.*--decimal-point"):
         read(content)
-    assert (
-        read(content, decimal_mark=".")["y"] == point == read(content.replace("\n1", "\n1.5"))["y"]
-    )
+    assert read(content, decimal_mark=".")["y"] == point
     assert read(content, decimal_mark=",")["y"] == comma
-    assert read(content.replace("\n1", '\n"1,5"'))["y"] == comma
+
+
+def test_other_columns_settle_a_mark_or_an_order_of_dates():
+    assert read("x;z;y\n1,5;500;a\n2;1.000;b\n")["z"] == [500, 1000]
+    assert read("x;z;y\n1.5;1,000;a\n2;7;b\n")["z"] == [1000, 7]
+    with pytest.raises(ValueError, match="may be thousands"):
+        read("version;z;y\n2.1;500;a\n2.2;1.000;b\n")
+    first = [datetime(2023, 2, 1, 10, 30)]
+    assert read("a,x,y\n28/2/2023,1/2/23 10:30,a\n")["x"] == first
+    assert read("a,x,y\n1/2/2023,1/2/23 10:30,a\n", date_format="%d/%m/%Y")["x"] == first
+
+
+def test_short_years_and_the_ends_of_time():
+    assert read_column(["14/03/51", "14/03/44"]) == [datetime(1951, 3, 14), datetime(2044, 3, 14)]
+    with pytest.raises(ValueError, match="in doubt"):
+        read_column(["23/01/22", "23/02/03", "23/03/30"])
+    assert read_column(["9999-12-31 23:59:59-05:00"])[0].year == 9999
+    assert read_column(["100111", "100112"], date_format="%Y%m%d") == [100111, 100112]
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        ",66,",
+        "Total sales,66,",
+        "All,66,no",
+        "11,Total,",
+        "Median,6,",
+        "(11 rows)",
+        "Confidential,,",
+        "n11 Total,11,",
+        "© 2023 Acme,,",
+    ],
+)
+def test_other_last_rows_are_left_out(last):
+    rows = "".join(f"n{size},{size},no\n" for size in range(1, 12))
+    assert read(f"name,size,y\n{rows}{last}\n")["size"] == [*range(1, 12)]
+
+
+def test_labels_that_are_one_number_are_one_class():
+    assert read("x,y\n1,0\n2,1\n3,0.0\n4,1.0\n")["y"] == [0, 1, 0, 1]
 
 
 def test_mixed_units_are_refused_and_codes_stay_text():
@@ -148,6 +189,9 @@ def test_mixed_units_are_refused_and_codes_stay_text():
         ["18-24", "25-34"],
         ["C001", "C002"],
         ["10.0.0.1"],
+        ["192.168.100.101", "192.168.100.102"],
+        ["+49 171 001 456", "+49 171 001 457"],
+        [f"{row}A" for row in range(1, 8)],
     ):
         assert read_column(codes) == codes
 
@@ -184,7 +228,7 @@ def test_dates_are_never_guessed():
     [
         *("%d.%m.%y", "%d/%m/%Y", "%m/%d/%y", "%Y/%m/%d", "%d-%b-%y", "%d %B %Y", "%b %d, %Y"),
         *("%A, %B %d, %Y", "%a %dth of %b %Y", "%m/%d/%Y %I:%M %p", "%d.%m.%Y, %H:%M:%S"),
-        *("%Y-%m", "%b-%y", "%B %Y", "%m/%Y", "%Y-%m-%d %H:%M UTC"),
+        *("%Y-%m", "%b-%y", "%B %Y", "%m/%Y", "%m.%Y", "%d%b%Y", "%Y-%m-%d %H:%M UTC"),
     ],
 )
 def test_dates_as_people_write_them(form):
@@ -202,6 +246,8 @@ def test_dates_as_people_write_them(form):
         ("cm,,\n", "", "units"),
         ("[m2],(name),-\n", "", "units"),
         ("---,---,---\n", "", "a rule"),
+        ("-,-,-\n", "", "a rule"),
+        ("l/100km,,\n", "", "units"),
     ],
 )
 def test_rows_that_hold_no_sample_are_left_out_with_a_warning(above, below, what, capsys):
@@ -209,7 +255,9 @@ def test_rows_that_hold_no_sample_are_left_out_with_a_warning(above, below, what
     assert f"which looks like {what}" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("last", ["Total,1,no", "Total Recall,3,no", "Sum 41,3,no"])
+@pytest.mark.parametrize(
+    "last", ["Total,1,no", "Total Recall,3,no", "Sum 41,3,no", "Subtotal resection,,no"]
+)
 def test_a_sample_with_such_a_word_is_kept(last):
     first = "Total" if last.startswith("Total,") else "Alien"
     assert len(read(f"name,size,y\n{first},1,yes\nHeat,2,no\n{last}\n")["y"]) == 3

@@ -171,6 +171,26 @@ def test_a_file_in_another_spelling_gives_the_same_predictions():
     assert "is in 'lb', but the model learned it in 'kg'" in run("predict model new.csv", 1).stderr
 
 
+def test_a_few_new_rows_are_read_as_the_training_file_was():
+    rows = "".join(
+        f"{n}.039,5\t{n + 9}.02.23\t{['Average', 'Good'][n % 2]}\t{n} kg\n" for n in range(1, 20)
+    )
+    Path("train.csv").write_text(f"x\tday\tgrade\ty\n{rows}")
+    fit("train.csv -t y --task regression")
+    Path("new.csv").write_text("x\tday\tgrade\n7.039\t11.02.23\tGood\n7.039\t11.02.23\tAverage\n")
+    Path("clean.csv").write_text("x,day,grade\n7039,2023-02-11,Good\n7039,2023-02-11,Average\n")
+    assert (
+        output("predict model new.csv").equals(found := output("predict model clean.csv"))
+        and len(found) == 2
+    )
+    for row, message in [
+        ("7M,2023-02-11,Good,3", "'x' is in 'M'"),
+        ("7,2023-02-11,Good,3 lb", "'y' is in 'lb'"),
+    ]:
+        Path("new.csv").write_text(f"x,day,grade,y\n{row}\n")
+        assert message in run("evaluate model new.csv", 1).stderr
+
+
 def save_images(folder, sizes, modes=("RGB",)):
     labels, images = np.repeat(["across", "down"], len(sizes) // 2), []
     for index, (label, size) in enumerate(zip(labels, sizes, strict=True)):
@@ -192,6 +212,7 @@ def test_a_folder_of_images_gives_pythons_model():
     assert found["file"][0] == "across/00.png"
     wanted = in_python().fit(np.array(images), labels).predict_proba(np.array(images))
     np.testing.assert_array_equal(found.iloc[:, 2:], wanted)
+    assert output("predict model train/down/19.png")["file"].tolist() == ["19.png"]
     run("explain model train --row 2 -o why.npz --plot why.svg")
     assert np.load("why.npz")["contributions"].shape == (1, 12, 14, 3)
     in_python().fit(np.moveaxis(images, 3, 1), labels).save("model")

@@ -23,6 +23,7 @@ class Column:
     is_typed: bool = True  # whether the file stores a type for it, as CSV does not
     file_mark: str | None = None  # the decimal mark that other numbers of the file show
     delimiter: str | None = None
+    file_order: str | None = None  # "day" or "month": which other dates of the file put first
 
     def place(self, index: int) -> str:
         return f"{self.path}, row {self.rows[index]:,} of {self.name!r}"

@@ -22,7 +22,7 @@ ARROW_TYPES = {
 IN_DOUBT = {
     "number": "may be thousands or a fraction. Give --decimal-comma if numbers are written as"
     " 1.234,5, or --decimal-point if as 1,234.5.",
-    "date": "leaves day and month in doubt. Give its form, as in --date-format '%d/%m/%Y'.",
+    "date": "leaves day, month or year in doubt. Give its form, as in --date-format '%d/%m/%Y'.",
 }
 
 
@@ -85,7 +85,7 @@ class ColumnReader:
 
     @cached_property
     def _dates(self) -> Dates:
-        return read_dates(self._words, self.notation)
+        return read_dates(self._words, self.column, self.notation)
 
     def _error(self, word: int, complaint: str) -> ValueError:
         place = self.column.place(first_index(pc.equal(self._distinct.indices, word)))

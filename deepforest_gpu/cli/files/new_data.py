@@ -2,29 +2,27 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...estimators.base import input_schema
 from ...inputs import InputSchema, TableEncoder
 from ...utils.spellings import NUMBER
-from ..messages import counted, quoted, warn
+from ..messages import counted
 from .arrays import NEW_SAMPLES, NEW_TARGETS, read_columns, read_samples
 from .column import Column
 from .column_types import ColumnReader
 from .notation import Notation
-from .paths import is_npz
+from .paths import is_image, is_npz
 from .recordings import Recordings
 from .source import Source
 from .tables import read_table
 from .training_data import TrainingData
-
-MAX_FRACTION = 1.5  # a column that reaches no further is taken to hold fractions, not per cent
+from .units import in_trained_unit
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ def read_new_data(
     targets: Sequence[str] | None = None,
 ) -> NewData:
     """`targets` and `others` name further columns. An empty list means the usual targets."""
-    if path.is_dir():
+    if path.is_dir() or is_image(path):
         return _from_images(path, expected, targets is not None)
     if is_npz(path):
         return _from_arrays(path, expected, array, others, targets)
@@ -78,8 +76,13 @@ def read_new_data(
         raise ValueError("The model does not know its target's column. Name it with --target.")
     source, further = expected.source, [*others, *(targets or ())]
     # A model fitted in Python may have names with the spaces that reading strips.
-    names = list(map(str.strip, expected.names or source.names))
-    columns = read_table(path, list(dict.fromkeys([*names, *source.recording, *further])), notation)
+    names = list(map(str.strip, expected.names or source.channels))
+    wanted, table = (
+        list(dict.fromkeys([*names, *source.recording, *further])),
+        expected.schema.table,
+    )
+    categories = {text for known in table.categories for text in known} if table else ()
+    columns = _in_trained_style(read_table(path, wanted, notation, categories), source)
     by_name = {column.name: column for column in columns}
     if source.recording:
         identifiers, times = (by_name[name] for name in source.recording)
@@ -133,8 +136,8 @@ def _from_images(folder: Path, expected: Expected, has_targets: bool) -> NewData
     shape, layout = expected.schema.sample_shape, expected.layout or ""
     shape = (*shape[1:], shape[0]) if layout == "CHW" else shape
     if "H" not in layout or len(shape) != len(layout) or shape[2:] not in ((), (1,), (3,), (4,)):
-        raise ValueError(f"{folder} is a folder, but the model was not fitted on images.")
-    images = find_images(folder)
+        raise ValueError(f"{folder} holds images, but the model was not fitted on images.")
+    images, folder = (find_images(folder), folder) if folder.is_dir() else ([folder], folder.parent)
     targets = [class_column(folder, images)] if has_targets else []
     X = read_images(images, shape)
     files = pa.array([printable(str(image.relative_to(folder))) for image in images])
@@ -145,11 +148,10 @@ def _from_images(folder: Path, expected: Expected, has_targets: bool) -> NewData
 def _by_name(by_name: dict[str, Column], expected: Expected, notation: Notation) -> pa.Table:
     names, values = expected.names or [], {}
     table = expected.schema.table or TableEncoder.of_numbers(len(names))
-    units = _units(expected.source)
     for name, kind, known in zip(names, table.types, table.categories, strict=True):
         reader = ColumnReader(by_name[name.strip()], notation)
         values[name] = (
-            _in_unit(reader, units.get(name)) if kind == "number" else reader.values(kind)
+            in_trained_unit(reader, expected.source) if kind == "number" else reader.values(kind)
         )
         if kind == "text":
             values[name] = _spaced_as_known(values[name], known)
@@ -158,33 +160,20 @@ def _by_name(by_name: dict[str, Column], expected: Expected, notation: Notation)
 
 def _channel(column: Column, notation: Notation, source: Source) -> pa.Array:
     reader = ColumnReader(column, notation)
-    if reader.chosen_type() == "boolean":
-        return reader.values("boolean")
-    return _in_unit(reader, _units(source)[column.name])
+    return (
+        reader.values("boolean")
+        if reader.chosen_type() == "boolean"
+        else in_trained_unit(reader, source)
+    )
 
 
-def _units(source: Source) -> dict[str, tuple[str, float]]:
-    return dict(zip(source.names, zip(source.units, source.tops, strict=True), strict=True))
-
-
-def _in_unit(reader: ColumnReader, trained: tuple[str, float] | None) -> pa.Array:
-    """`trained` is the column's unit in training and its largest size there, if those are known."""
-    values, unit, column = reader.values("number"), reader.unit, reader.column
-    known, top = trained or ("", np.inf)
-    if unit and known and unit.casefold() != known.casefold():
-        raise ValueError(
-            f"{column.path}: {column.name!r} is in {quoted(unit)}, but the model learned it in"
-            f" {quoted(known)}. Convert it."
-        )
-    if unit == known or "%" not in (unit, known) or not (size := pc.max(pc.abs(values)).as_py()):
-        return values
-    if unit:
-        divisor = 100.0 if top <= MAX_FRACTION else 1.0
-        warn(f"{column.name!r} had no % in training, so 50% is read as {50 / divisor:g}.")
-        return pc.divide(values, divisor)
-    factor = 100.0 if size <= 1 < top / MAX_FRACTION else 1.0
-    warn(f"{column.name!r} had % in training, so {50 / factor:g} is read as 50%.")
-    return pc.multiply(values, factor)
+def _in_trained_style(columns: list[Column], source: Source) -> list[Column]:
+    """A few rows may not show how they are written. The same delimiter suggests the same source."""
+    first = columns[0]
+    if not source.style or source.style[0] != first.delimiter:
+        return columns
+    mark, order = first.file_mark or source.style[1], first.file_order or source.style[2]
+    return [replace(one, file_mark=mark or None, file_order=order or None) for one in columns]
 
 
 def _spaced_as_known(words: pa.Array, known: list[str]) -> pa.Array:

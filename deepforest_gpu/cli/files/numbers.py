@@ -18,15 +18,18 @@ PARTS = (
     r"(?P<exponent>(?:[eE][-+]?\d+)?)(?P<back>(?:[^\d.,][^,]{0,11})?)$"
 )
 CLOCK = (
-    r"(?i)^(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?"
-    r"\pZ?(?P<half>[ap]m)?$"
+    r"(?i)^(?P<hour>\d{1,6}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?"
+    r"\pZ?(?P<half>[ap]\.?m\.?)?$"
 )
 MINUS_SIGNS = "-\N{MINUS SIGN}\N{EN DASH}"
 CURRENCIES = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
 CURRENCY_CODES = {*CURRENCIES, "CHF", "CAD", "AUD", "CNY", "SEK", "NOK", "DKK", "PLN", "BRL", "KR"}
-UNIT = re.compile(r"(?:[^\W\d_]|[%‰°/\"]){1,10}[23.]?")
+CURRENCY_CODES |= {"MXN", "NZD", "SGD", "HKD", "ZAR", "KRW", "RUB", "TRY", "CZK", "AED", "RS"}
+UNIT = re.compile(r"(?:[^\W\d_]|[%‰°/\"]){1,10}[23.]?|[$€£]/\w+")
 TIME_OF_DAY = "hh:mm"
-CELLS_INSPECTED = 100_000
+MAGNITUDES = {"k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "B": 1e9, "bn": 1e9}
+# Telephone numbers, IP addresses and months, which would pass for numbers.
+NO_NUMBER = r"^\+\d+ \d{3} \d{3} |^\d{1,3}(\.\d{3}){3}$|^(0[1-9]|1[012])\.(19|20)\d\d$"
 MAX_MIXED_UNITS = 3  # more are taken for the letters of codes, such as the seats 12A to 12F
 
 
@@ -41,43 +44,59 @@ def read_numbers(words: pa.Array, column: Column, notation: Notation) -> Numbers
     """`words` are the column's distinct values, with null for a missing one."""
     n_words = len(words) - words.null_count
     is_plain = matches(words, NUMBER)
+    if n_words > 1 and matches(words, NO_NUMBER).true_count == n_words:
+        return Numbers(pc.if_else(is_plain, words, None).cast(pa.float64()), False)
     are_plain = is_plain.true_count == n_words and notation.decimal_mark != ","
     if are_plain and not _may_group_thousands(words, column):
         return Numbers(words.cast(pa.float64()), True)
-    words = pc.utf8_normalize(words, "NFKC")  # which narrows wide digits
+    # NFKC narrows wide digits, but would make 102 of 10².
+    words = pc.if_else(matches(words, r"\d[²³]"), words, pc.utf8_normalize(words, "NFKC"))
+    words = pc.replace_substring_regex(words, r'^="(.*)"$|^(Rs|kr)\.', r"\1\2")
     if _are_most((times := _times_of_day(words)).is_valid().true_count, n_words):
         return Numbers(times, True, TIME_OF_DAY)
     parts = pc.extract_regex(
         pc.replace_substring_regex(words, r"(\d)[.,][-\x{2013}]", r"\1"), PARTS
     )
     front, digits, exponents, back = parts.flatten()
-    signs, units = _affixes(front, back)
+    factors, units = _affixes(front, back)
     by_mark = {mark: _values(digits, exponents, mark) for mark in ".,"}
-    is_number = ~np.isnan(signs) & np.asarray(pc.or_(*(one.is_valid() for one in by_mark.values())))
+    is_number = ~np.isnan(factors) & np.asarray(
+        pc.or_(*(one.is_valid() for one in by_mark.values()))
+    )
     counts = Counter(units[is_number & ~np.asarray(matches(words, "^0$"))].tolist())
     unit, allowed = _common_unit(counts)
     mark, doubtful = _choose_mark(by_mark, words, column, notation)
     sizes = by_mark[mark].to_numpy(zero_copy_only=False)
     is_alike = is_number & (np.isin(units, allowed) | (sizes == 0))
-    values = pa.array(sizes * signs, mask=~is_alike | np.isnan(sizes))
+    values = pa.array(sizes * factors, mask=~is_alike | np.isnan(sizes))
     infinite = pc.if_else(pc.and_(is_plain, matches(words, "(?i)inf")), words, None).cast(
         pa.float64()
     )
     n_alike = int(is_alike.sum()) + infinite.is_valid().true_count
     if len(counts) <= MAX_MIXED_UNITS and min(counts.values(), default=0) >= VALUES_PER_SLIP:
         n_alike = max(n_alike, counts.total())
-    is_code = unit.isalpha() and n_alike < VALUES_PER_SLIP and not matches(words, r"\pZ").true_count
+    # A lone capital, as in 3G or 12A, is more often a code's than a unit.
+    is_short = len(unit) == 1 and unit.isupper() and unit not in MAGNITUDES
+    is_code = (
+        unit.isalpha()
+        and (is_short or n_alike < VALUES_PER_SLIP)
+        and unit not in ("kg", "cm", "km", "lb")
+    )
+    is_code = is_code and not matches(words, r"\pZ").true_count
     return Numbers(
         pc.coalesce(values, infinite), _are_most(n_alike, n_words) and not is_code, unit, doubtful
     )
 
 
-def shown_decimal_mark(cells: pa.Array) -> str | None:
+def shown_decimal_mark(cells: pa.Array, delimiter: str | None) -> str | None:
     """The one that a file's first numbers show beyond doubt, if they agree."""
-    _, digits, exponents, _ = pc.extract_regex(cells.slice(0, CELLS_INSPECTED), PARTS).flatten()
+    if delimiter is None:  # a workbook's numbers are written out with points
+        return "."
+    _, digits, exponents, _ = pc.extract_regex(cells, PARTS).flatten()
     point, comma = (np.asarray(_values(digits, exponents, mark).is_valid()) for mark in ".,")
     shown = [mark for mark, only in ((".", point > comma), (",", comma > point)) if only.any()]
-    return shown[0] if len(shown) == 1 else None
+    # Between commas, "1,2" is as likely a list.
+    return shown[0] if len(shown) == 1 and shown[0] != delimiter else None
 
 
 def _are_most(count: int, n_words: int) -> bool:
@@ -86,16 +105,12 @@ def _are_most(count: int, n_words: int) -> bool:
 
 def _may_group_thousands(words: pa.Array, column: Column) -> bool:
     """Of plain numbers. A program that writes 2.480 for a fraction would write 500 as 500.000."""
-    if (
-        column.file_mark == "."
-        or matches(words, r"\.(\d{0,2}|\d{4,})$|(^|\D)0?\.|\d{4}\.|\..*\D").true_count
-    ):
+    is_fraction = r"\.(\d{0,2}|\d{4,})$|(^|\D)0?\.|\d{4}\.|\..*\D"
+    if matches(words, is_fraction).true_count or not matches(words, r"\.").true_count:
         return False
-    is_foreign = column.delimiter == ";" or column.file_mark == ","
-    is_uneven = (
-        matches(words, r"\.\d\d0$").true_count and matches(words, r"^-?[1-9]\d*$").true_count
-    )
-    return bool(matches(words, r"\.").true_count and (is_foreign or is_uneven))
+    if matches(words, r"\.\d\d0$").true_count and matches(words, r"^-?[1-9]\d*$").true_count:
+        return True
+    return column.file_mark == "," or (column.file_mark is None and column.delimiter == ";")
 
 
 def _values(digits: pa.Array, exponents: pa.Array, mark: str) -> pa.Array:
@@ -116,25 +131,24 @@ def _choose_mark(
     if notation.decimal_mark or point.null_count != comma.null_count:
         return notation.decimal_mark or min(by_mark, key=lambda mark: by_mark[mark].null_count), -1
     differs = pc.not_equal(point, comma).fill_null(False)
-    if column.file_mark or not differs.true_count:
+    if column.file_mark == "," or not differs.true_count:
         return column.file_mark or ".", -1
-    is_clear = not matches(words, ",").true_count and column.delimiter != ";"
-    is_clear = is_clear and not _may_group_thousands(
-        pc.replace_substring_regex(words, r"[^\d.]", ""), column
-    )
-    return ".", -1 if is_clear else first_index(differs)
+    if matches(words, ",").true_count:
+        return ".", -1 if column.file_mark else first_index(differs)
+    plain = pc.replace_substring_regex(words, r"[^\d.]", "")
+    return ".", first_index(differs) if _may_group_thousands(plain, column) else -1
 
 
 def _affixes(front: pa.Array, back: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Each word's sign, which is NaN if what stands around its digits is no unit; and that unit."""
+    """Each word's factor, which is NaN if what stands around its digits is no unit; and that."""
     both = pc.binary_join_element_wise(front, back, pa.scalar("0", front.type)).dictionary_encode()
     read = [
         *(_read_affixes(*one.split("0", 1)) for one in both.dictionary.to_pylist()),
         (np.nan, ""),
     ]
     indices = np.asarray(both.indices.fill_null(len(read) - 1))
-    signs, units = zip(*read, strict=True)
-    return np.array(signs)[indices], np.array(units)[indices]
+    factors, units = zip(*read, strict=True)
+    return np.array(factors)[indices], np.array(units)[indices]
 
 
 def _read_affixes(front: str, back: str) -> tuple[float, str]:
@@ -144,10 +158,21 @@ def _read_affixes(front: str, back: str) -> tuple[float, str]:
     before = "".join(front.split()).strip(f"+{MINUS_SIGNS}")
     after = "".join(back.split()).strip(MINUS_SIGNS)
     n_minuses = sum(sign in MINUS_SIGNS for sign in front + back) + is_bracketed
+    factor = 1.0 - 2 * n_minuses
+    if _is_currency(before) and after in MAGNITUDES:
+        factor, after = factor * MAGNITUDES[after], ""
     is_valid = not before or (not after and (before == "%" or _is_currency(before)))
     is_valid &= not after or _is_currency(after) or bool(UNIT.fullmatch(after) and "-" not in back)
-    unit = CURRENCIES.get((before + after).upper(), before + after)
-    return (np.nan, "") if not is_valid or n_minuses > 1 else (1.0 - 2 * n_minuses, unit)
+    return (factor, _usual_spelling(before + after)) if is_valid and n_minuses < 2 else (np.nan, "")
+
+
+def _usual_spelling(unit: str) -> str:
+    """Case tells only milli from mega."""
+    if _is_currency(unit):
+        return CURRENCIES.get(unit.upper(), unit.upper())
+    unit = unit.removesuffix(".")
+    unit = unit.removesuffix("s") if len(unit) > 2 and "/" not in unit else unit
+    return unit.lower() if unit.isalpha() and unit[0] not in "mM" and len(unit) > 1 else unit
 
 
 def _is_currency(text: str) -> bool:

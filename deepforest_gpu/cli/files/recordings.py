@@ -1,5 +1,6 @@
 """Gathers a table in long form, with a row for each time step, into recordings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,12 +15,25 @@ from .column_types import ColumnReader
 from .notation import Notation
 from .targets import refuse_missing
 
+HALF_DAY = 12 * 3600e6
+
 
 def read_times(column: Column, notation: Notation) -> NDArray[Any]:
     reader = ColumnReader(column, notation)
     kind = "date" if reader.chosen_type() == "date" else "number"
     refuse_missing(column, times := reader.values(kind, "--time needs numbers or dates."))
     return np.asarray(times)
+
+
+def _refuse_midnight(
+    times: Column, order: NDArray[Any], numbers: NDArray[Any], moments: Any
+) -> None:
+    """Sorting would put a night's last steps first."""
+    if moments.dtype.kind == "f" and re.match(r"\d\d?:\d\d", str(times.values[0].as_py())):
+        falls = (np.diff(moments[order]) < -HALF_DAY) & (np.diff(numbers[order]) == 0)
+        if falls.any():
+            place = times.place(int(order[1:][falls][0]))
+            raise ValueError(f"{place}: the recording passes midnight, so --time needs dates too.")
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,7 @@ class Recordings:
             np.asarray(identifiers.values.dictionary_encode().indices),
             read_times(times, notation),
         )
+        _refuse_midnight(times, np.argsort(numbers, kind="stable"), numbers, moments)
         order = np.lexsort([moments, numbers])
         repeats = (np.diff(numbers[order]) == 0) & (moments[order][1:] == moments[order][:-1])
         if repeats.any():

@@ -3,6 +3,8 @@
 import csv
 import gzip
 import io
+import logging
+import re
 import warnings
 import zipfile
 import zlib
@@ -16,7 +18,7 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 
 from ...utils.spellings import loosely
-from ..messages import listed, quoted
+from ..messages import listed, quoted, warn
 from .notation import Notation
 from .paths import is_compressed, is_workbook
 
@@ -81,6 +83,7 @@ def _from_header(path: Path, rows: Iterator[Row], index: int, delimiter: str | N
 def _as_utf8(path: Path, encoding: str | None) -> bytes:
     from bs4.dammit import UnicodeDammit
 
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # we tell of what it cannot decode
     try:
         data = gzip.decompress(path.read_bytes()) if is_compressed(path) else path.read_bytes()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -95,13 +98,18 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
             f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}{cause}. Give"
             " its --encoding; or if it is a workbook, save it as .xlsx."
         )
+    if encoding is None and text.original_encoding == "cp1252":
+        found = re.search(r"\w*[^\x00-\x7f]\w*", text.unicode_markup or "")
+        example = quoted(found[0] if found else "")
+        warn(f"{path} is read as Windows-1252, as in {example}. If that is wrong, give --encoding.")
     return recoded
 
 
 def _parse(path: Path, data: bytes, delimiter: str) -> Iterator[Row]:
     lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
-    # Spaces may follow a closing quote at a line's end.
-    trimmed = (line.replace('" \n', '"\n').replace('" \r', '"\r') for line in lines)
+    # Spaces may follow a closing quote.
+    closing_quote = re.compile(rf'(?<=[^"{delimiter}])" +(?=[{delimiter}\r\n]|$)')
+    trimmed = (closing_quote.sub('"', line) if '" ' in line else line for line in lines)
     reader, line = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True, strict=True), 1
     try:
         for cells in reader:
@@ -176,8 +184,8 @@ def _sheets(path: Path, notation: Notation) -> dict[str, list[Row]]:
 def _texts(values: Iterable[Any], notation: Notation) -> list[str]:
     def text(value: Any) -> str:
         if isinstance(value, timedelta):
-            minutes, seconds = divmod(round(value.total_seconds()), 60)
-            return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+            minutes, seconds = divmod(round(value.total_seconds(), 3), 60)
+            return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
         if isinstance(value, float):
             return repr(value).removesuffix(".0").replace(".", notation.decimal_mark or ".")
         return "" if value is None else str(value).removesuffix(" 00:00:00")

@@ -14,23 +14,29 @@ import pyarrow.parquet as pq
 from ...utils.spellings import loosely
 from ..messages import counted, listed, quoted, warn
 from .column import Column
+from .dates import shown_order
 from .notation import Notation
 from .numbers import shown_decimal_mark
-from .other_rows import find_other_rows
+from .other_rows import Cells, find_other_rows
 from .paths import is_parquet
 from .rows import Rows, read_rows
 
 # What pandas calls an index that has no name.
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
-CELLS_AT_ONCE = 2**19
+CELLS_AT_ONCE, CELLS_INSPECTED = 2**19, 100_000
 
 
-def read_table(path: Path, wanted: Collection[str], notation: Notation) -> list[Column]:
-    """All the file's columns. Each of `wanted` must be there once, and gets that spelling."""
+def read_table(
+    path: Path, wanted: Collection[str], notation: Notation, categories: Collection[str] = ()
+) -> list[Column]:
+    """All the file's columns. Each of `wanted` must be there once, and gets that spelling.
+
+    `categories` are any that a model knows, and so are no sign of a total or a footer.
+    """
     if is_parquet(path):
         columns = _read_parquet(path, wanted)
     else:
-        columns = _read_text(path, read_rows(path, wanted, notation), wanted)
+        columns = _read_text(path, read_rows(path, wanted, notation), wanted, categories)
     if not columns or not len(columns[0].values):
         raise ValueError(f"{path} has no rows of data.")
     return columns
@@ -81,7 +87,9 @@ def _plain(values: pa.ChunkedArray) -> pa.Array:
     return (values.cast(pa.large_string()) if is_text else values).combine_chunks()
 
 
-def _read_text(path: Path, rows: Rows, wanted: Collection[str]) -> list[Column]:
+def _read_text(
+    path: Path, rows: Rows, wanted: Collection[str], categories: Collection[str]
+) -> list[Column]:
     names, width = _matched_names(path, rows.names, wanted), len(rows.names)
     short_lines: dict[int, int] = {}
     blocks = list(_blocks(path, rows, short_lines))
@@ -94,16 +102,17 @@ def _read_text(path: Path, rows: Rows, wanted: Collection[str]) -> list[Column]:
     # Predictions below a row that is left out no longer line up with the file.
     if n_gaps := np.count_nonzero(~np.trim_zeros(is_kept, "b")):
         warn(f"Left out {counted(int(n_gaps), 'empty row')} of {path}.")
-    for row, what in find_other_rows(path, names, cells, is_filled).items():
+    for row, what in find_other_rows(Cells(path, cells, is_filled, categories), names).items():
         shown = listed(cells.slice(row * width, width).drop_null().to_pylist(), most=4)
         warn(f"Left out row {row + 1:,} of {path}, which looks like {what}: {shown}.")
         is_kept[row] = False
     if lines := [line for row, line in short_lines.items() if is_kept[row]]:
         raise _ragged(path, lines[0], "fewer", width)
     kept = np.flatnonzero(is_kept)
-    mark = shown_decimal_mark(cells) if rows.delimiter else "."
+    first = cells.slice(0, CELLS_INSPECTED)
+    style = shown_decimal_mark(first, rows.delimiter), rows.delimiter, shown_order(first)
     return [
-        Column(path, name, cells.take(kept * width + place), kept + 1, False, mark, rows.delimiter)
+        Column(path, name, cells.take(kept * width + place), kept + 1, False, *style)
         for place, name in enumerate(names)
         if name or is_filled[kept, place].any()
     ]
@@ -118,7 +127,9 @@ def _blocks(path: Path, rows: Rows, short_lines: dict[int, int]) -> Iterator[pa.
             if width > 1 and not "".join(cells).strip() and len(cells) <= 1:
                 continue
             if "".join(cells[width:]).strip():
-                raise _ragged(path, line, "more", width)
+                if rows.delimiter:
+                    raise _ragged(path, line, "more", width)
+                warn(f"Left out what line {line:,} of {path} has beyond the header's last column.")
             if len(cells) < n_named and rows.delimiter:
                 short_lines[n_rows] = line
             cells = cells[:width] + [""] * (width - len(cells))

@@ -12,7 +12,7 @@ from ...features.doubts import warn_of_respellings
 from ...utils.spellings import BOOLEANS, plain_number
 from ..messages import counted, listed, warn
 from ..options import Task
-from .column import Column, first_index, without_missing_words
+from .column import Column, first_index, matches, without_missing_words
 from .column_types import ColumnReader
 from .notation import Notation
 
@@ -58,7 +58,11 @@ def match_labels(column: Column, classes: NDArray[Any]) -> tuple[NDArray[Any], l
     names = list(map(str, classes))
     places: dict[Any, int] = {name.strip(): place for place, name in enumerate(names)}
     places |= {name: place for place, name in enumerate(names)}
-    if classes.dtype.kind in "biuf" or column.is_typed:  # 1, 1.0 and true are then one label
+    if (
+        classes.dtype.kind in "biuf"
+        or column.is_typed
+        or {name.lower() for name in names} <= {"true", "false"}
+    ):  # 1, 1.0 and true are then one label
         places |= {_as_number(name): place for place, name in enumerate(names)}
     places.pop(None, None)
     distinct, indices = column.values.dictionary_encode(), []
@@ -122,6 +126,10 @@ def _labels(column: Column, notation: Notation) -> NDArray[Any]:
     distinct = pc.unique(words)
     if not column.is_typed and not pc.match_substring_regex(distinct, INTEGER).false_count:
         return np.asarray(words.cast(pa.int64()))
+    if not column.is_typed and not matches(distinct, rf"{INTEGER[:-1]}(\.0+)?$").false_count:
+        whole = pc.replace_substring_regex(words, r"\.0+$", "")
+        if len(pc.unique(whole)) < len(distinct):  # both 1 and 1.0
+            return np.asarray(whole.cast(pa.int64()))
     warn_of_respellings(f"Column {column.name!r}", distinct.to_pylist())
     if doubtful := distinct.filter(without_missing_words(distinct).is_null()).to_pylist():
         warn(f"{listed(doubtful)} in {column.name!r} counts as a label, not as a missing value.")

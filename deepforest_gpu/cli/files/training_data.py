@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..messages import counted, listed, quoted
+from ..messages import counted, listed, quoted, warn
 from ..options import Task
 from .arrays import TRAINING_SAMPLES, TRAINING_TARGETS, read_columns, read_samples
 from .column import Column
@@ -74,6 +74,8 @@ def from_table(path: Path, roles: Roles, task: Task, notation: Notation) -> Trai
         }
     target = read_target(list(map(pick, roles.targets)), task, notation)
     types, values, source = _read_features(features, roles, notation)
+    for column in map(pick, roles.targets if target.task is Task.REGRESSION else ()):
+        _note_unit(source, ColumnReader(column, notation))
     data = TrainingData(
         None, target, "", source, *_weights_and_groups(pick, roles, notation), types
     )
@@ -85,7 +87,9 @@ def from_table(path: Path, roles: Roles, task: Task, notation: Notation) -> Trai
             f"A recording's channels must be numbers. Use --ignore for {listed(others)}."
         )
     description = f"{counted(len(target.y), 'recording')} with {counted(len(features), 'channel')}"
-    source = replace(source, recording=[str(roles.identifier), str(roles.time)])
+    source = replace(
+        source, recording=[str(roles.identifier), str(roles.time)], channels=list(values)
+    )
     X = recordings.samples(list(values.values()))
     return replace(data, X=X, description=description, source=source, layout="TC")
 
@@ -93,21 +97,32 @@ def from_table(path: Path, roles: Roles, task: Task, notation: Notation) -> Trai
 def _read_features(
     features: list[Column], roles: Roles, notation: Notation
 ) -> tuple[dict[str, str], dict[str, pa.Array], Source]:
-    types, values, source = {}, {}, Source(roles.targets)
+    first, types, values = features[0], {}, {}
+    style = [
+        first.delimiter or "",
+        notation.decimal_mark or first.file_mark or "",
+        first.file_order or "",
+    ]
+    source = Source(roles.targets, style=style)
     for column in features:
         name, reader = column.name, ColumnReader(column, notation)
         types[name] = kind = "text" if name in roles.text else reader.chosen_type()
         values[name] = reader.values(
             kind, f"If the column holds categories, give --text {quoted(name)}."
         )
-        if kind == "text":  # as a category, so that the estimator does not read it again
+        if name in roles.text:  # as a category, so that the estimator does not read it again
             values[name] = values[name].dictionary_encode()
-        elif kind != "date":
-            top = pc.max(pc.abs(values[name])).as_py() if kind == "number" else 1
-            source.names.append(name)
-            source.units.append(reader.unit if kind == "number" else "")
-            source.tops.append(float(np.nan_to_num(top or 0)))
+        elif values[name].null_count == len(column.values):
+            warn(f"{name!r} has no values. If it holds formulas, save the file from a spreadsheet.")
+        elif kind == "number":
+            _note_unit(source, reader)
     return types, values, source
+
+
+def _note_unit(source: Source, reader: ColumnReader) -> None:
+    source.names.append(reader.column.name)
+    source.units.append(reader.unit)
+    source.tops.append(float(np.nan_to_num(pc.max(pc.abs(reader.values("number"))).as_py() or 0)))
 
 
 def _weights_and_groups(pick: Any, roles: Roles, notation: Notation) -> tuple[Any, Any]:
