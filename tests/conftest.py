@@ -144,3 +144,13 @@ def engine(request):
         request.getfixturevalue("cupy")
     with (found := selection.select_engine(request.param, 2)).active():
         yield found
+
+
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order(request):
+    """Tests share their module's `RNG`. Each finds it as the import left it."""
+    rng = getattr(request.module, "RNG", None)
+    state = rng and rng.bit_generator.state
+    yield
+    if rng:
+        rng.bit_generator.state = state
