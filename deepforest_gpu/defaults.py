@@ -43,14 +43,14 @@ def _square_roots(factor: int, n_features: int, split: str) -> int:
 def level_forest(kind: str, n_trees: int, regression: bool) -> ForestSpec:
     """A member that is named by its kind alone."""
     if regression and kind != "completely_random":
-        return ForestSpec(kind, n_trees, max_features=_third)
+        return ForestSpec(kind, n_trees, max_features=third)
     return ForestSpec(kind, n_trees, max_features=max_features(kind, regression))
 
 
 MAX_COUNTED_ENTRIES = 512  # of class vectors, among the features that set a node's candidates
 
 
-def _third(n_features: int, split: str) -> int:
+def third(n_features: int, split: str) -> int:
     return max(n_features // 3, min(n_features, 3))
 
 
@@ -174,10 +174,8 @@ def _few_of_a_window(n_features: int, split: str) -> int:
 
 SIZE_QUANTILE = 0.75  # of the samples' sizes: the common size
 SMOOTHER_AXIS = 6  # how many times smaller the squared steps along time are than across channels
-MIN_UNLIKENESS, UNLIKE_AXIS = (
-    0.15,
-    4,
-)  # of neighbouring channels; and over that along the other axis
+MIN_UNLIKENESS = 0.15  # of neighbouring channels, in scale and level
+UNLIKE_AXIS = 4  # how many times more unlike channels are than neighbours along the other axis
 MAX_COUNTED_POSITIONS = 2**14  # of one sample
 SINGLE_TAP_SHARES = 0.25, 0.05  # of the tests that could have two taps: in sequences, and images
 MIXED_CHANNEL_SHARE = 0.75  # of the ferns: those whose tests each draw their own channel

@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..utils import Array, Seed, get_namespace, on_device_of, take, to_host
+from ..utils.arrays import slices
 from .samples import Samples, map_blocks
 from .targets import Targets
 
 SCREENED_VALUES = 8  # of a sample. Most differ in so few, and need not be read whole
-COMPARED_ROWS, COMPARED_VALUES = 1024, 128
+COMPARED_ROWS, COMPARED_VALUES, VALUES_AT_ONCE = 1024, 2**15, 256
 MIN_DISTINCT = 10  # samples, below which they cannot be shared among folds
 MIN_COPIES, MIN_SHARE = 3, 0.05  # fewer do no harm, and are likely among new samples too
-MAX_CHANCE = 0.05  # that a sample has an equal by accident
+MAX_CHANCE, CHANCE_SHARE = 0.25, 0.05  # equals that chance may explain; and of those that there are
 MAX_CONFLICTS = 0.25  # the share of repeated samples that may come with different targets
 HASHED_VALUES = 2**16  # at a time, to stay within a cache
 
@@ -46,7 +47,9 @@ def find_copies(X: Samples, targets: Targets) -> NDArray[np.intp] | None:
     differs = (y[rows] != y[rows[firsts[numbers]]]).any(axis=1)
     if len(np.unique(numbers[differs])) > MAX_CONFLICTS * len(repeated):
         return None
-    if _chance(X, np.sort(rows[firsts]), np.sort(rows[firsts[repeated]])) > MAX_CHANCE:
+    n_equals = np.bincount(numbers)[numbers] - 1
+    limit = min(MAX_CHANCE, CHANCE_SHARE * np.median(n_equals[n_equals > 0]))
+    if _may_be_chance(X, np.sort(rows[firsts]), np.sort(rows[firsts[repeated]]), limit):
         return None
     found = np.arange(len(X))
     found[rows] = rows[firsts[numbers]]
@@ -95,14 +98,21 @@ def _hash_block(places: NDArray[np.intp] | None, keys: NDArray[np.uint64], X: Ar
     return words.sum(axis=1)
 
 
-def _chance(X: Samples, distinct: NDArray[np.intp], repeated: NDArray[np.intp]) -> float:
-    """How many equals a repeated sample would usually have, were its values drawn apart."""
+def _may_be_chance(
+    X: Samples, distinct: NDArray[np.intp], repeated: NDArray[np.intp], limit: float
+) -> bool:
+    """Whether a repeated sample would have over `limit` equals, were its values drawn apart."""
     some, others = (rows[_spread(len(rows), COMPARED_ROWS)] for rows in (repeated, distinct))
     rows = np.union1d(some, others)
-    work = partial(_values, _spread(math.prod(X.shape[1:]), COMPARED_VALUES))
-    values = np.concatenate(list(map(to_host, map_blocks(take(X, rows), work))))
-    logarithms = np.zeros(len(rows))
-    for column in values.T:
-        _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
-        logarithms += np.log((counts[places] - 1) / len(rows) + 1 / len(distinct))
-    return len(distinct) * math.exp(np.median(logarithms[np.isin(rows, some)]))
+    compared, is_repeated = take(X, rows), np.isin(rows, some)
+    places = Seed(0).permutation(math.prod(X.shape[1:]))[:COMPARED_VALUES]
+    logarithms = np.full(len(rows), math.log(len(distinct)))
+    for part in slices(len(places), VALUES_AT_ONCE):  # only a table of mostly zeros needs many
+        blocks = map_blocks(compared, partial(_values, places[part]))
+        for column in np.concatenate(list(map(to_host, blocks))).T:
+            _, numbers, counts = np.unique(column, return_inverse=True, return_counts=True)
+            shares = (counts[numbers] - 1) / len(rows) + 1 / len(distinct)
+            logarithms += np.log(np.minimum(shares, 1))
+        if np.median(logarithms[is_repeated]) <= math.log(limit):
+            return False
+    return True

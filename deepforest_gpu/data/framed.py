@@ -55,17 +55,19 @@ class FrameTemplate:
                 values = np.array([*known, None], object)[
                     np.where(values >= 0, values, -1).astype(int)
                 ].tolist()
-            elif kind == "date":
-                values = values.astype("datetime64[us]")
+            elif kind == "date" or empty.schema[name] == nw.Duration:
+                values = values.astype("datetime64[us]" if kind == "date" else "timedelta64[us]")
             columns[name] = values
         built = nw.from_dict(columns, backend=empty.implementation)
-        casts = [
-            nw.col(name).cast(dtype)
-            for name, dtype in empty.schema.items()
-            if dtype in (nw.Categorical, nw.Enum, nw.String)
-            or ((dtype.is_integer() or dtype == nw.Boolean) and _is_whole(columns[name]))
-        ]
-        return built.with_columns(casts).to_native()
+        casts = (_cast(name, dtype, columns[name]) for name, dtype in empty.schema.items())
+        native = built.with_columns(casts).to_native()
+        if not empty.implementation.is_pandas():
+            return native
+        for name in self.empty.select_dtypes("category"):  # so that their codes are the same too
+            native[name] = (
+                native[name].astype("category").cat.set_categories(self.empty[name].cat.categories)
+            )
+        return native
 
     def to_state(self) -> State:
         return dict(vars(self))
@@ -78,8 +80,15 @@ class FrameTemplate:
         return cls(state["empty"], read(state, "types", list), read(state, "categories", list))
 
 
-def _is_whole(values: NDArray[Any]) -> bool:
-    return bool((np.isfinite(values) & (values == np.round(values))).all())
+def _cast(name: str, dtype: Any, values: Any) -> Any:
+    column = nw.col(name)
+    if dtype == nw.Datetime and dtype.time_zone:
+        return column.dt.replace_time_zone("UTC").dt.convert_time_zone(dtype.time_zone)
+    if dtype.is_integer() or dtype == nw.Boolean:
+        is_whole = (np.isfinite(values) & (values == np.round(values))).all()
+        return column.cast(dtype) if is_whole else column
+    is_text = isinstance(values, list) and dtype in (nw.Categorical, nw.Enum, nw.String)
+    return column.cast(dtype) if is_text else column
 
 
 def with_vectors(frame: Any, vectors: NDArray[Any]) -> Any:

@@ -83,6 +83,11 @@ class Targets:
         fixed = self.fixed_weights
         return np.ones(len(self)) if fixed is None else np.asarray(fixed / fixed.mean())
 
+    @property
+    def effective_size(self) -> float:
+        """The number of samples of equal weight that would tell as much."""
+        return len(self) / float(np.mean(self.relative_weights**2))
+
     @cached_property
     def nonzero_rows(self) -> NDArray[np.intp] | slice:
         """The samples that have weight. The others must shape nothing, not even bins or folds."""

@@ -94,7 +94,7 @@ class Estimator(RunParams, BaseEstimator, ABC):
         if targets.classes is not None:
             self.classes_ = targets.classes
         elif targets.is_multilabel:
-            self.classes_ = np.arange(targets.n_targets)
+            self.classes_ = np.tile([0, 1], (targets.n_targets, 1))  # as scikit-learn's forests
 
     def _set_free_axes(self, axes: tuple[int, ...]) -> None:
         """Lets new samples have any size along these axes. A table's columns are fixed."""
@@ -184,7 +184,8 @@ class Estimator(RunParams, BaseEstimator, ABC):
     def _check_attributes(self) -> None:
         """A damaged file's attributes, estimator and model may not agree."""
         read(self.__dict__, "device_", str)
-        require(getattr(self, "classes_", np.empty(0)).shape == (self._model.n_classes,), "classes")
+        shape = (self._model.n_classes, 2)[: 1 + is_multilabel(self)]
+        require(getattr(self, "classes_", np.empty(0)).shape == shape, "classes")
         if hasattr(self, "predict"):
             require(hasattr(self, "predict_proba") == bool(self._model.n_classes), "parts")
             require(hasattr(self, "predict_quantiles") == bool(self._model.decoder), "parts")

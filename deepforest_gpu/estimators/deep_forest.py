@@ -68,7 +68,7 @@ class BaseDeepForest(DeepForestExplaining, MemberListEstimator, DeepForestParams
         if kind not in KINDS:
             return super()._configured(kind)
         forest = ForestClassifier if has_labels else ForestRegressor
-        features = "auto" if has_labels or kind == "completely_random" else 1 / 3
+        features = "auto" if has_labels or kind == "completely_random" else "third"
         return forest(kind=kind, n_estimators=self.n_trees, max_features=features, **limits)
 
     def class_vectors(self, X: Any) -> Array:

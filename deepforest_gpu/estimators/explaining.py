@@ -49,7 +49,8 @@ class ExplainingMixin:
 
     def _explain_outputs(self: Any, X: Any, call: Predict, of_classes: bool) -> Any:
         if of_classes:
-            return self._explain(X, call, len(self.classes_), list(map(str, self.classes_)))
+            classes = range(len(self.classes_)) if self._model.multilabel else self.classes_
+            return self._explain(X, call, len(classes), list(map(str, classes)))
         names = [f"y{target}" for target in range(self.n_outputs_)]
         return self._explain(X, call, len(names), names if len(names) > 1 else None)
 

@@ -32,9 +32,9 @@ class ForestClassifier(ClassifierMixin, BaseForest):
         The number of trees.
     criterion : {"gini", "entropy"}, default="gini"
         "log_loss" is another name for "entropy".
-    max_features : {"auto", "sqrt", "log2"}, int, float or None, default="auto"
+    max_features : {"auto", "sqrt", "log2", "third"}, int, float or None, default="auto"
         Candidates a node. "auto" is 1 for completely random trees, else "sqrt". None is all. Both
-        give at least 16 oblique or 32 quadratic candidates.
+        give at least 16 oblique or 32 quadratic candidates. A "third" is at least 3.
     max_depth : int or None, default=None
         The most splits from the root to a leaf. None is no limit.
     min_samples_split : int or float, default=2

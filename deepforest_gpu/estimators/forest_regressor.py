@@ -27,7 +27,7 @@ class ForestRegressor(RegressorMixin, BaseForest):
         A product of the leaves' Gaussians weighs each by its precision.
     criterion : {"squared_error"}, default="squared_error"
         What splits are scored by.
-    max_features : {"auto", "sqrt", "log2"}, int, float or None, default="auto"
+    max_features : {"auto", "sqrt", "log2", "third"}, int, float or None, default="auto"
         Candidates a node. "auto" is 1 for completely random trees, else all features.
     min_impurity_decrease : float, default=0
         In the target's squared units. Several targets are taken at their mean variance.

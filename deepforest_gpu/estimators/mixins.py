@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..data import Targets
 from ..engines import CpuEngine
 from ..inputs import host_values
+from ..inputs.labels import typed_labels
 from ..models import TargetDecoder
 from ..models.decoding import Decode, LabelDecodes, label_decodes, predict_and_decode
 from ..models.held_out import HeldOutOutput
@@ -101,7 +102,11 @@ class ClassifierMixin(ProbabilityMixin, base.ClassifierMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The fraction of samples that are predicted right."""
         predicted, weights = host_values(self.predict(X)), host_values(sample_weight)
-        return float(accuracy_score(host_values(y), predicted, sample_weight=weights))
+        truth = host_values(y)
+        truth = typed_labels(truth) if predicted.ndim == 1 else truth
+        if predicted.dtype.kind in "OSmM" and not isinstance(predicted[0], str):  # no known type
+            truth, predicted = np.ones(len(truth), bool), truth == predicted
+        return float(accuracy_score(truth, predicted, sample_weight=weights))
 
     def _set_held_out(self, held_out: HeldOutOutput, targets: Targets) -> None:
         (output, judged), decodes = held_out, self._decodes()

@@ -1,4 +1,4 @@
-"""Takes the kinds of NumPy array that a plain conversion would misread."""
+"""Takes the kinds of NumPy array and Arrow table that a plain conversion would misread."""
 
 from typing import Any
 
@@ -12,6 +12,8 @@ def plain_array(X: Any) -> Any:
     """Masked values become missing, times numbers, and named fields a table. All else stays."""
     if isinstance(X, list | tuple) and any(isinstance(sample, np.ma.MaskedArray) for sample in X):
         return list(map(plain_array, X))
+    if type(X).__module__.startswith("pyarrow") and hasattr(X, "schema"):
+        return _plain_table(X)
     if not isinstance(X, np.ndarray):
         return X
     if X.dtype.names and X.ndim == 1:
@@ -23,3 +25,15 @@ def plain_array(X: Any) -> Any:
         dtype = object if X.dtype == object else np.result_type(value_type(X.dtype), np.float32)
         return np.ma.filled(X.astype(dtype), np.nan)
     return X
+
+
+def _plain_table(X: Any) -> Any:
+    """A batch of records is a table too, and Arrow cannot search views of strings."""
+    import pyarrow
+
+    table = pyarrow.table(X)
+    fields = (
+        one.with_type(pyarrow.large_string()) if one.type == pyarrow.string_view() else one
+        for one in table.schema
+    )
+    return table.cast(pyarrow.schema(fields))

@@ -16,6 +16,14 @@ from .columns import Cells
 # Codes such as 250.83 and V57 are spelt like numbers too, so text needs more of them.
 SPELT_VALUES_PER_SLIP = 20
 ISO_DATE = re.compile(r"\s*\d{4}-(0\d|1[012])-[0-3]\d([ T]\d\d:\d\d[-+:.\dZ]*)?\s*")
+MIN_FORMATTED = 10
+FORMATTED = re.compile(
+    r"[-+(=\"]*([$€£¥₹]|[A-Za-z]{2}\. ?|[A-Z]{3} )\d[\d.,]*\D{0,6}"  # money
+    r"|[-+(]?\d[\d.,]*( ?[%$€£].{0,6}| [^\d\s]{1,3}([/.^ ].{0,8})?| days?.*)"  # with a unit
+    r"|[-+(]?[\d.]+,[\d.,]+\)?"  # with commas
+    r"|(\w{3} )?(\d\d?[/.]\d\d?[/.]\d{4}|\d\d?/\d\d?/\d\d|\d{4}-\d\d-\d\d"  # dates, and times
+    r"|\d\d?[- ]?[A-Za-z]{3}[- ]?\d{2,4}|[A-Z][a-z]{2} \d\d?,? \d+|\d\d?:\d\d)([ T:].*)?"
+)
 
 
 class ColumnStats(NamedTuple):
@@ -69,11 +77,16 @@ class ColumnStats(NamedTuple):
             return "date"
         numbers = [text for text in words if plain_number(text) is not None]
         per_slip = VALUES_PER_SLIP if self.has_numbers else SPELT_VALUES_PER_SLIP
+        has_codes = any(re.match(r"0\d", text) for text in numbers)
+        # A reader makes text of a column of numbers for just one such word as "#DIV/0!".
+        if len(self.counts) > len(numbers) == len(words) > 1 and not has_codes:
+            return "number"
         if len(numbers) < per_slip * max(1, len(words) - len(numbers)):
+            _warn_of_formatting(name, words)
             return "text"
         if self.has_numbers or any("." in text for text in numbers):
             return "number"
-        if not any(re.match(r"0\d", text) for text in numbers):
+        if not has_codes:
             warnings.warn(
                 f"Column {name!r} holds whole numbers as text, which are read as categories."
                 " Convert it to numbers, or give it the type of a category if that is meant.",
@@ -91,3 +104,13 @@ class ColumnStats(NamedTuple):
     def lone_share(self) -> float:
         """Of the rows: those whose text no other has. New rows will have unseen text as often."""
         return sum(count == 1 for count in self.counts.values()) / max(1, self.counts.total())
+
+
+def _warn_of_formatting(name: str, words: list[str]) -> None:
+    alike = [text for text in words[:1000] if FORMATTED.fullmatch(text.strip())]
+    if len(alike) >= max(MIN_FORMATTED, 0.8 * len(words[:1000])):
+        warnings.warn(
+            f"Column {name!r} holds numbers or dates as text, such as {alike[0]!r}, which are"
+            " read as categories. Convert it, or give it the type of a category if that is meant.",
+            stacklevel=2,
+        )

@@ -18,6 +18,8 @@ def typed_labels(y: Any) -> NDArray[Any]:
         y = y.to_numpy(None if isinstance(dtypes[0], np.dtype) else object)
     elif isinstance(y, list | tuple) and len(set(map(type, y))) > 1:
         y = np.array(y, object)  # NumPy would make text of a mixture
+    elif isinstance(y, np.ndarray) and y.dtype.kind == "T":
+        y = y.astype(object)
     if isinstance(y, np.ndarray) and y.dtype.kind in "OSmM" and y.size == len(y) > 0:
         labels = column_or_1d(np.arange(len(y)).reshape(y.shape), warn=True)
         return _of_objects(y.reshape(-1)[labels])

@@ -25,7 +25,7 @@ from .dask import LazyInput
 from .dataframe import TableEncoder, as_frame
 from .gpu import as_cupy, host_frame_unless_numbers, is_cudf, is_lazy, is_on_gpu
 from .records import as_table, is_records
-from .unequal import listed_samples, padded
+from .unequal import by_channel_names, listed_samples, padded
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class InputSchema:
     table: TableEncoder | None  # if X was a DataFrame
     free_axes: tuple[int, ...] = ()  # of a sample, along which its size may be any
     source: State | None = None  # what the command knows of the file that they came from
+    channels: list[str] | None = None  # if each sample was a DataFrame, its columns
 
     def accepts(self, shape: tuple[int, ...]) -> bool:
         pairs = enumerate(zip(shape, self.sample_shape, strict=False))
@@ -55,6 +56,7 @@ class InputSchema:
             "table": table,
             "free_axes": list(self.free_axes),
             "source": self.source,
+            "channels": self.channels,
         }
 
     @classmethod
@@ -64,9 +66,9 @@ class InputSchema:
         table = None if state["table"] is None else TableEncoder.from_state(state["table"])
         require(table is None or shape == (len(table.types),), "columns")
         free_axes = tuple(read_list(state, "free_axes", int)) if "free_axes" in state else ()
-        return cls(
-            shape, table, free_axes, read(state, "source", dict) if state.get("source") else None
-        )
+        source = read(state, "source", dict) if state.get("source") else None
+        channels = read_list(state, "channels", str) if state.get("channels") else None
+        return cls(shape, table, free_axes, source, channels)
 
 
 def check_training_samples(
@@ -74,13 +76,13 @@ def check_training_samples(
 ) -> tuple[Samples, InputSchema]:
     """If samples are of unequal size, the schema's `free_axes` are those in which they differ."""
     unequal_axes: tuple[int, ...] = ()
-    X = plain_array(X)
+    X, channels = by_channel_names(plain_array(X), None)
     if allow_nd and (samples := listed_samples(X, takes_lists=False)):
         X, unequal_axes = padded(samples)
     X, table = _check(estimator, X, None, allow_nd=allow_nd, ensure_min_samples=min_samples)
     if not math.prod(X.shape):
         raise ValueError(f"X has shape {X.shape}, so its samples are empty.")
-    return X, InputSchema(X.shape[1:], table, unequal_axes)
+    return X, InputSchema(X.shape[1:], table, unequal_axes, channels=channels)
 
 
 def check_new_samples(
@@ -96,7 +98,7 @@ def check_new_samples(
         return X
     if is_records(X):
         X = as_table(X, getattr(estimator, "feature_names_in_", None))
-    given = X = plain_array(X)
+    given = X = by_channel_names(plain_array(X), schema.channels)[0]
     if schema.free_axes and (samples := listed_samples(X, takes_lists=True)):
         X, unequal_axes = padded(samples)
         if not set(unequal_axes) <= set(schema.free_axes):

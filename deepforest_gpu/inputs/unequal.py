@@ -14,6 +14,25 @@ from .arrays import plain_array
 from .gpu import host_values
 
 
+def by_channel_names(X: Any, known: list[str] | None) -> tuple[Any, list[str] | None]:
+    """Puts the columns of a list of DataFrames in one order: that of `known`, or of the first."""
+    if (
+        not isinstance(X, list | tuple)
+        or not X
+        or not all(hasattr(one, "iloc") and one.ndim == 2 for one in X)
+    ):
+        return X, None
+    known, ordered = known or list(map(str, X[0].columns)), []
+    for index, frame in enumerate(X):
+        names = list(map(str, frame.columns))
+        if names != known and not all(isinstance(name, str) for name in frame.columns):
+            return X, None  # such columns may be time steps
+        if sorted(names) != sorted(known):
+            raise ValueError(f"X[{index}] has the columns {names[:12]}, but needs {known[:12]}.")
+        ordered.append(frame if names == known else frame[known])
+    return ordered, known if isinstance(X[0].columns[0], str) else None
+
+
 def listed_samples(X: Any, takes_lists: bool) -> list[NDArray[Any]] | None:
     """X's samples, if it is a list or a column of arrays which NumPy would not stack.
 

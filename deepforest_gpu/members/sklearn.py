@@ -56,7 +56,11 @@ class FoldEstimators:
             if not reads_frames:
                 raise
             logger.info("%s gets numbers, since a DataFrame gave it this: %r", name, error)
-            reads_frames, first = False, fit_fold(0, False)
+            try:
+                reads_frames, first = False, fit_fold(0, False)
+            except Exception as second:
+                error.add_note(f"Given numbers in place of the DataFrame, it raised {second!r}")
+                raise error from None
         fitted = [first, *(fit_fold(fold, reads_frames) for fold in range(1, len(keys)))]
         estimators, classes = map(list, zip(*fitted, strict=True))
         return cls(estimators, classes, width, name, reads_frames)

@@ -94,7 +94,7 @@ class DeepForestModel:
             )
         else:
             decoder = TargetDecoder.fit_format_1(task, held_out, targets)
-        if plan.validation and len(plan.validation[1]) >= defaults.MIN_RESERVED:
+        if plan.validation and plan.validation[1].effective_size >= defaults.MIN_RESERVED:
             X_val, targets_val = plan.validation
             decoder = decoder.recalibrated(engine, self.predict(engine, X_val), targets_val)
         return replace(self, decoder=decoder)

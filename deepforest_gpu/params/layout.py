@@ -17,7 +17,8 @@ from ..scanning.resizing import sample_sizes
 from ..utils import Array
 from ..utils.checks import check_choice, check_integer, is_list
 
-N_INSPECTED = 64  # samples, to tell an image from a sequence
+# To tell an image from a sequence. Of small samples more are read, or chance would hide a pattern.
+MIN_INSPECTED_SAMPLES, INSPECTED_VALUES = 64, 2**18
 MAX_SURE_CHANNELS = 4
 MIN_DOUBTED_LENGTH = 10  # in a smaller sample, a window spans nearly all whatever the layout
 
@@ -50,7 +51,8 @@ def _is_in_doubt(axes: str, shape: tuple[int, ...]) -> bool:
 
 
 def _look_at_values(by_shape: str, shape: tuple[int, ...], X: Samples, by_values: bool) -> str:
-    rows = np.unique(np.linspace(0, len(X) - 1, N_INSPECTED).astype(np.intp))
+    n_inspected = max(MIN_INSPECTED_SAMPLES, INSPECTED_VALUES // math.prod(shape))
+    rows = np.unique(np.linspace(0, len(X) - 1, n_inspected).astype(np.intp))
     samples = host_rows(X, rows).reshape(-1, *shape)
     choices = ("CT", "TC") if len(shape) == 2 else ("CHW", "HWC")
     found = defaults.layout_by_values(samples) if by_shape == "HW" else by_shape

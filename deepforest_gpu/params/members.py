@@ -55,7 +55,7 @@ def check_members(
             count = check_tree_count("n_trees", n_trees, n_folds)
             if kind == "boosted":
                 return BoostedMemberSpec(named_booster(count, targets))
-            return spec_of_kind(kind, count, not targets.n_classes)
+            return spec_of_kind(kind, count, not targets.has_labels)
         check_learner("Each of forests that is not a kind", member, targets)
         if not isinstance(member, ForestParams | BoostingParams):
             return SklearnMemberSpec(member)

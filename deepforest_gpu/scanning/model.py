@@ -104,6 +104,7 @@ class ScanModel:
         by_grain = read_list(state, "forests", list)
         grains = [Grain.from_state(one, layout.size, layout.n_channels) for one in state["grains"]]
         require(grains and by_grain[0] and len(set(map(len, by_grain))) == 1, "windows")
+        require(len({grain.slopes for grain in grains}) == 1, "windows")
         shape = ScanShape(layout, grains, len(by_grain[0]), task)
         require(sum(shape.grain_widths) <= limits.MAX_FEATURES, "windows")
         forests = [

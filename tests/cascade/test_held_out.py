@@ -128,6 +128,13 @@ def test_equal_rows_of_a_table_of_few_values_are_no_copies():
     assert find_copies(towns, Targets(values=RNG.normal(size=1000))) is None
 
 
+@pytest.mark.parametrize(("width", "n_values"), [(3000, 250), (7, 4)])
+def test_copies_are_found_among_mostly_zeros_or_few_values(width, n_values):
+    values = RNG.integers(n_values, size=(1500, width))
+    values, rows = (values == 0 if width > 7 else values).astype(np.uint8), oversampled(15)
+    assert find_copies(values[rows], Targets(np.arange(2), Y[rows].astype(np.uint16))) is not None
+
+
 def test_a_few_copies_count_only_where_they_are_much_of_a_class():
     rows = np.r_[:1000, np.flatnonzero(Y[:1000])[:20]]
     assert find_copies(X[rows], Targets(np.arange(2), Y[rows].astype(np.uint16))) is not None

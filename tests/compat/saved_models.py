@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from nearest_mean import NearestMean, ScaledFirstColumn
 from sklearn.base import clone
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from deepforest_gpu import (
     BoostingClassifier,
@@ -157,6 +157,16 @@ CASES |= {
         ),
         NUMBERS[:, :3],
         [TARGETS],
+    ),
+    "several_labels": (
+        DeepForestClassifier(**DEEP | {"max_levels": 2}),
+        TABLE,
+        [(NUMBERS[:, 5:8] > 50).astype(int)],
+    ),
+    "time_order": (
+        DeepForestRegressor(**DEEP | {"max_levels": 2, "cv": TimeSeriesSplit(2)}),
+        NUMBERS[:, :3],
+        [TARGETS[:, 0]],
     ),
     "static_columns": (
         DeepForestRegressor(

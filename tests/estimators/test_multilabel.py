@@ -47,7 +47,7 @@ def test_labels_and_probabilities_are_matrices(model, tmp_path):
     assert average_precision_score(Y[TEST], proba) > PEER_PRECISION - 0.03
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(X[TEST]), proba)
-    assert model.classes_.tolist() == [0, 1, 2] and model.feature_importances_[:3].sum() > 0.6
+    assert model.classes_.tolist() == [[0, 1]] * 3 and model.feature_importances_[:3].sum() > 0.6
 
 
 def test_the_cascade_beats_a_forest_and_is_calibrated():
@@ -97,7 +97,8 @@ def test_any_member_scorer_and_constant_label_work():
         model.set_params(forests=["extra"], scoring=scoring)
         model.fit(X[TRAIN], Y[TRAIN, :2], X_val=X[TEST], y_val=Y[TEST, :2])
         assert 0.65 < model.level_scores_[0] < 0.95
-    assert cross_val_score(model, X[TRAIN], Y[TRAIN], cv=2, scoring="roc_auc").min() > 0.75
+    for y in (Y[TRAIN], Y[TRAIN, :2]):
+        assert cross_val_score(model, X[TRAIN], y, cv=2, scoring="roc_auc").min() > 0.75
 
 
 def test_class_weights_and_out_of_bag_predictions():

@@ -98,6 +98,11 @@ def test_validation_samples_and_their_weights_set_the_width():
         )
         widths.append(np.diff(model.predict_quantiles(X[TEST], [0.1, 0.9])).mean())
     assert widths[1] / widths[0] == pytest.approx(1.5, abs=0.15)
+    few = np.where(np.arange(4000) < 5, 1, 1e-4)  # too few to set it
+    model.fit(X[TRAIN], y[TRAIN], X_val=X[TEST], y_val=y_val, sample_weight_val=few)
+    assert np.diff(model.predict_quantiles(X[TEST], [0.1, 0.9])).mean() == pytest.approx(
+        2.6, abs=0.3
+    )
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

@@ -15,10 +15,16 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
-from deepforest_gpu import DeepForestClassifier, ForestClassifier, MultiGrainedScanner, load
+from deepforest_gpu import (
+    DeepForestClassifier,
+    DeepForestRegressor,
+    ForestClassifier,
+    MultiGrainedScanner,
+    load,
+)
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -172,6 +178,32 @@ def test_a_learner_of_dataframes_gets_one_from_arrays_and_partitions_too():
         np.testing.assert_array_equal(model.predict_proba(lazy).compute(), wanted)
     with pytest.warns(UserWarning, match="feature names"):
         np.testing.assert_array_equal(model.predict_proba(table.to_numpy(float)), wanted)
+
+
+def parts_of(table):
+    parts = table["at"].dt.hour, table["wait"].dt.total_seconds(), table["town"].cat.codes
+    return np.column_stack([*parts, table["rooms"].cat.codes])
+
+
+def test_records_reach_a_learner_with_the_training_types():
+    zoned = TABLE["day"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+    table = TABLE[["town", "rooms"]].astype("category").assign(at=zoned, wait=zoned - zoned[0])
+    member = make_pipeline(FunctionTransformer(parts_of), DecisionTreeClassifier())
+    model = clone(MODEL).set_params(forests=[member], max_levels=1).fit(table, Y)
+    alone = [model.predict_proba(record)[0] for record in table[:12].to_dict("records")]
+    np.testing.assert_array_equal(alone, model.predict_proba(table[:12]))
+
+
+def test_a_learners_error_on_the_dataframe_is_the_one_raised():
+    with pytest.raises(ValueError, match="twon"):
+        clone(MODEL).set_params(forests=[by_name((OneHotEncoder(), ["twon"]))]).fit(TABLE, Y)
+
+
+@pytest.mark.parametrize("deep", [DeepForestClassifier, DeepForestRegressor])
+def test_a_kind_is_the_same_forest_once_a_setting_reaches_it(deep):
+    model = deep(forests=["random"], n_trees=6, max_levels=1, **HERE)
+    same = clone(model).set_params(forests__0__max_depth=None)
+    assert model.fit(TABLE, Y).held_out_score_ == same.fit(TABLE, Y).held_out_score_
 
 
 def test_a_learner_that_cannot_read_text_gets_numbers():

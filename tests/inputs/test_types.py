@@ -120,6 +120,37 @@ def test_an_accent_may_be_composed_or_not():
     np.testing.assert_array_equal(proba(apart, composed), proba(composed))
 
 
+@pytest.mark.parametrize("form", ["${:,}", "{:,}", "{}.5%", "{} kg", "1/2/{}"])
+def test_formatted_numbers_and_dates_get_a_warning(form):
+    with pytest.warns(UserWarning, match="'c' holds numbers or dates as text"):
+        forest().fit(TABLE.assign(c=[form.format(2000 + row % 12) for row in range(120)]), Y)
+
+
+def test_an_error_value_among_a_few_numbers_is_missing():
+    cells = ["1", "2", "3", "#DIV/0!"] * 30
+    np.testing.assert_array_equal(
+        proba(TABLE.assign(c=cells)), proba(TABLE.assign(c=[1, 2, 3, None] * 30))
+    )
+
+
+def test_arrow_batches_and_views_of_strings_are_tables():
+    table = pa.table({"c": np.where(Y, "red", "blue")})
+    for same in (table.to_batches()[0], table.cast(pa.schema({"c": pa.string_view()}))):
+        np.testing.assert_array_equal(proba(same), proba(table))
+
+
+def test_the_channels_of_listed_dataframes_are_matched_by_name():
+    frames = [
+        pd.DataFrame(RNG.normal(size=(20, 2)) + np.array([label, 0]), columns=["a", "b"])
+        for label in Y
+    ]
+    model = scanning().fit(frames, Y)
+    swapped = [frame[["b", "a"]] for frame in frames]
+    np.testing.assert_array_equal(model.predict_proba(swapped), model.predict_proba(frames))
+    with pytest.raises(ValueError, match=r"X\[0\] has the columns \['a', 'c'\]"):
+        model.predict([frames[0].rename(columns={"b": "c"})])
+
+
 Colour = enum.Enum("Colour", "RED BLUE")
 
 
@@ -158,12 +189,15 @@ def test_a_lazy_query_and_dates_as_targets_are_refused():
         ([Decimal(int(label)) for label in Y], "f"),
         ([datetime.date(2024, 1, 1 + label) for label in Y], "O"),
         (DAYS[0] + Y, "M"),
+        (pd.Series(pd.cut(Y, 2)), "O"),
+        (Y.astype(str).astype(np.dtypes.StringDType()), "O"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_labels_keep_their_type(y, kind):
-    predicted = forest().fit(Y[:, None], y).predict(Y[:, None])
-    assert predicted.dtype.kind == kind
+    model = forest().fit(Y[:, None], y)
+    predicted = model.predict(Y[:, None])
+    assert predicted.dtype.kind == kind and model.score(Y[:, None], y) == 1
     assert predicted.tolist() == (y.to_pylist() if hasattr(y, "to_pylist") else list(y))
 
 

@@ -260,7 +260,10 @@ def test_altered_files_with_a_right_checksum_are_refused_or_work(path, saved, ra
     except ValueError as error:  # a renamed or retyped column is a fair complaint
         assert re.search("feature names|changed type|must be such a table", str(error))
         return
-    assert "predict_proba" not in found or np.allclose(found["predict_proba"].sum(axis=1), 1)
+    if "predict_proba" in found and np.ndim(CASES[saved.stem][2][0]) == 1:
+        assert np.allclose(found["predict_proba"].sum(axis=1), 1)
+    elif "predict_proba" in found:  # each of several labels has a probability of its own
+        assert (np.abs(found["predict_proba"] - 0.5) <= 0.5).all()
 
 
 def test_the_cpu_kernels_and_bad_files_are_clean_under_the_sanitizers():
