@@ -8,6 +8,7 @@ N_EDGES: int
 SUMMARY_WORDS: int
 BOOSTING_TILE: int
 
+def return_freed_memory() -> None: ...
 def summarize(values: NDArray[Any], summaries: NDArray[np.uint64], n_threads: int, /) -> None: ...
 def place_edges(
     sample: NDArray[Any],

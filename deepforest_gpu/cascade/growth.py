@@ -88,12 +88,10 @@ class Cascade:
             level = Level.fit(config.members, inputs, training, seed.child(index), fitted)
             fitted = []
             # Outputs are held out: in-sample ones would hand the labels to the next level.
-            output = level.predict(inputs, training.folds)
-            kept = list(range(len(level.members)))
             if config.weighted:
-                level, output, kept = level.weighted(
-                    inputs, output, judged, targets, config.pruning
-                )
+                level, output, kept = level.weighted(inputs, training, judged, config.pruning)
+            else:
+                output, kept = level.predict(inputs, training.folds), [*range(len(level.members))]
             score, squared_errors = metric([output.vote, *output.members])
             error, *member_errors = squared_errors.tolist()
             mean_error = float(np.average(member_errors, weights=level.vote.weights))

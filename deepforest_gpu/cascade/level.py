@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
-from ..data import Targets, TrainingSet
+from ..data import TrainingSet
 from ..members import LevelInput, Member, MemberSpec
 from ..tasks import Vote
 from ..utils import Array, Seed, take
@@ -65,9 +65,12 @@ class Level:
         return cls(members, Vote([1] * len(members)))
 
     def predict(self, inputs: LevelInput, folds: Array | None = None) -> LevelOutput:
+        return self._combine(inputs, self.member_outputs(inputs, folds))
+
+    def member_outputs(self, inputs: LevelInput, folds: Array | None) -> list[list[Array]]:
         """With each sample's fold, its outputs come only from the models that held it out."""
         steps = inputs.engine.progress.steps(f"Predicting level {inputs.level + 1}", self.members)
-        return self._combine(inputs, [member.predict(inputs, folds) for member in steps])
+        return [member.predict(inputs, folds) for member in steps]
 
     def _combine(self, inputs: LevelInput, by_member: list[list[Array]]) -> LevelOutput:
         vote = inputs.task.vote(inputs.engine, [outputs[0] for outputs in by_member], self.vote)
@@ -76,22 +79,22 @@ class Level:
     def weighted(
         self,
         inputs: LevelInput,
-        held_out: LevelOutput,
+        training: TrainingSet,
         judged: slice,
-        targets: Targets,
         pruning: Pruning | None,
     ) -> tuple[Self, LevelOutput, list[int]]:
         """Weighs the members by their held-out output, and drops any that `pruning` says to.
 
-        `targets` are those of the `judged` samples. Returns the level, its held-out output, and
-        the indices of the members that are left.
+        Only the `judged` samples count. Returns the level, its held-out output, and the indices of
+        the members that are left.
         """
-        fit_vote = partial(inputs.task.fit_vote, inputs.engine, targets)
-        outputs = [take(output, judged) for output in held_out.members]
+        by_member = self.member_outputs(inputs, training.folds)
+        fit_vote = partial(inputs.task.fit_vote, inputs.engine, training.targets[judged])
+        outputs = [take(own[0], judged) for own in by_member]
         vote, kept = fit_vote(outputs), list(range(len(self.members)))
         if pruning is not None:
             kept = [index for index in kept if vote.shares[index] >= pruning.min_share]
             if len(kept) < len(self.members):
                 vote = fit_vote([outputs[index] for index in kept])
         level = type(self)([self.members[index] for index in kept], vote)
-        return level, level._combine(inputs, [held_out.by_member[index] for index in kept]), kept
+        return level, level._combine(inputs, [by_member[index] for index in kept]), kept

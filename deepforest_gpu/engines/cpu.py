@@ -22,6 +22,8 @@ from ..utils import Array, Seed, State, abi, to_host
 from .base import Evaluation, Job, output_layout
 from .progress import Progress
 
+LARGE_BYTES = 2**23
+
 
 @dataclass
 class CpuEngine:
@@ -41,6 +43,11 @@ class CpuEngine:
 
     def limit_memory(self, n_bytes: float) -> None:
         self.memory_budget = n_bytes
+
+    def _make_room(self, n_bytes: int) -> None:
+        """The allocator keeps freed arrays for reuse, which would count against a limit."""
+        if n_bytes >= LARGE_BYTES and self.memory_budget < math.inf:
+            _native.return_freed_memory()
 
     def upload(self, array: Array) -> Array:
         return to_host(array)
@@ -77,6 +84,7 @@ class CpuEngine:
         methods = self.direct_rows, self.cached_bytes, may_copy_by_feature
         starts = np.empty((2, len(request.jobs) + 1), np.int64)
         structs = self._structs(request)
+        self._make_room(thread_bytes)
         nodes, entries = _native.grow(structs, starts, *methods, n_threads, self.progress.report)
         arrays = TreeArrays(
             nodes.reshape(-1, 2), entries, starts[0], starts[1], request.fold_starts
@@ -101,6 +109,7 @@ class CpuEngine:
         in_bag: Array = None,
     ) -> Array:
         output = np.zeros(*output_layout(what, forest, view))
+        self._make_room(output.nbytes)
         struct = forest.evaluation_record(forest.arrays, view, folds, in_bag).tobytes()
         getattr(_native, what)(struct, output, self.n_threads, self.progress.report)
         return output

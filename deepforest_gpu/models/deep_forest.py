@@ -39,19 +39,16 @@ class DeepForestModel:
     ) -> tuple[Self, HeldOutOutput]:
         """Samples of weight zero are left out."""
         targets, task = all_targets.nonzero_weight, plan.encoder.task
-        rows = np.arange(len(X))[all_targets.nonzero_rows]
         encoder, inputs = FeatureEncoder.fit(engine, plan.encoder, X, all_targets, seed)
         inputs.deadline = plan.stopping.deadline
         scorer = LevelScorer(plan.scorer, None, plan.folds.judged)
-        if scored := plan.validation or (
-            plan.scores_training
-            and (
-                take(X, rows[plan.folds.judged])
-                if plan.folds.first_judged
-                else take(X, all_targets.nonzero_rows),
-                targets[plan.folds.judged],
-            )
-        ):
+        scored = plan.validation
+        if scored is None and plan.scores_training:
+            rows = all_targets.nonzero_rows
+            if plan.folds.first_judged:
+                rows = np.arange(len(X))[rows][plan.folds.judged]
+            scored = take(X, rows), targets[plan.folds.judged]
+        if scored:
             metric = task.metric(engine, scored[1])
             scorer = replace(scorer, validation=(encoder.transform(engine, scored[0]), metric))
         training = plan.folds.training_set(targets, seed.child("folds"), engine.upload)

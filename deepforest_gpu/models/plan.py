@@ -39,6 +39,9 @@ class DeepForestPlan:
         yield from self.encoder.memory_needs(engine, X, targets, n_scored)
         yield MemoryNeed(n_samples * is_remote * layout.n_augmented, "the vectors that are sent")
         yield from self.folds.memory_needs(targets)
+        if len(targets) < len(all_targets):  # their numbers, and their weights and targets again
+            n_bytes = len(all_targets) * 8 * (3 + 2 * targets.n_targets)
+            yield MemoryNeed(n_bytes, "the list of samples that have weight")
         held, making = (
             n_samples * self.encoder.task.width * size for size in self.encoder.task.entry_bytes
         )

@@ -47,9 +47,9 @@ FITS = {
 }
 
 
-def least_bytes(model, samples, y):
+def least_bytes(model, samples, y, **arguments):
     with pytest.raises(MemoryError, match=r"memory_limit is 1\..* or lower") as refusal:
-        clone(model).set_params(memory_limit=1).fit(samples, y)
+        clone(model).set_params(memory_limit=1).fit(samples, y, **arguments)
     return int(re.search(r"needs ([\d,]+) bytes", str(refusal.value))[1].replace(",", ""))
 
 
@@ -119,6 +119,27 @@ def test_the_host_stays_within_the_limit_on_a_wide_table(name, convert):
     tracemalloc.start()
     try:
         model.fit(samples, Y[:100]).predict(samples)
+        assert tracemalloc.get_traced_memory()[1] <= model.memory_limit
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(400_000) % 50])
+@pytest.mark.parametrize(
+    ("deep", "forest"),
+    [(DeepForestClassifier, ForestClassifier), (DeepForestRegressor, ForestRegressor)],
+)
+def test_the_host_stays_within_the_limit_on_a_tall_table(deep, forest, weights):
+    samples = RNG.random((400_000, 4), np.float32)
+    y, forests = (
+        (samples[:, :2].sum(axis=1) * 2).astype(int),
+        [forest(n_estimators=5, max_depth=2)] * 3,
+    )
+    model = deep(forests=forests, max_levels=2, device="cpu", random_state=0)
+    model.set_params(memory_limit=least_bytes(model, samples, y, sample_weight=weights))
+    tracemalloc.start()
+    try:
+        model.fit(samples, y, sample_weight=weights)
         assert tracemalloc.get_traced_memory()[1] <= model.memory_limit
     finally:
         tracemalloc.stop()

@@ -170,6 +170,7 @@ NB_MODULE(_native, module) {
   define_binning<float>(module);
   define_binning<double>(module);
   module.def("grow", grow);
+  module.def("return_freed_memory", return_freed_memory);
   module.def("mark_in_bag", mark_drawn);
   define_evaluation<uint64_t>(module, "sum_classes", sum_classes);
   define_evaluation<uint64_t>(module, "sum_targets", sum_targets);
