@@ -7,6 +7,7 @@ each other value of each named constant of deepforest_gpu/defaults.py. Errors ar
 import csv
 import sys
 import time
+import warnings
 from pathlib import Path
 from unittest import mock
 
@@ -50,6 +51,7 @@ def summary(folder: Path) -> str:
 
 
 def main(folder: Path, names: list[str]) -> None:
+    warnings.simplefilter("ignore", UserWarning)  # about the tables' columns, at every fit
     print("defaults:", summary(folder), flush=True)
     for name in names or ALTERNATIVES:
         for value in ALTERNATIVES[name]:
