@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from ...utils.spellings import MISSING_WORDS
 
 MISSING = pa.array(sorted(MISSING_WORDS), pa.large_string())
+# Arrow is slow to convert a Python value at every call.
+TRUE, FALSE, NO_WORD = pa.scalar(True), pa.scalar(False), pa.scalar(None, pa.large_string())
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,12 @@ class Column:
 
 
 def first_index(mask: pa.Array) -> int:
-    return int(pc.index(mask, True).as_py())
+    return int(pc.index(mask, TRUE).as_py())
 
 
 def matches(words: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(words, pattern).fill_null(False)
+    return pc.match_substring_regex(words, pattern).fill_null(FALSE)
 
 
 def without_missing_words(words: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_in(pc.utf8_lower(words), MISSING), None, words)
+    return pc.if_else(pc.is_in(pc.utf8_lower(words), MISSING), NO_WORD, words)

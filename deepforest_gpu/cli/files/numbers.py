@@ -44,7 +44,7 @@ def read_numbers(words: pa.Array, column: Column, notation: Notation) -> Numbers
     """`words` are the column's distinct values, with null for a missing one."""
     n_words = len(words) - words.null_count
     is_plain = matches(words, NUMBER)
-    if n_words > 1 and matches(words, NO_NUMBER).true_count == n_words:
+    if n_words > 1 and _all_match(words, NO_NUMBER):
         return Numbers(pc.if_else(is_plain, words, None).cast(pa.float64()), False)
     are_plain = is_plain.true_count == n_words and notation.decimal_mark != ","
     if are_plain and not _may_group_thousands(words, column):
@@ -103,10 +103,25 @@ def _are_most(count: int, n_words: int) -> bool:
     return count >= VALUES_PER_SLIP * (n_words - count)
 
 
+# Arrow compiles a pattern at every call, which in a wide table costs more than the matching.
+def _first_matches(words: pa.Array, pattern: str) -> list[bool]:
+    firsts = filter(None, words[:8].to_pylist())
+    return [bool(re.search(pattern, word, re.ASCII)) for word in firsts]
+
+
+def _any_matches(words: pa.Array, pattern: str) -> bool:
+    return any(_first_matches(words, pattern)) or bool(matches(words, pattern).true_count)
+
+
+def _all_match(words: pa.Array, pattern: str) -> bool:
+    n_words = len(words) - words.null_count
+    return all(_first_matches(words, pattern)) and matches(words, pattern).true_count == n_words
+
+
 def _may_group_thousands(words: pa.Array, column: Column) -> bool:
     """Of plain numbers. A program that writes 2.480 for a fraction would write 500 as 500.000."""
     is_fraction = r"\.(\d{0,2}|\d{4,})$|(^|\D)0?\.|\d{4}\.|\..*\D"
-    if matches(words, is_fraction).true_count or not matches(words, r"\.").true_count:
+    if _any_matches(words, is_fraction) or not pc.match_substring(words, ".").true_count:
         return False
     if matches(words, r"\.\d\d0$").true_count and matches(words, r"^-?[1-9]\d*$").true_count:
         return True
