@@ -318,3 +318,12 @@ def test_ctrl_c_during_the_imports_prints_no_traceback():
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=20)[1] == "Interrupted.\n"
     assert process.returncode == 130
+
+
+@pytest.mark.parametrize("later", ["late", "12", "2024-01-31"])
+def test_a_column_that_was_empty_in_training_may_hold_anything(later):
+    TABLE.assign(y=LABELS, note="").to_csv("train.csv", index=False)
+    assert "'note' has no values" in fit("train.csv -t y").stderr
+    TABLE.assign(note=later).to_csv("test.csv", index=False)
+    found, wanted = (output(f"predict model {name}.csv") for name in ("test", "train"))
+    pd.testing.assert_frame_equal(found, wanted)

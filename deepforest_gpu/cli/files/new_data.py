@@ -150,6 +150,9 @@ def _by_name(by_name: dict[str, Column], expected: Expected, notation: Notation)
     table = expected.schema.table or TableEncoder.of_numbers(len(names))
     for name, kind, known in zip(names, table.types, table.categories, strict=True):
         reader = ColumnReader(by_name[name.strip()], notation)
+        if kind == "number" and expected.source.was_empty(name):
+            values[name] = pa.nulls(len(reader.column.values), pa.float64())
+            continue
         values[name] = (
             in_trained_unit(reader, expected.source) if kind == "number" else reader.values(kind)
         )

@@ -23,6 +23,10 @@ class Source:
     def units_by_name(self) -> dict[str, tuple[str, float]]:
         return dict(zip(self.names, zip(self.units, self.tops, strict=True), strict=True))
 
+    def was_empty(self, name: str) -> bool:
+        """Whether a column that counts as numbers had no values, so that it tells nothing."""
+        return bool(self.style) and name not in self.units_by_name
+
     def to_state(self) -> State:
         return asdict(self)
 
