@@ -259,6 +259,7 @@ ROUNDS_PER_TREE = 20  # the most rounds of a cascade's boosted member, for each 
 SLOW_RATE, SLOW_ROWS, MAX_RATE = 0.05, 12_000, 0.3
 MAX_BOOSTED_OUTPUTS, MAX_VARIED_OUTPUTS = 64, 10  # for any boosted member, and for several
 MAX_ROUND_FEATURES, MAX_LINEAR_FEATURES = 256, 2048
+WIDE_SHARE, WIDE_RATE = 0.25, 0.2  # chosen on made-up tables of 2,000 to 20,000 columns
 MIN_MIXED_SAMPLES = 20  # fewer cannot weigh members, so forests alone learn from them
 SHALLOW_ROWS = 8_000  # up to which shallow trees repay their many rounds
 MAX_TREE_FACTOR, FULL_FOREST_ROWS = 4, 16_000
@@ -290,9 +291,13 @@ def table_boosters(
     symmetric = replace(usual, symmetric=True, learning_rate=rate, node_features=0.7)
     if n_outputs > MAX_VARIED_OUTPUTS:
         return [symmetric] * (n_outputs <= MAX_BOOSTED_OUTPUTS)
-    return [symmetric, usual] + [replace(usual, depth=3, learning_rate=rate)] * (
-        n_samples <= SHALLOW_ROWS
-    )
+    if usual.tree_features < WIDE_SHARE:
+        # The others would stop before they had met a lone telling column. Tiny trees can try more.
+        rate = max(rate, WIDE_RATE)
+        wide = replace(usual, depth=2, learning_rate=rate, tree_features=WIDE_SHARE)
+        return [symmetric, usual, wide]
+    shallow = replace(usual, depth=3, learning_rate=rate)
+    return [symmetric, usual] + [shallow] * (n_samples <= SHALLOW_ROWS)
 
 
 def min_share(n_outputs: int) -> float:

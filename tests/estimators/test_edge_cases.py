@@ -317,3 +317,10 @@ def test_nothing_is_known_before_fit(estimator):
     for ask in (lambda model: model.feature_importances_, lambda model: model.predict(X)):
         with pytest.raises(NotFittedError):
             ask(estimator())
+
+
+def test_one_telling_column_in_thousands_is_found():
+    samples = RNG.normal(size=(400, 6000)).astype(np.float32)
+    labels = samples[:, 4321] > 0
+    model = DeepForestClassifier(device="cpu", random_state=0).fit(samples[:100], labels[:100])
+    assert model.score(samples[100:], labels[100:]) > 0.95
