@@ -23,7 +23,7 @@ PYTHON
 pip=("$work/bin/pip" install --quiet)
 "${pip[@]}" "pip>=26"
 "${pip[@]}" --requirement "$work/wanted.txt" \
-  pytest pytest-xdist hypothesis polars lightgbm shap nbclient ipykernel
+  pytest pytest-xdist hypothesis polars lightgbm shap nbclient ipykernel nvidia-cuda-nvdisasm
 "${pip[@]}" --no-build-isolation --no-deps --editable .
 # RAPIDS allows neither end of the range.
 "$work/bin/pytest" -q -n auto --dist worksteal -m "not rapids" "$@"

@@ -12,7 +12,7 @@ def plain_array(X: Any) -> Any:
     """Masked values become missing, times numbers, and named fields a table. All else stays."""
     if isinstance(X, list | tuple) and any(isinstance(sample, np.ma.MaskedArray) for sample in X):
         return list(map(plain_array, X))
-    if type(X).__module__.startswith("pyarrow") and hasattr(X, "schema"):
+    if type(X).__module__.startswith("pyarrow") and hasattr(X, "schema") and hasattr(X, "cast"):
         return _plain_table(X)
     if not isinstance(X, np.ndarray):
         return X
@@ -31,9 +31,9 @@ def _plain_table(X: Any) -> Any:
     """A batch of records is a table too, and Arrow cannot search views of strings."""
     import pyarrow
 
-    table = pyarrow.table(X)
     fields = (
         one.with_type(pyarrow.large_string()) if one.type == pyarrow.string_view() else one
-        for one in table.schema
+        for one in X.schema
     )
-    return table.cast(pyarrow.schema(fields))
+    # The cast comes first, because pyarrow.table crashes on views in Arrow 18.
+    return pyarrow.table(X.cast(pyarrow.schema(fields)))

@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import re
 
 import dask.dataframe
 import numpy as np
@@ -195,8 +196,11 @@ def test_records_reach_a_learner_with_the_training_types():
 
 
 def test_a_learners_error_on_the_dataframe_is_the_one_raised():
-    with pytest.raises(ValueError, match="twon"):
-        clone(MODEL).set_params(forests=[by_name((OneHotEncoder(), ["twon"]))]).fit(TABLE, Y)
+    learner = by_name((OneHotEncoder(), ["twon"]))
+    with pytest.raises(ValueError, match="column") as own:
+        clone(learner).fit(TABLE, Y)
+    with pytest.raises(ValueError, match=f"^{re.escape(str(own.value))}"):
+        clone(MODEL).set_params(forests=[learner]).fit(TABLE, Y)
 
 
 @pytest.mark.parametrize("deep", [DeepForestClassifier, DeepForestRegressor])
