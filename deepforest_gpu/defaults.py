@@ -259,6 +259,7 @@ ROUNDS_PER_TREE = 20  # the most rounds of a cascade's boosted member, for each 
 SLOW_RATE, SLOW_ROWS, MAX_RATE = 0.05, 12_000, 0.3
 MAX_BOOSTED_OUTPUTS, MAX_VARIED_OUTPUTS = 64, 10  # for any boosted member, and for several
 MAX_ROUND_FEATURES, MAX_LINEAR_FEATURES = 256, 2048
+MAX_REPEATS, MAX_REPEATED_COLUMNS = 2, 16  # of a feature, and of all: see boosting/repeats.py
 WIDE_SHARE, WIDE_RATE = 0.25, 0.2  # chosen on made-up tables of 2,000 to 20,000 columns
 MIN_MIXED_SAMPLES = 20  # fewer cannot weigh members, so forests alone learn from them
 SHALLOW_ROWS = 8_000  # up to which shallow trees repay their many rounds

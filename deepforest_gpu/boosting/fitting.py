@@ -22,6 +22,7 @@ from ..utils import Array, Deadline, Seed, State, abi, to_host
 from ..utils.arrays import slices
 from .booster import WHOLE_MARGIN, Booster
 from .losses import Scaled, starting_margins, step_sizes
+from .repeats import max_repeats, original_tests, searched_features
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,8 @@ class BoostingJob:
         first_margins = np.rint(np.clip(starts, -(2**13), 2**13) * WHOLE_MARGIN).astype(np.int32)[
             ..., None
         ]
-        arrays, settings = self._upload(engine, folds, first_margins), self._settings(n_folds)
+        arrays, searched = self._upload(engine, folds, first_margins)
+        settings = self._settings(n_folds, len(searched))
         parts, losses = [], np.empty(0)
         for first in range(0, spec.max_rounds, ROUNDS_AT_ONCE):
             shape = (
@@ -86,6 +88,8 @@ class BoostingJob:
             kept = slice((int(losses.argmin()) + 1) * abi.LOSS_INTERVAL)
             tests, leaves, covers = tests[kept], leaves[kept], covers[kept]
         logger.info("Boosted %d rounds, and kept %d", first + shape[0], len(tests))
+        if len(searched) > len(self.features):
+            tests[...] = original_tests(tests, searched)
         signed = leaves.view(np.int32)
         signed[0] += first_margins
         shares = np.ceil(covers / np.maximum(covers.sum(axis=3, keepdims=True), 1) * WHOLE_COVER)
@@ -104,7 +108,8 @@ class BoostingJob:
 
     def _upload(
         self, engine: Engine, folds: NDArray[np.uint32], first_margins: NDArray[np.int32]
-    ) -> dict[str, Array]:
+    ) -> tuple[dict[str, Array], NDArray[np.uint32]]:
+        """The kernels' arrays, and the feature in each of their columns."""
         n_samples = len(self.weights)
         n_padding = -n_samples % _native.BOOSTING_TILE
 
@@ -115,21 +120,26 @@ class BoostingJob:
             )
 
         codes, features = engine.upload(self.codes), engine.upload(self.features)
+        searched = searched_features(self.spec, codes, features)
+        if len(searched) > len(features):
+            features = features[engine.upload(searched)]
         columns = engine.arrays.zeros((len(features), n_samples + n_padding), np.uint8)
         for rows in slices(n_samples, max(1, CODES_AT_ONCE[engine.arrays is np] // len(features))):
             columns[:, :n_samples][:, rows] = codes[rows].take(features, axis=1).T
         margins = engine.arrays.empty((*first_margins.shape[:2], columns.shape[1]), np.int32)
         margins[...] = engine.upload(first_margins)
-        return {
+        monotonic = None if self.monotonic is None else engine.upload(self.monotonic[searched])
+        arrays = {
             "columns": columns,
             "targets": padded(self.scaled.targets, np.float32),
             "weights": padded(self.weights, np.float32),
             "folds": padded(folds, np.uint32, NO_FOLD),
-            "monotonic": None if self.monotonic is None else engine.upload(self.monotonic),
+            "monotonic": monotonic,
             "margins": margins,
         }
+        return arrays, searched
 
-    def _settings(self, n_folds: int) -> dict[str, Any]:
+    def _settings(self, n_folds: int, n_columns: int) -> dict[str, Any]:
         spec, n_samples = self.spec, len(self.weights)
         unit = 2.0 ** min(20, 29 - (n_samples - 1).bit_length())
         unit = (
@@ -141,8 +151,8 @@ class BoostingJob:
         return {
             "key": self.seed.keys(1)[0],
             "n_samples": n_samples,
-            "n_features": len(self.features),
-            "n_slots": spec.n_slots(len(self.features)),
+            "n_features": n_columns,
+            "n_slots": spec.n_slots(n_columns),
             "loss": LOSSES.index(spec.loss),
             "symmetric": spec.symmetric,
             "unit": unit,
@@ -170,6 +180,7 @@ def boosting_bytes(
     spec: BoostingSpec, n_samples: int, n_features: int, n_outputs: int, n_folds: int
 ) -> int:
     """The most working memory that a BoostingJob takes on either device, but for its trees."""
+    n_features += max_repeats(spec, n_features)
     n_trees, n_slots = n_folds * n_outputs, spec.n_slots(n_features)
     by_sample = (
         n_features + 24 + 8 * n_folds + 28 * n_outputs + 14 * n_trees + n_folds * (n_slots + 32)

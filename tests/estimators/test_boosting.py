@@ -15,6 +15,7 @@ from deepforest_gpu import (
     BoostingRegressor,
     DeepForestClassifier,
     DeepForestRegressor,
+    defaults,
     load,
 )
 from deepforest_gpu.utils import deadline
@@ -175,9 +176,23 @@ def test_a_gpu_fits_and_predicts_the_same_bits(cupy):
     settings = {"n_estimators": 3, "max_depth": 2, "categorical_features": [4], "random_state": 0}
     for model, y in (
         (BoostingClassifier(**settings), NOISY > 0),
-        (BoostingRegressor(**settings, loss="poisson"), abs(NOISY)),
+        (BoostingRegressor(**settings, loss="poisson", max_features=1.0), abs(NOISY)),
     ):
         method = "predict_proba" if y.dtype == bool else "predict"
         host = getattr(model.set_params(device="cpu").fit(samples, y[:200]), method)(samples)
         model.set_params(device="cuda").fit(cupy.asarray(samples), y[:200])
         np.testing.assert_array_equal(getattr(model, method)(cupy.asarray(samples)).get(), host)
+
+
+def test_reading_all_features_isolates_single_values_in_fewer_rounds(monkeypatch):
+    samples = np.column_stack([np.arange(3000) % 2, np.arange(3000) % 199, X[:, 0]])
+    y = np.isin(samples[:, 1], [20, 77, 141]) + samples[:, 0]
+    model = BoostingRegressor(n_estimators=30, max_features=1.0, random_state=0)
+    error = 1 - model.fit(samples, y).score(samples, y)
+    assert model.feature_importances_[2] < 0.01
+    rising = model.set_params(monotonic_cst={1: 1}).fit(samples, y)
+    assert (np.diff(rising.predict([[0, value, 0] for value in range(199)])) >= 0).all()
+    monkeypatch.setattr(defaults, "MAX_REPEATS", 0)
+    assert error < 0.7 * (
+        1 - model.set_params(monotonic_cst=None).fit(samples, y).score(samples, y)
+    )
