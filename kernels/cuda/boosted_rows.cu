@@ -134,7 +134,8 @@ extern "C" __global__ void __launch_bounds__(BOOSTING_THREADS)
 }
 
 // A thread sums one row's leaves over some rounds. The grid is (rows, stretches of rounds).
-extern "C" __global__ void __launch_bounds__(BOOSTING_THREADS)
+// Asking for four blocks a multiprocessor keeps CUDA 12 from spilling registers to fit six.
+extern "C" __global__ void __launch_bounds__(BOOSTING_THREADS, 4)
     sum_margins(const MarginSums job, uint32 stretch) {
   const int64 row = int64(blockIdx.x) * BOOSTING_THREADS + threadIdx.x;
   if (row >= job.n_samples) return;
