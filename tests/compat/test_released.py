@@ -54,6 +54,8 @@ def test_a_model_file_gives_its_recorded_outputs(path, tmp_path):
 @released("*/*.pickle")
 def test_a_pickle_gives_its_recorded_outputs_and_fits_again(path):
     _, X, answers = (CASES | CUSTOM_CASES)[path.stem]
+    if b"pandas" in path.read_bytes():
+        pytest.importorskip("pandas", "3.0")  # which wrote it; pandas opens no later one's pickles
     model = pickle.loads(path.read_bytes())
     assert_recorded_outputs(model, X, path)
     assert_recorded_outputs(pickle.loads(pickle.dumps(model)), X, path)
