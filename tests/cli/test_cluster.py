@@ -82,6 +82,9 @@ def test_gpus_without_a_card_is_a_message(fake_driver):
 
 
 def test_a_scheduler_that_does_not_answer_is_a_message():
+    # Imported within `config.set`, it would lose its own settings at the end of it.
+    import distributed  # noqa: F401
+
     with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.3s"}):
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

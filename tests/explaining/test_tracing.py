@@ -192,7 +192,7 @@ def test_a_tables_causes_come_first_and_its_noise_gets_next_to_nothing(kind):
     effects = [
         table["size"],
         2.0 * table["town"].isin(["b", "d"]),
-        2.0 * (table["day"].dt.weekday > 4),
+        2.0 * (table["day"].dt.day_of_week > 4),
     ]
     y = sum(effects) + rng.normal(size=1200) / 10
     y = y > 1.4 if kind is DeepForestClassifier else y

@@ -58,7 +58,7 @@ def test_a_date_gives_its_weekday_month_and_hour():
     dates = pd.to_datetime(["1969-12-31 23:59", "2024-02-29 07:30", None, "2026-12-28 00:00"])
     values = np.where(dates.isna(), np.nan, dates.as_unit("us").asi8)[:, None]
     _, table = derive(values, np.arange(4) % 2, dates=[0])
-    np.testing.assert_array_equal(table[:, 1:].T, [dates.weekday, dates.month - 1, dates.hour])
+    np.testing.assert_array_equal(table[:, 1:].T, [dates.day_of_week, dates.month - 1, dates.hour])
 
 
 def shops(n_rows):
@@ -67,7 +67,7 @@ def shops(n_rows):
         {"shop": [f"s{one}" for one in shop], "day": pd.to_datetime(day, unit="D")}
     )
     return table.assign(noise=RNG.random(n_rows)), (shop * 7919 % 11 < 5) & (
-        table["day"].dt.weekday < 5
+        table["day"].dt.day_of_week < 5
     )
 
 

@@ -99,7 +99,7 @@ def test_fields_are_columns_and_times_have_one_unit():
     records = TABLE.to_records(index=False)
     assert forest().fit(records, Y).feature_names_in_.tolist() == list("abc")
     np.testing.assert_array_equal(proba(records), proba(TABLE))
-    days = np.where(Y, DAYS, np.datetime64("NaT"))[:, None]
+    days = np.where(Y, DAYS, np.datetime64("NaT", "D"))[:, None]
     np.testing.assert_array_equal(
         proba(days, days.astype("M8[ns]")), proba(pd.DataFrame({"a": days[:, 0]}))
     )
