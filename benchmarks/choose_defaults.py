@@ -1,7 +1,7 @@
 """Tries each default for tables against its alternatives, on the suite of tables as a whole.
 
 `python benchmarks/choose_defaults.py DIR [NAME ...]` prints a line for the defaults, and one for
-each other value of each named constant of deepforest_gpu/defaults.py. Errors are over CatBoost's.
+each other value of each named constant of defaults/tables.py. Errors are over CatBoost's.
 """
 
 import csv
@@ -55,7 +55,7 @@ def main(folder: Path, names: list[str]) -> None:
     print("defaults:", summary(folder), flush=True)
     for name in names or ALTERNATIVES:
         for value in ALTERNATIVES[name]:
-            with mock.patch.object(defaults, name, value):
+            with mock.patch.object(defaults.tables, name, value):
                 print(f"{name} = {value}:", summary(folder), flush=True)
 
 

@@ -90,8 +90,10 @@ def measure(case: str, folder: str, solver: str) -> dict[str, float]:
 
     machine.twins, machine.optimizes = twins(), True
     # The emulator grows trees slowly. Launches and waits follow their depth, not their number.
-    for name in {"table_forests", "scan_forests"} & set(dir(defaults)):  # the release has one
-        setattr(defaults, name, partial(with_few_trees, getattr(defaults, name)))
+    for part, name in (("tables", "table_forests"), ("scans", "scan_forests")):
+        rules = getattr(defaults, part, defaults)  # the release has one module, and one such rule
+        if hasattr(rules, name):
+            setattr(rules, name, partial(with_few_trees, getattr(rules, name)))
     X, y, settings = problem(case, Path(folder))
     model = DeepForestClassifier(**settings, device="cuda", engine="native", random_state=0)
     work = statistics(model, X, y) if case == "text columns" else partial(model.fit, X, y)

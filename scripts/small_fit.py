@@ -122,7 +122,7 @@ def scans() -> None:
     with (
         mock.patch.object(ridge, "MAX_EXACT", 30),
         mock.patch.object(invariances._Pilot, "gains_by_mirror", return_value=True),
-        mock.patch.object(defaults, "PILOT_IMAGES", 8),
+        mock.patch.object(defaults.images, "PILOT_IMAGES", 8),
     ):
         model = fit_on_both(model, X[:640].reshape(40, 8, 8), Y)
     explain_on_both(partial(explain_deep_forest, model._model), X[:16].reshape(1, 8, 8))

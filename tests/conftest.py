@@ -173,7 +173,7 @@ def quick_doctor(monkeypatch):
     """The doctor's models keep their members, but get few trees, ferns and folds."""
     small = partial(DeepForestClassifier, n_trees=2, cv=2, max_levels=1)
     monkeypatch.setattr(doctor, "DeepForestClassifier", small)
-    monkeypatch.setattr(defaults, "SEQUENCE_FERNS", (32, 32))
+    monkeypatch.setattr(defaults.scans, "SEQUENCE_FERNS", (32, 32))
 
 
 @pytest.fixture

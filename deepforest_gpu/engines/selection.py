@@ -30,7 +30,7 @@ class Workload:
     @classmethod
     def of_forest(cls, size: TreeSize, n_rows: int) -> Self:
         """The work to grow a forest of such trees, whose folds have `n_rows` rows in all."""
-        return cls(defaults.growing_seconds(size), n_rows * library.can_train(size))
+        return cls(defaults.devices.growing_seconds(size), n_rows * library.can_train(size))
 
     def __add__(self, other: Self) -> Self:
         seconds = self.cpu_seconds + other.cpu_seconds
@@ -84,6 +84,10 @@ def _is_small(workload: Workload, n_threads: int, engine: str) -> bool:
     """Whether the CPU would finish before a GPU was ready, with the same model."""
     if engine == "cuml" or has_started():
         return False
-    if engine == "auto" and workload.cuml_rows >= defaults.CUML_ROWS and library.is_usable():
+    if (
+        engine == "auto"
+        and workload.cuml_rows >= defaults.devices.CUML_ROWS
+        and library.is_usable()
+    ):
         return False
-    return defaults.stays_on_cpu(workload.cpu_seconds, n_threads)
+    return defaults.devices.stays_on_cpu(workload.cpu_seconds, n_threads)

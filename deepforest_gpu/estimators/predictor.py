@@ -39,7 +39,7 @@ class Predictor(Estimator):
         X = check_new_samples(self, X, self._schema, keep_lazy=True)
         n_values = math.prod((X.example if isinstance(X, LazyInput) else X).shape[1:])
         n_bytes = model.sample_bytes(n_values) + explaining_bytes(model, n_outputs, n_values)
-        seconds = defaults.EXPLAINING_FACTOR * model.sample_seconds
+        seconds = defaults.devices.EXPLAINING_FACTOR * model.sample_seconds
         far = self._far_samples(far_rules.explanations(call))
         results = batched_predict(settings, X, [call], n_bytes, seconds, far)
         if isinstance(X, LazyInput):

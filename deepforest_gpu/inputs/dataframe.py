@@ -97,7 +97,7 @@ class TableEncoder:
         return [
             column
             for column, (known, share) in columns
-            if share == 1 and len(known) >= defaults.MIN_IDENTIFIERS
+            if share == 1 and len(known) >= defaults.tables.MIN_IDENTIFIERS
         ]
 
     def transform(self, frame: nw.DataFrame[Any]) -> NDArray[Any]:

@@ -110,7 +110,7 @@ class DeepForestModel:
         )
         rows, seed = np.arange(len(targets))[folds.judged], plan.seed.child("quantiles")
         decoder = TargetDecoder.fit(engine, task, held_out, samples, targets.y_columns, rows, seed)
-        if data.validation and data.validation[1].effective_size >= defaults.MIN_RESERVED:
+        if data.validation and data.validation[1].effective_size >= defaults.forests.MIN_RESERVED:
             X_val, targets_val = data.validation
             return decoder.recalibrated(engine, self.predict(engine, X_val), targets_val)
         return decoder

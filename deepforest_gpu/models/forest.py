@@ -142,7 +142,7 @@ class ForestModel:
 
     @property
     def sample_seconds(self) -> float:
-        return len(self.forest) * defaults.WALK_SECONDS
+        return len(self.forest) * defaults.devices.WALK_SECONDS
 
     def sample_bytes(self, n_values: int) -> int:
         """The working memory to predict one sample."""
@@ -195,7 +195,7 @@ def _memory_needs(
     yield tree_need(engine, TreeSize.of(spec, targets, n_samples, n_features), "max_samples")
     if targets.n_targets and not targets.is_multilabel:
         yield MemoryNeed(3 * 4 * n_samples, "the calibration's folds")
-        n_held_out = n_samples * _calibration_folds(n_samples) // defaults.CALIBRATION_FOLDS
+        n_held_out = n_samples * _calibration_folds(n_samples) // defaults.forests.CALIBRATION_FOLDS
         n_bytes = n_held_out * (n_features + output_bytes + 2 * 8)  # with its row's number, twice
         n_bytes += quantile_forest_bytes(engine, n_held_out, n_features)
         yield MemoryNeed(n_bytes, "the calibration", transient=True)
@@ -211,8 +211,10 @@ def _output_bytes(n_classes: int, n_targets: int) -> int:
 
 
 def _calibration_folds(n_samples: int) -> int:
-    wanted = math.ceil(defaults.CALIBRATION_SAMPLES * defaults.CALIBRATION_FOLDS / n_samples)
-    return min(wanted, defaults.CALIBRATION_FOLDS, n_samples)
+    wanted = math.ceil(
+        defaults.forests.CALIBRATION_SAMPLES * defaults.forests.CALIBRATION_FOLDS / n_samples
+    )
+    return min(wanted, defaults.forests.CALIBRATION_FOLDS, n_samples)
 
 
 def _calibrate(
@@ -228,10 +230,15 @@ def _calibrate(
     groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
     held_out = Predicted(np.zeros((1, 1, targets.n_targets, 2)), view.codes)
     if len(targets) > 1:
-        plan, n_folds = FoldPlan(defaults.CALIBRATION_FOLDS, groups), _calibration_folds(len(rows))
+        plan, n_folds = (
+            FoldPlan(defaults.forests.CALIBRATION_FOLDS, groups),
+            _calibration_folds(len(rows)),
+        )
         folds = to_host(plan.draw(targets, seed.child("folds"), engine.upload))
         training = TrainingSet.build(targets, folds, engine.upload, n_folds)
-        spec = replace(spec, n_trees=n_folds * min(spec.n_trees, defaults.CALIBRATION_TREES))
+        spec = replace(
+            spec, n_trees=n_folds * min(spec.n_trees, defaults.forests.CALIBRATION_TREES)
+        )
         with engine.progress.stage("Calibrating"):
             request = GrowRequest(view, training, spec, seed.child("calibration"))
             forest = next(engine.trainer.grow([request]))

@@ -96,13 +96,15 @@ class _Pilot:
         """Only a large gain is worth a model that fails once the light changes."""
         if (labels := self._targets.labels) is not None:
             before, after = ((one.argmax(1) != labels) * self._weights for one in (blind, seeing))
-            return _falls("Brightness", before, after, defaults.MIN_BRIGHTNESS_POINTS / 100)
+            return _falls("Brightness", before, after, defaults.images.MIN_BRIGHTNESS_POINTS / 100)
         before, after = map(self._squared_errors, (blind, seeing))
-        return _falls("Brightness", before, after, defaults.MIN_BRIGHTNESS_GAIN * before.mean())
+        return _falls(
+            "Brightness", before, after, defaults.images.MIN_BRIGHTNESS_GAIN * before.mean()
+        )
 
     def gains_by_mirror(self, plain: Floats, mirrored: Floats) -> bool:
         before, after = map(self._squared_errors, (plain, mirrored))
-        return _falls("Mirroring", before, after, defaults.MIN_MIRROR_GAIN * before.mean())
+        return _falls("Mirroring", before, after, defaults.images.MIN_MIRROR_GAIN * before.mean())
 
     def _squared_errors(self, scores: Floats) -> Floats:
         return np.asarray(np.square(scores - self._wanted).sum(axis=1) * self._weights)
@@ -113,18 +115,18 @@ def _falls(cause: str, before: Floats, after: Floats, least: float) -> bool:
     gain, noise = (before - after).mean(), (before - after).std() / math.sqrt(len(before))
     message = "%s lowers a pilot's error of %.3g by %.3g, give or take %.3g"
     logger.info(message, cause, before.mean(), gain, noise)
-    return bool(gain > max(least, defaults.PILOT_MARGIN * noise))
+    return bool(gain > max(least, defaults.images.PILOT_MARGIN * noise))
 
 
 def _pilot_rows(targets: Targets, seed: Seed) -> NDArray[np.intp]:
     """Classes give a few samples each in turn, so that the rare ones have a say."""
-    if targets.labels is None or len(targets) <= defaults.PILOT_IMAGES:
-        return seed.choice(len(targets), defaults.PILOT_IMAGES)
+    if targets.labels is None or len(targets) <= defaults.images.PILOT_IMAGES:
+        return seed.choice(len(targets), defaults.images.PILOT_IMAGES)
     labels, order = to_host(targets.labels), seed.permutation(len(targets))
     order, sizes = order[np.argsort(labels[order], kind="stable")], np.bincount(labels)
     ranks = np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    turns = ranks // defaults.PILOT_TURN
-    return np.sort(order[np.argsort(turns, kind="stable")[: defaults.PILOT_IMAGES]])
+    turns = ranks // defaults.images.PILOT_TURN
+    return np.sort(order[np.argsort(turns, kind="stable")[: defaults.images.PILOT_IMAGES]])
 
 
 def _quantized(engine: Engine, scanner: ScannerModel, X: Samples) -> LeafCounts:

@@ -45,7 +45,7 @@ def fit_table_or_scan(
         return scan if scan and _scan_wins(plan, table[0], scan[0]) else table
 
     def scan_if_better() -> Fitted | None:
-        some, share = some_samples(data, subsample.rows), defaults.SUBSAMPLE_TIME_SHARE
+        some, share = some_samples(data, subsample.rows), defaults.tables.SUBSAMPLE_TIME_SHARE
         table = fit(subsample.table, some, "subsample-table", share)[0]
         scan = fit(subsample.scan, some, "subsample-scan", share)[0]
         return fit(as_scan, data, "scan") if _scan_wins(plan, table, scan) else None
@@ -83,7 +83,7 @@ def _scan_wins(plan: DeepForestPlan, table: DeepForestModel, scan: DeepForestMod
     # Scores on the training samples would favour whichever model remembers them.
     wins = errors[1] < errors[0] if plan.scores_training else scores[1] > scores[0]
     if plan.subsample:  # a table gains more from the further samples, so the lead must be clear
-        wins &= errors[1] < (1 - defaults.MIN_SCAN_LEAD) * errors[0]
+        wins &= errors[1] < (1 - defaults.tables.MIN_SCAN_LEAD) * errors[0]
     message = "The rows score %.4f as a table and %.4f as a scan, so the %s is chosen"
     logger.info(message, *scores, "scan" if wins else "table")
     return bool(wins)

@@ -66,12 +66,12 @@ class TargetDecoder:
         seed: Seed,
     ) -> Self:
         """Fits a forest for each column of y, on the `held_out` predictions of those `rows`."""
-        if len(rows) > defaults.MAX_QUANTILE_ROWS:
-            some = seed.child("rows").choice(len(rows), defaults.MAX_QUANTILE_ROWS)
+        if len(rows) > defaults.forests.MAX_QUANTILE_ROWS:
+            some = seed.child("rows").choice(len(rows), defaults.forests.MAX_QUANTILE_ROWS)
             held_out, rows = Predicted(*(take(part, some) for part in held_out)), rows[some]
         groups = None if samples.groups is None else samples.groups[rows]
         samples = samples._replace(weights=samples.weights[rows], groups=groups)
-        targets, n_trees = Targets(values=y[rows]), defaults.quantile_trees(task.width)
+        targets, n_trees = Targets(values=y[rows]), defaults.forests.quantile_trees(task.width)
         forests, masses = [], []
         for target, (known, units) in enumerate(_with_units(task, held_out, targets)):
             with engine.progress.stage("Calibrating"):

@@ -86,7 +86,7 @@ class Classification:
         labels, weights = to_host(targets.labels), targets.relative_weights
         totals = np.bincount(labels, weights)
         rarest = totals[totals > 0].min() / len(labels)
-        floor = math.ceil(WHOLE_VOTE * min(defaults.VOTE_FLOOR / self.width, rarest / 16))
+        floor = math.ceil(WHOLE_VOTE * min(defaults.tables.VOTE_FLOOR / self.width, rarest / 16))
         rows = spread_rows(len(labels), self.width)
         logarithms = engine.arrays.empty((len(outputs), len(labels[rows]), self.width), np.float64)
         for output, own in zip(outputs, logarithms, strict=True):

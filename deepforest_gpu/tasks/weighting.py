@@ -45,7 +45,7 @@ def product_weights(log_loss: LogLoss, priors: Floats) -> list[int]:
     This also calibrates the product. A penalty, which matters only if there are few samples,
     draws the exponents towards the proportions of `priors`, and towards adding up to 1.
     """
-    pull, start = defaults.EXPONENT_PULL, priors / priors.sum()
+    pull, start = defaults.tables.EXPONENT_PULL, priors / priors.sum()
 
     def loss_and_slopes(exponents: Floats) -> tuple[float, Floats]:
         bits, slopes = log_loss(exponents)
@@ -67,7 +67,7 @@ def mean_weights(products: Floats, n_samples: int, priors: Floats) -> list[int]:
     errors = products.diagonal()
     least = max(errors.min(), 1e-100)  # a member may make no error at all
     # The second term keeps the matrix positive definite where two members are the same.
-    pulls = defaults.VOTE_PULL / n_samples * priors.mean() / priors
+    pulls = defaults.tables.VOTE_PULL / n_samples * priors.mean() / priors
     matrix = (products + np.diag(pulls * least + 1e-10 * errors)) / least
     # The best weights are in proportion to the w >= 0 that minimises w @ matrix @ w - 2 * w.sum().
     lower = np.linalg.cholesky(matrix)

@@ -33,7 +33,7 @@ def test_each_level_grows_a_random_forest(deep, samples, settings, monkeypatch):
         return fit(specs, *rest)
 
     monkeypatch.setattr(Level, "fit", listing_forests)
-    monkeypatch.setattr(defaults, "REGROWN_SHARE", 0.01)
+    monkeypatch.setattr(defaults.tables, "REGROWN_SHARE", 0.01)
     model = deep(**settings, n_trees=30, max_levels=3, scoring=lambda *_: next(calls))
     assert model.set_params(random_state=0).fit(samples, Y[: len(samples)]).n_levels_ > 1
     assert all(("random", "axis") in forests for forests in levels)

@@ -244,8 +244,8 @@ def test_categories_do_not_predict_coin_tosses(model):
 )
 def test_a_folds_targets_do_not_move_its_own_predictions(member, n_rows, n_columns, monkeypatch):
     """The folds share the bins, and the ridge's scales and penalty, so those are held still."""
-    monkeypatch.setattr(defaults, "PENALTIES", (0.1,))
-    monkeypatch.setattr(defaults, "MAX_PAIRS", 0)
+    monkeypatch.setattr(defaults.scans, "PENALTIES", (0.1,))
+    monkeypatch.setattr(defaults.tables, "MAX_PAIRS", 0)
     edges = np.r_[np.linspace(-1, 1, 254), np.inf]
     monkeypatch.setattr(Bins, "of_table", lambda _, X, __: Bins(np.tile(edges, (X.shape[1], 1))))
 

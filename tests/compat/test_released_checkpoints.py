@@ -39,19 +39,22 @@ def trained(monkeypatch):
 def change_the_members(monkeypatch):
     """As a later release might: other forests, fewer boosters, no pilot fit and no pruning."""
     small = ForestSpec("random", 6, max_depth=3)
-    boosters = defaults.table_boosters
-    monkeypatch.setattr(defaults, "table_forests", lambda *_: [replace(small, kind="extra"), small])
-    monkeypatch.setattr(defaults, "level_forests", lambda *_: ([small] * 5, []))
-    monkeypatch.setattr(defaults, "table_boosters", lambda *given: boosters(*given)[1:2])
+    boosters = defaults.tables.table_boosters
+    monkeypatch.setattr(
+        defaults.tables, "table_forests", lambda *_: [replace(small, kind="extra"), small]
+    )
+    monkeypatch.setattr(defaults.forests, "level_forests", lambda *_: ([small] * 5, []))
+    monkeypatch.setattr(defaults.tables, "table_boosters", lambda *given: boosters(*given)[1:2])
     for name, value in {"MIN_SHARE": 0, "REGROWN_SHARE": 2, "SLOW_RATE": 0.2}.items():
-        monkeypatch.setattr(defaults, name, value)
+        monkeypatch.setattr(defaults.tables, name, value)
 
 
 def change_the_encoders(monkeypatch):
-    changes = {"PRIOR_ROWS": 2, "STATISTIC_FOLDS": 3, "MIN_CATEGORIES": 99, "SEQUENCE_TAPS": 5}
-    changes |= {"SEQUENCE_WINDOWS": (3, 9), "SEQUENCE_CELLS": 2, "RESERVED_FRACTION": 1 / 8}
+    changes = {"tables.PRIOR_ROWS": 2, "tables.STATISTIC_FOLDS": 3, "tables.MIN_CATEGORIES": 99}
+    changes |= {"scans.SEQUENCE_TAPS": 5, "scans.SEQUENCE_WINDOWS": (3, 9)}
+    changes |= {"scans.SEQUENCE_CELLS": 2, "forests.RESERVED_FRACTION": 1 / 8}
     for name, value in changes.items():
-        monkeypatch.setattr(defaults, name, value)
+        monkeypatch.setattr(f"deepforest_gpu.defaults.{name}", value)
 
 
 def members_in(folder):

@@ -135,7 +135,9 @@ def test_only_moments_leave_the_gpu_and_a_bank_stays_there(meter, engine):
     out = engine.arrays.empty((3, SMALL.n_codes), np.uint8)
     bank = FilterBank.fit(engine, SMALL, images, Seed(0))
     bank.write_codes(engine, images, out)
-    assert len(meter.downloads) == 2 * (2 + defaults.K_MEANS_STEPS) and not meter.cupy_launches
+    assert (
+        len(meter.downloads) == 2 * (2 + defaults.images.K_MEANS_STEPS) and not meter.cupy_launches
+    )
     meter.reset()
     bank.write_codes(engine, images, out, mirrored=True)
     assert (meter.uploads, meter.downloads, meter.waits, len(meter.launches)) == ([], [], 0, 11)

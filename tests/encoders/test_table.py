@@ -12,7 +12,7 @@ from scipy import sparse
 from deepforest_gpu import BoostingClassifier, BoostingRegressor, DeepForestClassifier
 from deepforest_gpu.core import Seed, to_host
 from deepforest_gpu.core.data import Targets
-from deepforest_gpu.defaults import PRIOR_ROWS, STATISTIC_FOLDS
+from deepforest_gpu.defaults.tables import PRIOR_ROWS, STATISTIC_FOLDS
 from deepforest_gpu.encoders.table.features import TableColumnRoles, TrainingFeatures
 from deepforest_gpu.engines import CpuEngine
 from deepforest_gpu.engines.selection import select_engine

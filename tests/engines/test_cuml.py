@@ -64,7 +64,7 @@ def cuml(request, cupy, monkeypatch):
 @pytest.fixture
 def at_any_size(monkeypatch):
     """Makes engine="auto" hand cuML even the smallest forests."""
-    monkeypatch.setattr(defaults, "CUML_ROWS", 1)
+    monkeypatch.setattr(defaults.devices, "CUML_ROWS", 1)
 
 
 def forest(**settings):
@@ -325,9 +325,11 @@ def forests_by_level(model):
 
 @pytest.mark.parametrize("deep", [DeepForestClassifier, DeepForestRegressor])
 def test_cuml_trains_a_forest_in_each_level_of_the_default_model(deep, stand_in, monkeypatch):
-    monkeypatch.setattr(defaults, "CUML_ROWS", 200)  # the whole set counts, not a fold's share
-    monkeypatch.setattr(defaults, "MIN_SHARE", 0)
-    monkeypatch.setattr(defaults, "REGROWN_SHARE", 0)
+    monkeypatch.setattr(
+        defaults.devices, "CUML_ROWS", 200
+    )  # the whole set counts, not a fold's share
+    monkeypatch.setattr(defaults.tables, "MIN_SHARE", 0)
+    monkeypatch.setattr(defaults.tables, "REGROWN_SHARE", 0)
     model = deep(n_trees=2, cv=2, max_levels=2, device="cuda", scoring=always_better())
     levels = forests_by_level(model.fit(X[:200, 20:28], Y[:200] % 2))
     assert len(levels) == 2 and all("cuml" in level for level in levels)

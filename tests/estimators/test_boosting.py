@@ -194,7 +194,7 @@ def test_reading_all_features_isolates_single_values_in_fewer_rounds(monkeypatch
     assert model.feature_importances_[2] < 0.01
     rising = model.set_params(monotonic_cst={1: 1}).fit(samples, y)
     assert (np.diff(rising.predict([[0, value, 0] for value in range(199)])) >= 0).all()
-    monkeypatch.setattr(defaults, "MAX_REPEATS", 0)
+    monkeypatch.setattr(defaults.tables, "MAX_REPEATS", 0)
     assert error < 0.7 * (
         1 - model.set_params(monotonic_cst=None).fit(samples, y).score(samples, y)
     )

@@ -80,8 +80,8 @@ MODELS = {
 @pytest.fixture(autouse=True)
 def small_scans(monkeypatch):
     for name in ("SEQUENCE_FERNS", "IMAGE_FERNS"):
-        monkeypatch.setattr(defaults, name, (12, 12))
-    monkeypatch.setattr(defaults, "n_filters", lambda *_: (32, 32))
+        monkeypatch.setattr(defaults.scans, name, (12, 12))
+    monkeypatch.setattr(defaults.images, "n_filters", lambda *_: (32, 32))
 
 
 def outcome(model, kind):

@@ -118,8 +118,8 @@ def test_a_card_stays_within_the_limit_while_it_boosts(n_samples, n_classes, dep
 
 
 def test_a_forest_leaves_room_for_the_outputs_that_are_carried(monkeypatch):
-    monkeypatch.setattr(defaults, "REGROWN_SHARE", 0)
-    monkeypatch.setattr(defaults, "MIN_SHARE", 0)
+    monkeypatch.setattr(defaults.tables, "REGROWN_SHARE", 0)
+    monkeypatch.setattr(defaults.tables, "MIN_SHARE", 0)
     model, grow, budgets = DeepForestClassifier(**SMALL, device="cpu"), CpuTrainer.grow, []
 
     def noting_grow(trainer, requests):

@@ -17,7 +17,6 @@ from deepforest_gpu import (
     DeepForestClassifier,
     DeepForestRegressor,
     MultiGrainedScanner,
-    defaults,
     load,
 )
 from deepforest_gpu.engines.cpu.forests import CpuTrainer
@@ -216,10 +215,11 @@ def test_a_fit_goes_on_by_its_own_plan_and_encoders(tmp_path, kind, monkeypatch)
     model = DeepForestRegressor(scanner=scanner, n_trees=5, checkpoint=tmp_path, **settings)
     first = clone(model).fit(samples, X[:, 0] + Y)
     sorted(tmp_path.glob("forest-*"))[-1].unlink()
-    changes = {"PRIOR_ROWS": 2, "MIN_MIXED_SAMPLES": 999, "SEQUENCE_TAPS": 3, "SLOW_RATE": 0.3}
-    changes |= {"SINGLE_TAP_SHARES": (1, 1), "SEQUENCE_CELLS": 2, "WINDOWS_PER_LEAF": 9}
+    changes = {"tables.PRIOR_ROWS": 2, "tables.MIN_MIXED_SAMPLES": 999, "tables.SLOW_RATE": 0.3}
+    changes |= {"scans.SEQUENCE_TAPS": 3, "scans.SINGLE_TAP_SHARES": (1, 1)}
+    changes |= {"scans.SEQUENCE_CELLS": 2, "scans.WINDOWS_PER_LEAF": 9}
     for name, value in changes.items():
-        monkeypatch.setattr(defaults, name, value)
+        monkeypatch.setattr(f"deepforest_gpu.defaults.{name}", value)
     assert_same_model(model.fit(samples, X[:, 0] + Y), first)
 
 

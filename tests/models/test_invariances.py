@@ -87,7 +87,7 @@ def test_the_ridge_reads_the_same_of_an_image_and_of_its_mirror_image():
 
 
 def test_the_ridges_contributions_are_mirrored_with_the_image_and_add_up(monkeypatch):
-    monkeypatch.setattr(defaults, "SCAN_MIN_SHARE", 0.5)  # which leaves the ridge alone
+    monkeypatch.setattr(defaults.scans, "SCAN_MIN_SHARE", 0.5)  # which leaves the ridge alone
     model = classifier().fit(EITHER_WAY[TRAIN], Y[TRAIN])
     (level,) = model._model.cascade.levels
     assert "mirroring" in model.invariances_ and len(level.members) == 1

@@ -44,7 +44,7 @@ def make(deep=DeepForestRegressor, **settings):
 
 @pytest.fixture(autouse=True)
 def few_ferns(monkeypatch):
-    monkeypatch.setattr(defaults, "SEQUENCE_FERNS", (96, 96))
+    monkeypatch.setattr(defaults.scans, "SEQUENCE_FERNS", (96, 96))
 
 
 @pytest.fixture
@@ -156,8 +156,8 @@ def test_some_settings_rule_out_a_scan(settings, fits):
 
 @pytest.mark.parametrize("cv", [3, KFold(3).split(X), GroupKFold(3), TimeSeriesSplit(2)], ids=type)
 def test_a_large_table_is_compared_on_a_subsample(cv, fits, monkeypatch):
-    monkeypatch.setattr(defaults, "MAX_TWICE_FITTED", 50)
-    monkeypatch.setattr(defaults, "SUBSAMPLE_ROWS", 40)
+    monkeypatch.setattr(defaults.tables, "MAX_TWICE_FITTED", 50)
+    monkeypatch.setattr(defaults.tables, "SUBSAMPLE_ROWS", 40)
     groups = np.arange(60) // 4 if isinstance(cv, int | GroupKFold) else None
     model = make(cv=cv, max_levels=1).fit(X, WIDTHS, np.arange(60) % 20, groups=groups)
     n_some = fits[0][1]
@@ -166,7 +166,7 @@ def test_a_large_table_is_compared_on_a_subsample(cv, fits, monkeypatch):
 
 
 def test_a_scan_that_exceeds_the_memory_limit_is_left_out(monkeypatch):
-    monkeypatch.setattr(defaults, "SEQUENCE_FERNS", (2048, 2048))
+    monkeypatch.setattr(defaults.scans, "SEQUENCE_FERNS", (2048, 2048))
     with pytest.warns(UserWarning, match="scan of them is left out.*memory_limit"):
         assert make(memory_limit="12MB", n_jobs=1).fit(X, WIDTHS).scanner_ is None
 
@@ -174,8 +174,8 @@ def test_a_scan_that_exceeds_the_memory_limit_is_left_out(monkeypatch):
 @pytest.mark.parametrize("most", [50, 60])
 @pytest.mark.slow
 def test_a_checkpoint_keeps_the_plans_and_the_members_of_both(most, tmp_path, monkeypatch):
-    monkeypatch.setattr(defaults, "MAX_TWICE_FITTED", most)
-    monkeypatch.setattr(defaults, "SUBSAMPLE_ROWS", 40)
+    monkeypatch.setattr(defaults.tables, "MAX_TWICE_FITTED", most)
+    monkeypatch.setattr(defaults.tables, "SUBSAMPLE_ROWS", 40)
     model = make(checkpoint=tmp_path, max_levels=1)
     expected = model.fit(X, WIDTHS).predict(NEW)
     *kept, last = sorted(tmp_path.glob("forest-*"))
@@ -192,8 +192,8 @@ def test_a_checkpoint_keeps_the_plans_and_the_members_of_both(most, tmp_path, mo
 def test_partitions_give_the_model_of_their_values(most, monkeypatch):
     import dask.array as da
 
-    monkeypatch.setattr(defaults, "MAX_TWICE_FITTED", most)
-    monkeypatch.setattr(defaults, "SUBSAMPLE_ROWS", 40)
+    monkeypatch.setattr(defaults.tables, "MAX_TWICE_FITTED", most)
+    monkeypatch.setattr(defaults.tables, "SUBSAMPLE_ROWS", 40)
     table = np.c_[X, RNG.normal(size=60)]
     lazy, plain = (make(max_levels=1).fit(one, WIDTHS) for one in (da.from_array(table, 25), table))
     assert lazy.static_features_ == [32]

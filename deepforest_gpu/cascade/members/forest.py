@@ -27,7 +27,7 @@ class ForestMember(Member, type_name="forest"):
         self.forests = forests
         self.trained_by = forests[0].trained_by
         self.n_outputs = len(forests)
-        self.sample_seconds = sum(map(len, forests)) * defaults.WALK_SECONDS
+        self.sample_seconds = sum(map(len, forests)) * defaults.devices.WALK_SECONDS
 
     def predict(self, inputs: LevelInput, folds: Array | None) -> list[Array]:
         engine, task, vote = inputs.engine, inputs.task, inputs.previous_vote
@@ -95,7 +95,7 @@ class ForestMemberSpec(MemberSpec):
 
 def _limited(spec: ForestSpec, inputs: LevelInput) -> ForestSpec:
     """Caps how far class vectors raise a node's candidates, since many classes would be slow."""
-    n_excess = inputs.n_entries - defaults.MAX_COUNTED_ENTRIES
+    n_excess = inputs.n_entries - defaults.forests.MAX_COUNTED_ENTRIES
     if n_excess <= 0 or spec.max_features not in OWN_RULES:  # a user's own setting holds
         return spec
     return replace(spec, max_features=spec.n_candidates(inputs.view.n_features - n_excess))

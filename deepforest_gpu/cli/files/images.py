@@ -76,7 +76,7 @@ def common_shape(images: list[Path]) -> tuple[int, ...]:
             # Pillow gives a TIFF's size as it is after turning.
             sizes.append(image.size if is_turned and image.format != "TIFF" else image.size[::-1])
             modes.add(image.mode)
-    size = np.quantile(sizes, defaults.SIZE_QUANTILE, axis=0, method="higher")
+    size = np.quantile(sizes, defaults.scans.SIZE_QUANTILE, axis=0, method="higher")
     height, width = np.rint(size * min(1, MAX_SIDE / size.max())).clip(1).astype(int).tolist()
     is_grey = not n_bands and modes <= {*GREY_MODES, *DEEP_MODES}
     return (height, width) if is_grey else (height, width, n_bands or 3)

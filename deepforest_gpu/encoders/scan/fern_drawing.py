@@ -43,7 +43,7 @@ def draw_ferns(
     """Draws ferns, with thresholds from the `planes` of samples of that size or those widths."""
     shape = spec.n_ferns, spec.depth
     is_image = not layout.is_sequence
-    is_single = _chance(seed.child("single"), defaults.SINGLE_TAP_SHARES[is_image], shape)
+    is_single = _chance(seed.child("single"), defaults.scans.SINGLE_TAP_SHARES[is_image], shape)
     n_taps = np.where(is_single & (spec.max_taps == 2) | (math.prod(window) < 2), 1, spec.max_taps)
     # Each pair of taps is two different places. Taps that are not used repeat one, and cancel.
     firsts = _below(seed.child("firsts"), math.prod(window), (*shape, 2))
@@ -95,19 +95,19 @@ def _draw_planes(
     n_signals = count // n_planes(1, layout.is_sequence)
     has_shapes = n_signals > n_channels
     choices = shape if has_shapes and layout.is_sequence else by_fern
-    share = defaults.SHAPE_SHARES[not layout.is_sequence] * has_shapes
+    share = defaults.scans.SHAPE_SHARES[not layout.is_sequence] * has_shapes
     firsts = _chance(seed.child("shapes"), share, choices)[..., None] * n_channels
     # Channels are dealt out in turn, so that few ferns still cover all channels.
     dealt = (np.arange(shape[0]) + _below(seed.child("start"), n_channels, (1,))) % n_channels
-    is_mixed = _chance(seed.child("mixed"), defaults.MIXED_CHANNEL_SHARE, by_fern)
+    is_mixed = _chance(seed.child("mixed"), defaults.scans.MIXED_CHANNEL_SHARE, by_fern)
     channels = np.where(is_mixed, _below(seed.child("channels"), n_channels, shape), dealt[:, None])
     tap_channels = channels[..., None].repeat(4, axis=-1)
     if not layout.is_sequence:  # an image's channels are colours, whose differences mean something
-        is_across = _chance(seed.child("colours"), defaults.COLOUR_DIFFERENCE_SHARE, shape)
+        is_across = _chance(seed.child("colours"), defaults.scans.COLOUR_DIFFERENCE_SHARE, shape)
         others = _below(seed.child("others"), n_channels, shape)
         tap_channels[..., 1] = np.where(is_mixed & is_across & (n_taps > 1), others, channels)
         return np.asarray(firsts + tap_channels)
-    ends = np.cumsum(defaults.PLANE_SHARES) * 2**20 / sum(defaults.PLANE_SHARES)
+    ends = np.cumsum(defaults.scans.PLANE_SHARES) * 2**20 / sum(defaults.scans.PLANE_SHARES)
     kinds = np.searchsorted(ends, _below(seed.child("kinds"), 2**20, choices), side="right")
     return np.asarray(kinds[..., None] * n_signals + firsts + tap_channels)
 

@@ -27,7 +27,7 @@ ROUNDING_VARIANCE = 1 / 12  # of a value that is rounded to an integer
 
 def take_windows(engine: Engine, view: Array) -> Array:
     """Copies some of a view's windows into the rows of a matrix, and ends each row with a 1."""
-    n_rows = min(math.prod(view.shape[:3]), defaults.LEARNED_WINDOWS)
+    n_rows = min(math.prod(view.shape[:3]), defaults.images.LEARNED_WINDOWS)
     taken = engine.arrays.empty((n_rows, math.prod(view.shape[3:]) + 1), np.int8)
     elementwise.take_windows(
         engine, taken.shape, cost=4, windows=describe_windows(view), taken=taken
@@ -45,9 +45,11 @@ def learn_reduction(engine: Engine, taken: Array, n_components: int) -> Projecti
 def learn_whitening(engine: Engine, taken: Array, n_components: int) -> Projection:
     """Gives the leading principal components equal variances, unless they are very faint."""
     means, variances, axes = _principal_components(engine, taken, n_components)
-    floored = variances + defaults.WHITENING_FLOOR * variances.mean() + ROUNDING_VARIANCE
+    floored = variances + defaults.images.WHITENING_FLOOR * variances.mean() + ROUNDING_VARIANCE
     gains = WHITENED_LENGTH / np.sqrt(floored * max(1, (variances / floored).sum()))
-    return _projection(means, axes, gains, round(defaults.WINDOW_SOFTNESS * WHITENED_LENGTH**2))
+    return _projection(
+        means, axes, gains, round(defaults.images.WINDOW_SOFTNESS * WHITENED_LENGTH**2)
+    )
 
 
 def _principal_components(
@@ -76,7 +78,7 @@ def learn_filters(engine: Engine, rows: Array, n_filters: int, seed: Seed) -> ND
     """Moves random directions by a few steps of spherical k-means on whitened windows."""
     shape = n_filters, rows.shape[1]
     filters = _to_filter_length((seed.keys(math.prod(shape)) >> 56).reshape(shape) - 127.5)
-    for _ in range(defaults.K_MEANS_STEPS):
+    for _ in range(defaults.images.K_MEANS_STEPS):
         sums, uploaded = engine.arrays.zeros(shape, np.int32), engine.upload(filters)
         for part in slices(len(rows), PRODUCTS_AT_ONCE // n_filters):
             elementwise.sum_nearest(

@@ -69,7 +69,7 @@ class FilterSpec:
 
     def learning_bytes(self, n_samples: int) -> int:
         """For the drawn windows and their moments, of which LAPACK is taken to need five copies."""
-        n_windows = min(defaults.LEARNED_WINDOWS, n_samples * math.prod(self.padded_size))
+        n_windows = min(defaults.images.LEARNED_WINDOWS, n_samples * math.prod(self.padded_size))
         width = max(self.n_inputs, self.n_window_values) + 1
         n_products = min(PRODUCTS_AT_ONCE, n_windows * self.n_filters)
         solving = (2 + 5) * product_buffer(width, width).n_bytes
@@ -85,17 +85,17 @@ class FilterPlan:
 
     @classmethod
     def for_images(cls, size: Pair, n_channels: int, n_samples: int) -> Self:
-        most_first, most_second = defaults.filtered_sides(n_samples)
+        most_first, most_second = defaults.images.filtered_sides(n_samples)
         first = _even(_shrunk(size[0], most_first)), _even(_shrunk(size[1], most_first))
         second = min(_even(first[0] // 2), most_second), min(_even(first[1] // 2), most_second)
         n_inputs, stages = _shrunk(n_channels, MAX_IMAGE_CHANNELS), []
-        n_cells = defaults.filter_cells(n_samples, n_channels)
+        n_cells = defaults.images.filter_cells(n_samples, n_channels)
         for own_size, window, most_channels, n_components, n_filters in zip(
             (first, second),
-            defaults.FILTER_WINDOWS,
-            defaults.FILTER_CHANNELS,
-            defaults.filter_components(n_channels),
-            defaults.n_filters(n_samples, math.prod(second), n_cells),
+            defaults.images.FILTER_WINDOWS,
+            defaults.images.FILTER_CHANNELS,
+            defaults.images.filter_components(n_channels),
+            defaults.images.n_filters(n_samples, math.prod(second), n_cells),
             strict=True,
         ):
             down, across = (min(side // 2, n_cells) for side in own_size)
@@ -121,7 +121,7 @@ class FilterPlan:
     @property
     def sample_seconds(self) -> float:
         """About what one core takes to code a sample. Its mirror image takes as long again."""
-        return sum(stage.n_terms for stage in self.stages) * defaults.FILTER_SECONDS
+        return sum(stage.n_terms for stage in self.stages) * defaults.images.FILTER_SECONDS
 
     @property
     def working_bytes(self) -> int:

@@ -40,7 +40,7 @@ class FilterStage:
         whitening = learn_whitening(engine, taken, spec.n_components)
         rows = whitening.apply(engine, taken[:, None, None, None, :-1])
         filters = learn_filters(engine, rows, spec.n_filters, seed)
-        threshold = round(defaults.FILTER_THRESHOLD * spec.deviation)
+        threshold = round(defaults.images.FILTER_THRESHOLD * spec.deviation)
         return cls(spec, reduction, whitening, filters, threshold)
 
     def respond(self, engine: Engine, maps: Array) -> Array:

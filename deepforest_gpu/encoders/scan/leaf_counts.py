@@ -73,7 +73,7 @@ class LeafCountPlan:
     def sample_seconds(self) -> float:
         """About what one core takes to count a sample."""
         n_windows = min(math.prod(self.layout.size), self.max_positions)
-        return n_windows * sum(spec.n_ferns for spec in self.specs) * defaults.FERN_SECONDS
+        return n_windows * sum(spec.n_ferns for spec in self.specs) * defaults.devices.FERN_SECONDS
 
     def planes(self, size: Pair) -> Buffer:
         """The planes of one sample of that size, at the largest dilation."""

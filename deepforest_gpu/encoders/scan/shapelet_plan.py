@@ -28,10 +28,10 @@ class ShapeletPlan:
 
     @classmethod
     def for_sequences(cls, layout: SampleLayout) -> Self:
-        set_size = min(layout.n_channels, defaults.SHAPELET_CHANNELS)
-        n_sets = 1 if set_size == layout.n_channels else defaults.SHAPELET_SETS
-        n_taps = min(defaults.SHAPELET_TAPS[set_size > 1], layout.size[1])
-        return cls(layout, n_taps, n_sets, set_size, defaults.N_SHAPELETS // n_sets)
+        set_size = min(layout.n_channels, defaults.scans.SHAPELET_CHANNELS)
+        n_sets = 1 if set_size == layout.n_channels else defaults.scans.SHAPELET_SETS
+        n_taps = min(defaults.scans.SHAPELET_TAPS[set_size > 1], layout.size[1])
+        return cls(layout, n_taps, n_sets, set_size, defaults.scans.N_SHAPELETS // n_sets)
 
     @property
     def dilations(self) -> list[int]:
@@ -71,4 +71,4 @@ class ShapeletPlan:
     def sample_seconds(self) -> float:
         """About what one core takes to match a sample."""
         n_terms = self.n_shapelets * sum(self.forms(1, one).size for one in self.dilations)
-        return n_terms * defaults.SHAPELET_SECONDS
+        return n_terms * defaults.scans.SHAPELET_SECONDS

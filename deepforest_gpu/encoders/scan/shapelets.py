@@ -65,7 +65,9 @@ class ShapeletGrain:
 
         plain = drawn(grain.forms(engine, signals))[:: abi.N_FORMS, :, :-1].astype(np.float64)
         size = plain.reshape(-1, plan.n_taps).var(axis=1).mean() * plan.n_values
-        grain = replace(grain, softness=float(np.float32(1 + defaults.SHAPELET_SOFTNESS * size)))
+        grain = replace(
+            grain, softness=float(np.float32(1 + defaults.scans.SHAPELET_SOFTNESS * size))
+        )
         forms = grain.forms(engine, signals)
         grain = replace(grain, shapelets=np.ascontiguousarray(drawn(forms).swapaxes(1, 2)))
         distances = np.sort(to_host(grain.match(engine, forms, signals.lengths)[0]), axis=0)
@@ -142,7 +144,7 @@ class Shapelets:
 
     @classmethod
     def fit(cls, engine: Engine, plan: ShapeletPlan, signals: StoredSignals, seed: Seed) -> Self:
-        signals = signals.take(engine, seed.choice(len(signals), defaults.SHAPELET_SAMPLES))
+        signals = signals.take(engine, seed.choice(len(signals), defaults.scans.SHAPELET_SAMPLES))
         drawn = signals.padded(engine, slice(None), plan.span(plan.dilations[-1])), signals.lengths
         grains = [
             ShapeletGrain.fit(engine, plan, one, *drawn, seed.child(one)) for one in plan.dilations

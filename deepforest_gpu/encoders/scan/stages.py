@@ -49,7 +49,7 @@ class StagePlan:
     @property
     def response_share(self) -> float:
         """The responses' share of the variance that the ridge reads. Leaf counts have the rest."""
-        return defaults.FILTER_SHARE if self.filters else defaults.SHAPELET_SHARE
+        return defaults.images.FILTER_SHARE if self.filters else defaults.scans.SHAPELET_SHARE
 
     @property
     def sample_seconds(self) -> float:
@@ -69,7 +69,7 @@ class StagePlan:
             n_bytes = self.summaries.working_bytes + 2 * self.summaries.summaries(n_drawn).n_bytes
             yield MemoryNeed(n_bytes, "summarising windows", transient=True)
         if self.shapelets:
-            n_bytes = min(n_drawn, defaults.SHAPELET_SAMPLES) * self.shapelets.working_bytes
+            n_bytes = min(n_drawn, defaults.scans.SHAPELET_SAMPLES) * self.shapelets.working_bytes
             yield MemoryNeed(n_bytes, "drawing shapelets", "a sample's size", transient=True)
         yield MemoryNeed(self.responses(n_samples).n_bytes, "the responses to filters or shapelets")
         if self.filters:

@@ -37,8 +37,8 @@ class SummaryPlan:
     @classmethod
     def for_samples(cls, layout: SampleLayout, n_samples: int) -> Self:
         """Takes as many grains as are affordable."""
-        plan = cls(layout, defaults.SUMMARY_GRAINS[not layout.is_sequence])
-        while plan.n_grains > 1 and plan.n_codes > defaults.max_summaries(n_samples):
+        plan = cls(layout, defaults.scans.SUMMARY_GRAINS[not layout.is_sequence])
+        while plan.n_grains > 1 and plan.n_codes > defaults.scans.max_summaries(n_samples):
             plan = replace(plan, n_grains=plan.n_grains - 1)
         return plan
 
@@ -88,7 +88,7 @@ class SummaryPlan:
     @property
     def sample_seconds(self) -> float:
         """About what one core takes to summarise a sample."""
-        return math.prod(self.layout.shape) * len(self.grains) * defaults.SUMMARY_SECONDS
+        return math.prod(self.layout.shape) * len(self.grains) * defaults.scans.SUMMARY_SECONDS
 
 
 def _most_halvings(length: int) -> int:

@@ -26,12 +26,14 @@ def affordable_share(
     if deadline.seconds_left == math.inf:
         return math.inf
     quantizing, counting = _sample_seconds(engine, model, X, layout, deadline)
-    ridge = defaults.ridge_seconds(len(X), model.plan.n_codes) / model.plan.sample_seconds
-    needed = counting * (len(X) + ridge + defaults.CREDITING_PASSES * model.plan.n_drawn(len(X)))
+    ridge = defaults.devices.ridge_seconds(len(X), model.plan.n_codes) / model.plan.sample_seconds
+    needed = counting * (
+        len(X) + ridge + defaults.scans.CREDITING_PASSES * model.plan.n_drawn(len(X))
+    )
     # All samples are quantised and summarised, however few the ferns are.
     left = deadline.seconds_left
-    spare = max(left - 2 * len(X) * quantizing, defaults.MIN_FERN_TIME_SHARE * left)
-    return defaults.SCAN_TIME_SHARE * spare / max(needed, 1e-9)
+    spare = max(left - 2 * len(X) * quantizing, defaults.scans.MIN_FERN_TIME_SHARE * left)
+    return defaults.scans.SCAN_TIME_SHARE * spare / max(needed, 1e-9)
 
 
 def with_fewer_ferns(model: LeafCountModel, share: float) -> LeafCountModel:
@@ -39,9 +41,9 @@ def with_fewer_ferns(model: LeafCountModel, share: float) -> LeafCountModel:
     if share >= 1:
         return model
     dilations = np.array(model.plan.dilations)
-    n_kept = max(defaults.MIN_DILATIONS, math.ceil(share * len(dilations)))
+    n_kept = max(defaults.scans.MIN_DILATIONS, math.ceil(share * len(dilations)))
     chosen, kept = dilations[spread(len(dilations), n_kept)], []
-    share = min(1, max(share * len(dilations) / len(chosen), defaults.MIN_FERN_SHARE))
+    share = min(1, max(share * len(dilations) / len(chosen), defaults.scans.MIN_FERN_SHARE))
     for ferns in model.ferns:
         if ferns.spec.dilation in chosen:
             count = max(1, int(ferns.spec.n_ferns * share))
@@ -60,13 +62,13 @@ def with_smaller_forests(
         return plan
     shape, n_folds = replace(plan.shape, grains=plan.shape.grains[:1]), plan.folds.n_folds
     n_windows = len(targets) * math.prod(shape.grains[0].positions(shape.layout.size))
-    seconds = defaults.GRAIN_TIME_SHARE * deadline.seconds_left * engine.n_threads
+    seconds = defaults.scans.GRAIN_TIME_SHARE * deadline.seconds_left * engine.n_threads
     for _ in range(MAX_HALVINGS):
         walking = n_windows * sum(one.n_trees for one in plan.forests) / n_folds
         growing = replace(plan, shape=shape).workload(targets).cpu_seconds
-        if growing + walking * defaults.WALK_SECONDS <= seconds:
+        if growing + walking * defaults.devices.WALK_SECONDS <= seconds:
             break
-        max_windows = max(defaults.MIN_WINDOWS, min(plan.max_windows, n_windows) // 2)
+        max_windows = max(defaults.scans.MIN_WINDOWS, min(plan.max_windows, n_windows) // 2)
         forests = [
             replace(
                 one,

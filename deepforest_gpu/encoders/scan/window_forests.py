@@ -111,7 +111,7 @@ class WindowForests:
         """About what one core takes to scan a sample."""
         size, n_trees = self.shape.layout.size, sum(map(len, self.forests[0]))
         n_windows = sum(math.prod(grain.positions(size)) for grain in self.shape.grains)
-        return n_windows * n_trees * defaults.WALK_SECONDS
+        return n_windows * n_trees * defaults.devices.WALK_SECONDS
 
     def pad(self, engine: Engine, X: Samples) -> PaddedInput:
         layout = self.shape.layout

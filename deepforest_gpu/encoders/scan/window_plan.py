@@ -52,11 +52,11 @@ class WindowSpec:
             )
         check_limit(math.prod(padded), limits.MAX_SAMPLE_VALUES, "values in a padded sample")
         check_limit(math.prod(window), limits.MAX_FEATURES, "features in a window")
-        stride = self.stride or (defaults.stride(reach, size, padding, n_samples),) * 2
+        stride = self.stride or (defaults.scans.stride(reach, size, padding, n_samples),) * 2
         stride = min(stride[0], padded[0]), min(stride[1], padded[1])
         down, across = map(n_positions, size, reach, padding, stride)
         check_limit(n_samples * down * across, limits.MAX_WINDOWS, "windows in a grain")
-        pool = self.pool or defaults.pool((down, across), layout.is_sequence)
+        pool = self.pool or defaults.scans.pool((down, across), layout.is_sequence)
         pool = min(pool[0], down), min(pool[1], across)
         max_positions = self.max_positions
         if isinstance(max_positions, float):
@@ -70,7 +70,7 @@ def _choose_windows(layout: SampleLayout, paper: bool) -> list[Pair]:
         sides = [fraction if is_sequence else math.sqrt(fraction) for fraction in PAPER_FRACTIONS]
         wanted = [(height * side, width * side) for side in sides]
     else:
-        wanted = defaults.windows(layout.size, is_sequence)
+        wanted = defaults.scans.windows(layout.size, is_sequence)
     fitting = [
         (min(height, max(2, round(down))), min(width, max(2, round(across))))
         for down, across in wanted

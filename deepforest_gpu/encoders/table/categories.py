@@ -39,7 +39,7 @@ class ColumnCategories:
     def is_identifier(self) -> bool:
         """Whether the column is like an ID: it has many values, and none repeats."""
         counts = self.counts[~np.isnan(self.values)]
-        return len(counts) >= defaults.MIN_IDENTIFIERS and bool((counts == 1).all())
+        return len(counts) >= defaults.tables.MIN_IDENTIFIERS and bool((counts == 1).all())
 
     @property
     def is_ranked(self) -> bool:

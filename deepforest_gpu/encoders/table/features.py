@@ -49,9 +49,9 @@ class TableColumnRoles:
 
     def working_bytes(self, targets: Targets, parts: RowParts) -> int:
         """The most memory that `TrainingFeatures.fit` takes on its device, with the new table."""
-        n_responses = min(targets.n_targets or targets.n_classes, defaults.MAX_RESPONSES)
+        n_responses = min(targets.n_targets or targets.n_classes, defaults.tables.MAX_RESPONSES)
         n_categorical = len(self.categorical)
-        n_tables = n_categorical + min(math.comb(n_categorical, 2), defaults.MAX_PAIRS)
+        n_tables = n_categorical + min(math.comb(n_categorical, 2), defaults.tables.MAX_PAIRS)
         n_derived = n_categorical + n_tables * (n_responses + 1) + len(self.dates) * len(DATE_PARTS)
         working = 32 * (parts.n_parts + n_responses) + parts.n_folds * n_responses * (
             8 + 4 * n_tables
@@ -199,7 +199,9 @@ class TrainingFeatures(NamedTuple):
                 categories.append(found)
         responses = Responses(engine, targets, parts)
         sizes = [len(one.values) for one in kept]
-        chosen = [Chosen([at]) for at, size in enumerate(sizes) if size >= defaults.MIN_CATEGORIES]
+        chosen = [
+            Chosen([at]) for at, size in enumerate(sizes) if size >= defaults.tables.MIN_CATEGORIES
+        ]
         chosen += choose_pairs(categories, sizes, responses)
         n_folds, n_responses = parts.n_folds, len(responses.values)
         by_fold = engine.arrays.empty((n_folds, len(chosen), n_responses * len(X)), np.float32)

@@ -52,7 +52,7 @@ class TablePlan:
 
     def workload(self, n_samples: int) -> Workload:
         n_categorical = len(self.roles.categorical) if self.roles else 0
-        return Workload(n_samples * n_categorical * defaults.CATEGORY_SECONDS)
+        return Workload(n_samples * n_categorical * defaults.devices.CATEGORY_SECONDS)
 
     def derive(
         self,

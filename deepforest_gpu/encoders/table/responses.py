@@ -92,8 +92,10 @@ class Responses:
                     is_used=is_used,
                     means=means,
                     unit=1 / self._scale,
-                    prior_rows=0 if self.parts.n_folds else defaults.PRIOR_ROWS,
-                    prior_share=defaults.PRIOR_ROWS / len(values) if self.parts.n_folds else 0,
+                    prior_rows=0 if self.parts.n_folds else defaults.tables.PRIOR_ROWS,
+                    prior_share=defaults.tables.PRIOR_ROWS / len(values)
+                    if self.parts.n_folds
+                    else 0,
                 )
         return held_out
 
@@ -149,9 +151,9 @@ class Responses:
 
 def _values(targets: Targets) -> Floats:
     if targets.labels is None:
-        units = targets.fixed_values[:, : defaults.MAX_RESPONSES].T
+        units = targets.fixed_values[:, : defaults.tables.MAX_RESPONSES].T
         return np.asarray(np.divide(units, targets.quantizer.deviation, order="C"))
     labels = to_host(targets.labels)
-    commonest = np.argsort(-np.bincount(labels), kind="stable")[: defaults.MAX_RESPONSES]
+    commonest = np.argsort(-np.bincount(labels), kind="stable")[: defaults.tables.MAX_RESPONSES]
     classes = np.sort(commonest) if targets.n_classes > 2 else np.array([1])
     return np.asarray(labels == classes[:, None], np.float64)

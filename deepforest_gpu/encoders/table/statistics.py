@@ -50,7 +50,7 @@ class CategoryTable:
         """
         engine, n_responses, columns = responses.engine, len(responses.values), chosen.columns
         keys, places = _number_rows(engine, categories, columns)
-        has_counts = len(keys) >= defaults.MIN_COUNTED_CATEGORIES
+        has_counts = len(keys) >= defaults.tables.MIN_COUNTED_CATEGORIES
         means = engine.arrays.empty((n_responses, len(keys)), np.float64)
         values = engine.arrays.empty((n_responses + has_counts, len(places)), np.float32)
         is_used = None if chosen.is_used is None else engine.upload(chosen.is_used.view(np.uint8))
@@ -116,11 +116,11 @@ def choose_pairs(categories: list[Array], sizes: list[int], responses: Responses
     `sizes` are the columns' numbers of categories. Each fold chooses by its own training rows,
     since a pair that was picked for agreeing with held-out labels would flatter the model.
     """
-    widest = np.argsort(np.negative(sizes), kind="stable")[: defaults.PAIRED_COLUMNS]
+    widest = np.argsort(np.negative(sizes), kind="stable")[: defaults.tables.PAIRED_COLUMNS]
     pairs = [
         [first, second]
         for first, second in combinations(sorted(widest.tolist()), 2)
-        if sizes[first] * sizes[second] >= defaults.MIN_PAIR_CATEGORIES
+        if sizes[first] * sizes[second] >= defaults.tables.MIN_PAIR_CATEGORIES
     ]
     if not pairs:
         return []
@@ -131,9 +131,9 @@ def choose_pairs(categories: list[Array], sizes: list[int], responses: Responses
     for pair in pairs:
         keys, places = _number_rows(responses.engine, categories, pair)
         merits.append(residuals.merits(places, len(keys)))
-    pays = np.array(merits) > defaults.MIN_PAIR_MERIT
+    pays = np.array(merits) > defaults.tables.MIN_PAIR_MERIT
     best = [one for one in np.argsort(-np.max(merits, axis=1), kind="stable") if pays[one].any()]
     return [
         Chosen(pairs[one], None if pays[one].all() else pays[one])
-        for one in best[: defaults.MAX_PAIRS]
+        for one in best[: defaults.tables.MAX_PAIRS]
     ]

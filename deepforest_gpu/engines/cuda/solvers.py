@@ -15,7 +15,7 @@ LIBRARY_BYTES = 2**30  # for their handles and code, and the largest matrices
 def takes_solve(gpu: Device, size: int) -> bool:
     """Whether cuSOLVER should decompose a symmetric matrix with `size` rows."""
     slowdown = gpu.cupy.cuda.runtime.deviceGetAttribute(SINGLE_TO_DOUBLE_RATIO, gpu.index)
-    return size >= defaults.min_gpu_solve(slowdown) and has_cusolver() and _make_room(gpu)
+    return size >= defaults.devices.min_gpu_solve(slowdown) and has_cusolver() and _make_room(gpu)
 
 
 def _make_room(gpu: Device) -> bool:

@@ -59,7 +59,7 @@ class CumlTrainer(CudaTrainer):
         return super().tree_bytes(size)
 
     def _takes(self, request: GrowRequest) -> bool:
-        is_large = len(request.view) * request.view.n_windows >= defaults.CUML_ROWS
+        is_large = len(request.view) * request.view.n_windows >= defaults.devices.CUML_ROWS
         fits = _cuml_bytes(request.size) <= self.engine.memory_budget
         return library.can_train(request.size) and (self._required or (is_large and fits))
 

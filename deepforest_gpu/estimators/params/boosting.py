@@ -67,8 +67,10 @@ def check_boosting(model: BoostingParams, targets: Targets) -> BoostingSpec:
     check_limit(depth, abi.MAX_BOOSTED_DEPTH, "levels in max_depth")
     spec = BoostingSpec(
         loss="quantile" if loss == "absolute_error" else loss,
-        learning_rate=defaults.FIXED_RATE,
-        max_rounds=defaults.MAX_ROUNDS if stops_early(model) else defaults.FIXED_ROUNDS,
+        learning_rate=defaults.tables.FIXED_RATE,
+        max_rounds=defaults.tables.MAX_ROUNDS
+        if stops_early(model)
+        else defaults.tables.FIXED_ROUNDS,
         depth=depth,
         min_rows_leaf=check_integer("min_samples_leaf", model.min_samples_leaf, 1),
         l2=checks.check_non_negative("l2_regularization", model.l2_regularization),
@@ -87,7 +89,7 @@ def check_boosting(model: BoostingParams, targets: Targets) -> BoostingSpec:
     if not spec.patience:
         return spec
     n_outputs = count_outputs(targets.n_classes, targets.n_targets)
-    return replace(spec, learning_rate=defaults.learning_rate(len(targets), n_outputs))
+    return replace(spec, learning_rate=defaults.tables.learning_rate(len(targets), n_outputs))
 
 
 def _check_share(name: str, value: Any) -> float:

@@ -19,10 +19,14 @@ def columns_beside_curve(data: TrainingData) -> list[int] | None:
     columns = np.arange(n_columns)
     if data.column_types is not None:
         columns = columns[~np.isin(data.column_types, ["text", "date"])]
-    fewest = max(defaults.MIN_CURVE_COLUMNS, n_columns / 2)
-    if isinstance(X, SparseTable) or len(columns) < fewest or len(rows) < defaults.MIN_CURVE_ROWS:
+    fewest = max(defaults.tables.MIN_CURVE_COLUMNS, n_columns / 2)
+    if (
+        isinstance(X, SparseTable)
+        or len(columns) < fewest
+        or len(rows) < defaults.tables.MIN_CURVE_ROWS
+    ):
         return None
-    some = rows[Seed(0).choice(len(rows), defaults.n_inspected_curves(n_columns))]
+    some = rows[Seed(0).choice(len(rows), defaults.tables.n_inspected_curves(n_columns))]
     values = host_rows(X, some)[:, columns].astype(np.float64)
     values[~np.isfinite(values)] = np.nan
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # of blank columns
@@ -42,7 +46,10 @@ def _roughness(values: Floats, distance: int) -> Floats:
 
 def _smooth_run(values: Floats) -> slice:
     """The columns from the first few smooth steps in a row to the last."""
-    are_smooth, n_steps = _roughness(values, 1) < defaults.MAX_ROUGHNESS, defaults.MIN_SMOOTH_STEPS
+    are_smooth, n_steps = (
+        _roughness(values, 1) < defaults.tables.MAX_ROUGHNESS,
+        defaults.tables.MIN_SMOOTH_STEPS,
+    )
     starts = np.flatnonzero(sliding_window_view(are_smooth, n_steps).all(axis=1))
     return slice(starts[0], starts[-1] + n_steps + 1) if len(starts) else slice(0)
 
@@ -50,17 +57,17 @@ def _smooth_run(values: Floats) -> slice:
 def _is_curve(values: Floats) -> bool:
     """Columns that merely share a cause are as like the far ones as their neighbours."""
     near = _roughness(values, 1)
-    if np.mean(near < defaults.MAX_ROUGHNESS) < 0.5:
+    if np.mean(near < defaults.tables.MAX_ROUGHNESS) < 0.5:
         return False
     far = [np.nanmedian(_roughness(values, values.shape[1] // parts)) for parts in (2, 3, 7)]
-    return bool(np.nanmax(far) > defaults.FAR_ROUGHNESS * np.nanmedian(near))
+    return bool(np.nanmax(far) > defaults.tables.FAR_ROUGHNESS * np.nanmedian(near))
 
 
 def subsample_folds(
     folds: FoldPlan, n_samples: int, seed: Seed
 ) -> tuple[NDArray[np.intp], FoldPlan]:
     """Draws some of the samples that have weight. Returns their places among those, and folds."""
-    places = np.union1d(seed.choice(n_samples, defaults.SUBSAMPLE_ROWS), [n_samples - 1])
+    places = np.union1d(seed.choice(n_samples, defaults.tables.SUBSAMPLE_ROWS), [n_samples - 1])
     for numbers in (folds.folds, folds.group_numbers):
         if numbers is not None:  # no fold may be left empty
             places = np.union1d(places, np.unique(numbers, return_index=True)[1][: folds.n_folds])

@@ -163,6 +163,6 @@ def choose_reserved(data: TrainingData, seed: Seed) -> NDArray[np.intp] | None:
     numbers = np.arange(len(rows)) if (found := groups.numbers(targets)) is None else found
     sizes = np.bincount(numbers)
     order = seed.child("reserve").permutation(len(sizes))
-    n_wanted = min(len(rows) * defaults.RESERVED_FRACTION, defaults.MAX_RESERVED)
+    n_wanted = min(len(rows) * defaults.forests.RESERVED_FRACTION, defaults.forests.MAX_RESERVED)
     chosen = order[sizes[order].cumsum() <= n_wanted]
-    return rows[np.isin(numbers, chosen)] if len(chosen) >= defaults.MIN_RESERVED else None
+    return rows[np.isin(numbers, chosen)] if len(chosen) >= defaults.forests.MIN_RESERVED else None

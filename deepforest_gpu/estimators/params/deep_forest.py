@@ -166,7 +166,7 @@ def _with_scan(plan: DeepForestPlan, model: DeepForestParams, data: TrainingData
     except ValueError:  # the arguments have been checked, so the curves exceed a scan's limits
         return plan
     rows = np.arange(len(data.X))[data.targets.nonzero_rows]
-    if len(rows) <= defaults.MAX_TWICE_FITTED:
+    if len(rows) <= defaults.tables.MAX_TWICE_FITTED:
         return replace(plan, as_scan=as_scan)
     places, folds = subsample_folds(plan.folds, len(rows), plan.seed.child("subsample"))
     some, one_level = some_samples(data, rows[places]), replace(plan.stopping, max_levels=1)
@@ -214,7 +214,7 @@ def _check_stopping(
     return StoppingRule(
         # A later level would read vectors that move with the constrained columns.
         1 if is_constrained else max_levels,
-        defaults.patience(not targets.has_labels)
+        defaults.forests.patience(not targets.has_labels)
         if is_auto
         else check_integer("patience", model.patience, 1),
         checks.check_non_negative("tol", model.tol),

@@ -88,7 +88,7 @@ def _check_max_features(value: Any, kind: str, regression: bool) -> Any:
         return None
     if isinstance(value, str):
         check_choice("max_features", value, ("auto", "sqrt", "log2", "third"))
-        return defaults.max_features(kind, regression) if value == "auto" else value
+        return defaults.forests.max_features(kind, regression) if value == "auto" else value
     if is_integer(value):
         return check_integer("max_features", value, 1)
     return check_fraction("max_features", value, "a name, an integer, None")

@@ -35,7 +35,7 @@ def check_layout(
             " Flattened samples need sample_shape."
         )
     if axes == "auto":
-        axes = defaults.layout(shape, unequal_axes)
+        axes = defaults.scans.layout(shape, unequal_axes)
         if not unequal_axes and _is_in_doubt(axes, shape):
             axes = _look_at_values(axes, shape, X, by_values)
     if any(axes[axis] == "C" for axis in unequal_axes):
@@ -55,9 +55,12 @@ def _look_at_values(by_shape: str, shape: tuple[int, ...], X: Samples, by_values
     rows = np.unique(np.linspace(0, len(X) - 1, n_inspected).astype(np.intp))
     samples = _without_strays(_usual_corners(X, rows, shape))
     choices = ("CT", "TC") if len(shape) == 2 else ("CHW", "HWC")
-    found = defaults.layout_by_values(samples) if by_shape == "HW" else by_shape
+    found = defaults.scans.layout_by_values(samples) if by_shape == "HW" else by_shape
     is_sure = found != by_shape or _suits_an_image(by_shape, samples)
-    if not is_sure and (axis := defaults.channel_axis(samples, (0, len(shape) - 1))) is not None:
+    if (
+        not is_sure
+        and (axis := defaults.scans.channel_axis(samples, (0, len(shape) - 1))) is not None
+    ):
         found, is_sure = choices[axis > 0], True
     chosen = found if by_values else by_shape
     if (not is_sure or chosen != found) and max(shape) >= MIN_DOUBTED_LENGTH:
@@ -76,7 +79,7 @@ def _usual_corners(X: Samples, rows: NDArray[np.intp], shape: tuple[int, ...]) -
     samples = host_rows(X, rows).reshape(-1, *shape)
     if not np.isnan(samples.reshape(len(samples), -1)[:, -1]).any():
         return samples
-    usual = np.quantile(list(map(_unpadded_shape, samples)), defaults.SIZE_QUANTILE, axis=0)
+    usual = np.quantile(list(map(_unpadded_shape, samples)), defaults.scans.SIZE_QUANTILE, axis=0)
     if MAX_PADDING * math.prod(usual) >= math.prod(shape):
         return samples
     return samples[:, *(slice(math.ceil(length)) for length in usual)]
@@ -114,7 +117,9 @@ def common_layout(layout: SampleLayout, X: Samples) -> tuple[SampleLayout, int]:
     Neither counts their padding.
     """
     sizes = np.concatenate(list(map_batches(X, partial(_sizes, layout))))
-    height, width = np.quantile(sizes, defaults.SIZE_QUANTILE, axis=0, method="higher").tolist()
+    height, width = np.quantile(
+        sizes, defaults.scans.SIZE_QUANTILE, axis=0, method="higher"
+    ).tolist()
     n_values = math.ceil(sizes.prod(axis=1).mean()) * layout.n_channels
     return layout.with_size((height, width)), n_values
 

@@ -88,7 +88,7 @@ def _listed_members(
     for entry in check_member_list(model.forests):
         member: MemberSpec
         if spec := check_forest_member(
-            entry, model.n_trees, targets, n_folds, defaults.level_forest
+            entry, model.n_trees, targets, n_folds, defaults.forests.level_forest
         ):
             member = ForestMemberSpec(spec, _check_relatives(model))
         else:
@@ -107,39 +107,47 @@ def _default_level(
 ) -> LevelConfig:
     n_trees = check_tree_count("n_trees", model.n_trees, n_folds)
     n_samples = len(targets.nonzero_weight)
-    ridge = LinearMemberSpec(reads=(LEAF_COUNTS,), prior_weight=defaults.COUNTS_PRIOR_WEIGHT)
+    ridge = LinearMemberSpec(reads=(LEAF_COUNTS,), prior_weight=defaults.scans.COUNTS_PRIOR_WEIGHT)
     on_counts: list[MemberSpec] = [ridge] if scanner and scanner.counts else []
     if table and table.directions is not None:
         return LevelConfig([*_default_boosters(model, targets, n_trees, True), *on_counts])
-    if not scanner and n_samples >= defaults.MIN_MIXED_SAMPLES:
+    if not scanner and n_samples >= defaults.tables.MIN_MIXED_SAMPLES:
         return _table_level(model, targets, n_trees)
     if scanner and not (scanner.vectors or table):
-        forests = _default_forests(model, defaults.scan_forests(n_trees))
-        shares = defaults.SCAN_MIN_SHARE, defaults.SCAN_REGROWN_SHARE, defaults.MAX_REGROWN
+        forests = _default_forests(model, defaults.scans.scan_forests(n_trees))
+        shares = (
+            defaults.scans.SCAN_MIN_SHARE,
+            defaults.scans.SCAN_REGROWN_SHARE,
+            defaults.tables.MAX_REGROWN,
+        )
         return LevelConfig(
             [*on_counts, *forests],
-            pruning=Pruning(*shares, forests[-1], defaults.SCAN_LEVEL_MARGIN),
+            pruning=Pruning(*shares, forests[-1], defaults.scans.SCAN_LEVEL_MARGIN),
         )
     first, other = (
         _default_forests(model, forests)
-        for forests in defaults.level_forests(n_trees, n_samples, not targets.n_classes)
+        for forests in defaults.forests.level_forests(n_trees, n_samples, not targets.n_classes)
     )
     if scanner and scanner.stages.summaries:  # among which a few static columns would be lost
         first, other = (
             [replace(one, reads=(TABLE, VECTORS)) for one in own] for own in (first, other)
         )
-        on_counts += _default_forests(model, defaults.scan_forests(n_trees)[-1:])
+        on_counts += _default_forests(model, defaults.scans.scan_forests(n_trees)[-1:])
     return LevelConfig([*first, *on_counts], alternative=[*other, *on_counts] if other else [])
 
 
 def _table_level(model: LevelParams, targets: Targets, n_trees: int) -> LevelConfig:
-    specs = defaults.table_forests(n_trees, len(targets.nonzero_weight), not targets.has_labels)
+    specs = defaults.tables.table_forests(
+        n_trees, len(targets.nonzero_weight), not targets.has_labels
+    )
     forests = _default_forests(model, specs)
-    linear = LinearMemberSpec(table_widths=(0, defaults.MAX_LINEAR_FEATURES))
+    linear = LinearMemberSpec(table_widths=(0, defaults.tables.MAX_LINEAR_FEATURES))
     # Boosting comes first, since it can stop at any moment for a time limit.
     members = [*_default_boosters(model, targets, n_trees, False), linear, *forests]
-    min_share = defaults.min_share(count_outputs(targets.n_classes, targets.n_targets))
-    pruning = Pruning(min_share, defaults.REGROWN_SHARE, defaults.MAX_REGROWN, forests[-1])
+    min_share = defaults.tables.min_share(count_outputs(targets.n_classes, targets.n_targets))
+    pruning = Pruning(
+        min_share, defaults.tables.REGROWN_SHARE, defaults.tables.MAX_REGROWN, forests[-1]
+    )
     return LevelConfig(members, pruning=pruning)
 
 
@@ -148,10 +156,10 @@ def _default_boosters(
 ) -> list[MemberSpec]:
     usual = named_booster(n_trees, targets)
     n_outputs = count_outputs(targets.n_classes, targets.n_targets)
-    boosters = defaults.table_boosters(usual, len(targets.nonzero_weight), n_outputs)
+    boosters = defaults.tables.table_boosters(usual, len(targets.nonzero_weight), n_outputs)
     if is_constrained:
         boosters = [one for one in boosters if not one.spec.symmetric]
-        boosters = boosters or [defaults.TableBooster(usual)]
+        boosters = boosters or [defaults.tables.TableBooster(usual)]
     return [
         BoostedMemberSpec(spec, n_read, table_widths=widths).limited(*_check_limits(model))
         for spec, n_read, widths in boosters

@@ -29,7 +29,7 @@ def check_learner(name: str, learner: Any, targets: Targets) -> BaseEstimator:
 
 def named_booster(n_trees: int, targets: Targets) -> BoostingSpec:
     n_outputs = count_outputs(targets.n_classes, targets.n_targets)
-    return defaults.level_booster(
+    return defaults.tables.level_booster(
         n_trees, len(targets.nonzero_weight), n_outputs, not targets.n_classes
     )
 

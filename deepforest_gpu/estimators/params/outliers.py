@@ -19,7 +19,7 @@ COMPARED_ROWS, COMPARED_VALUES, CHANCE = 2048, 2**18, 0.02
 def outlier_bounds(data: TrainingData) -> Floats | None:
     """The least and greatest of the usual values, (2, n_targets), or None if all are usual."""
     y = data.targets.nonzero_weight.y_columns
-    if len(y) < defaults.MIN_ROWS_WITH_OUTLIERS:
+    if len(y) < defaults.forests.MIN_ROWS_WITH_OUTLIERS:
         return None
     ordered = np.sort(y, axis=0)
     highs, lows = _highest(data, y, ordered), -_highest(data, -y, -ordered[::-1])
@@ -37,17 +37,17 @@ def outlier_bounds(data: TrainingData) -> Floats | None:
 
 def _highest(data: TrainingData, y: Floats, ordered: Floats) -> Floats:
     """Each target's bound. Many rows may lie beyond it only if X tells nothing of them."""
-    bounds = _highest_usual(ordered, defaults.MAX_OUTLIERS)
-    n_most = int(defaults.MAX_OUTLIER_SHARE * len(y))
-    if n_most <= defaults.MAX_OUTLIERS or data.X.ndim != 2:
+    bounds = _highest_usual(ordered, defaults.forests.MAX_OUTLIERS)
+    n_most = int(defaults.forests.MAX_OUTLIER_SHARE * len(y))
+    if n_most <= defaults.forests.MAX_OUTLIERS or data.X.ndim != 2:
         return bounds
     # Outliers lie beyond a gap, where a real tail thins out gradually.
     tops = ordered[-1 - n_most :]
     with np.errstate(all="ignore"):
         gaps = np.diff(tops, axis=0) / (tops[:-1] - ordered[n_most])
-    for target in np.flatnonzero((gaps > defaults.OUTLIER_RANGES[0]).any(axis=0)):
-        n_outliers = n_most - int(np.argmax(gaps[:, target] > defaults.OUTLIER_RANGES[0]))
-        if n_outliers > defaults.MAX_OUTLIERS:
+    for target in np.flatnonzero((gaps > defaults.forests.OUTLIER_RANGES[0]).any(axis=0)):
+        n_outliers = n_most - int(np.argmax(gaps[:, target] > defaults.forests.OUTLIER_RANGES[0]))
+        if n_outliers > defaults.forests.MAX_OUTLIERS:
             bound = _highest_usual(ordered[:, [target]], n_outliers)[0]
             is_beyond = y[:, target] > bound
             if is_beyond.sum() == n_outliers and not _stand_out(data, is_beyond):
@@ -78,12 +78,16 @@ def _stand_out(data: TrainingData, is_chosen: NDArray[np.bool_]) -> bool:
 
 def _highest_usual(ordered: Floats, n_outliers: int) -> Floats:
     """Returns each sorted column's bound. A heavy upper tail, by Hill's estimate, raises it."""
-    n_tail = min(defaults.TAIL_ROWS, len(ordered) // 4) + n_outliers - defaults.MAX_OUTLIERS
+    n_tail = (
+        min(defaults.forests.TAIL_ROWS, len(ordered) // 4)
+        + n_outliers
+        - defaults.forests.MAX_OUTLIERS
+    )
     low, high = ordered[n_outliers], ordered[-1 - n_outliers]
     tail = ordered[-n_tail:-n_outliers] - ordered[len(ordered) // 2]
     with np.errstate(all="ignore"):
         heaviness = np.log(tail / tail[0]).mean(axis=0)
-        reach = tail[-1] * np.expm1(defaults.TAIL_STEPS * heaviness) / (high - low)
+        reach = tail[-1] * np.expm1(defaults.forests.TAIL_STEPS * heaviness) / (high - low)
     # A tail that begins at the median is too short to judge by.
-    n_ranges = np.where(tail[0] > 0, reach, np.inf).clip(*defaults.OUTLIER_RANGES)
+    n_ranges = np.where(tail[0] > 0, reach, np.inf).clip(*defaults.forests.OUTLIER_RANGES)
     return np.where(high > low, high + n_ranges * (high - low), np.inf)

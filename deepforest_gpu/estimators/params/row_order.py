@@ -23,14 +23,18 @@ def find_counters(data: TrainingData, columns: Sequence[int]) -> list[int]:
     rows = np.arange(len(data.X))[data.targets.nonzero_rows][
         data.groups.are_originals(data.targets)
     ]
-    if data.targets.n_classes < 2 or data.X.ndim != 2 or len(rows) < defaults.MIN_IDENTIFIERS:
+    if (
+        data.targets.n_classes < 2
+        or data.X.ndim != 2
+        or len(rows) < defaults.tables.MIN_IDENTIFIERS
+    ):
         return []
     some, values = _survey(data, rows)
     values = values[:, columns].astype(np.float64)
     steps, ordered = np.diff(values, axis=0), np.sort(values, axis=0)
     in_order = np.maximum(np.mean(steps > 0, axis=0), np.mean(steps < 0, axis=0))
     may_count = ~((ordered % 1 > 0).any(axis=0) | (ordered[1:] == ordered[:-1]).any(axis=0))
-    may_count = (may_count & ~np.isnan(ordered[-1])) | (in_order >= defaults.MIN_IN_ORDER)
+    may_count = (may_count & ~np.isnan(ordered[-1])) | (in_order >= defaults.tables.MIN_IN_ORDER)
     if not may_count.any():
         return []
     labels, types = to_host(data.targets.labels), data.column_types
@@ -50,16 +54,21 @@ def find_counters(data: TrainingData, columns: Sequence[int]) -> list[int]:
 
 def _is_counter(values: Floats, is_date: bool, labels: NDArray[np.uint16]) -> bool:
     is_known = np.isfinite(values)
-    if is_known.mean() < defaults.MIN_IN_ORDER:
+    if is_known.mean() < defaults.tables.MIN_IN_ORDER:
         return False
     values, labels = values[is_known], labels[is_known]
     n_changes, limit = _count_changes(values, labels), _max_changes(labels)
     steps = np.diff(np.sort(values))
-    if steps.min() == 1 and np.mean(steps == 1) >= defaults.MIN_EVEN_STEPS:  # even if shuffled
+    if (
+        steps.min() == 1 and np.mean(steps == 1) >= defaults.tables.MIN_EVEN_STEPS
+    ):  # even if shuffled
         return n_changes <= limit
-    if np.count_nonzero(np.diff(labels)) > limit or _share_in_order(values) < defaults.MIN_IN_ORDER:
+    if (
+        np.count_nonzero(np.diff(labels)) > limit
+        or _share_in_order(values) < defaults.tables.MIN_IN_ORDER
+    ):
         return False
-    if is_date or values.min() > max(defaults.MIN_TIMESTAMP, np.ptp(values)):
+    if is_date or values.min() > max(defaults.tables.MIN_TIMESTAMP, np.ptp(values)):
         # A class that comes back, such as a season, may well follow from the date.
         return n_changes < len(np.unique(labels))
     return _steps_evenly(np.diff(values)) and (n_changes <= limit or _tells_classes(values, labels))
@@ -69,16 +78,18 @@ def _tells_classes(values: Floats, labels: NDArray[np.uint16]) -> bool:
     """Whether the commonest class in each range of the values is a clearly better guess."""
     bins = np.searchsorted(np.sort(values), values) * DRIFT_BINS // len(values)
     n_right = sum(np.bincount(labels[bins == one]).max() for one in np.unique(bins))
-    return bool(n_right - np.bincount(labels).max() > defaults.MIN_COUNTER_GAIN * len(labels))
+    return bool(
+        n_right - np.bincount(labels).max() > defaults.tables.MIN_COUNTER_GAIN * len(labels)
+    )
 
 
 def _steps_evenly(steps: Floats) -> bool:
     """Whether a count runs down the rows. Rows may have been split off, and it may start again."""
     steps = steps * np.sign(np.median(steps))
-    if not steps.all() or np.mean(steps < 0) > defaults.MAX_RESTARTS:
+    if not steps.all() or np.mean(steps < 0) > defaults.tables.MAX_RESTARTS:
         return False
     least = steps[steps > 0].min()
-    return bool(np.mean(np.abs(steps - least) < least / 10) >= defaults.MIN_EVEN_STEPS)
+    return bool(np.mean(np.abs(steps - least) < least / 10) >= defaults.tables.MIN_EVEN_STEPS)
 
 
 def _count_changes(values: Floats, labels: NDArray[np.uint16]) -> int:
@@ -90,17 +101,19 @@ def _max_changes(labels: NDArray[np.uint16]) -> float:
     """The most changes in a file that is sorted by class, or joined from a few such files."""
     shares = np.bincount(labels) / len(labels)
     n_classes, by_chance = int(np.count_nonzero(shares)), len(labels) * float(1 - shares @ shares)
-    return float(max(n_classes - 1, min(defaults.MAX_CLASS_RUNS * n_classes, by_chance / 10)))
+    return float(
+        max(n_classes - 1, min(defaults.tables.MAX_CLASS_RUNS * n_classes, by_chance / 10))
+    )
 
 
 def find_times(data: TrainingData, columns: Sequence[int]) -> dict[int, Floats]:
     """The dates among the columns, and numbers that only rise or only fall; with their values."""
     rows = np.arange(len(data.X))[data.targets.nonzero_rows]
-    if len(rows) < defaults.MIN_IDENTIFIERS:
+    if len(rows) < defaults.tables.MIN_IDENTIFIERS:
         return {}
     steps = np.diff(_survey(data, rows)[1][:, columns].astype(np.float64), axis=0)
     rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    may_be_time = (rises * falls == 0) & (rises + falls >= defaults.MIN_TIMES - 1)
+    may_be_time = (rises * falls == 0) & (rises + falls >= defaults.tables.MIN_TIMES - 1)
     dates = [one for one in columns if data.column_types and data.column_types[one] == "date"]
     suspects = list(dict.fromkeys([*dates, *np.array(columns, int)[may_be_time].tolist()]))
     return {
@@ -113,7 +126,7 @@ def find_times(data: TrainingData, columns: Sequence[int]) -> dict[int, Floats]:
 def plan_later(data: TrainingData, times: dict[int, Floats], n_periods: int) -> LaterPlan | None:
     """Plans a model for the rows that come after these, if the targets drift with a time."""
     targets = data.targets
-    if len(targets.nonzero_weight) < defaults.MIN_DRIFT_ROWS or targets.is_multilabel:
+    if len(targets.nonzero_weight) < defaults.tables.MIN_DRIFT_ROWS or targets.is_multilabel:
         return None
     for column in sorted(times, key=lambda one: -_share_in_order(times[one][targets.nonzero_rows])):
         values = np.where(np.isfinite(times[column]), times[column], -np.inf)
@@ -129,7 +142,9 @@ def plan_later(data: TrainingData, times: dict[int, Floats], n_periods: int) -> 
             folds = FoldPlan(int(periods[-1]) + 1, None, periods.astype(np.uint32), first_judged)
             # A table that is shuffled, or sorted by a measurement, is meant for rows like its own.
             is_clock = bool((ordered == np.rint(ordered)).all())
-            in_order = _share_in_order(times[column][targets.nonzero_rows]) >= defaults.MIN_IN_ORDER
+            in_order = (
+                _share_in_order(times[column][targets.nonzero_rows]) >= defaults.tables.MIN_IN_ORDER
+            )
             moved = order if (np.diff(order) < 0).any() else None
             return LaterPlan(column, float(ordered[-1]), moved, folds, is_clock and in_order)
     return None
@@ -142,7 +157,7 @@ def _is_by_class(values: Floats, targets: Targets, rows: NDArray[np.intp]) -> bo
 
 def _drifts(data: TrainingData, in_order: NDArray[np.intp], time: Floats, times: list[int]) -> bool:
     """Whether periods differ in their targets, or in what the other columns leave of those."""
-    n_rows = max(defaults.MIN_DRIFT_ROWS, min(DRIFT_ROWS, DRIFT_VALUES // data.X.shape[1]))
+    n_rows = max(defaults.tables.MIN_DRIFT_ROWS, min(DRIFT_ROWS, DRIFT_VALUES // data.X.shape[1]))
     some = spread(len(in_order), n_rows)
     rows, periods = in_order[some], np.searchsorted(time, time[some]) * DRIFT_BINS // len(time)
     targets, periods = data.targets[rows], np.unique(periods, return_inverse=True)[1]
@@ -152,11 +167,13 @@ def _drifts(data: TrainingData, in_order: NDArray[np.intp], time: Floats, times:
         labels = to_host(targets.labels)
         responses = 1.0 * (
             labels
-            == np.argsort(-np.bincount(labels), kind="stable")[:, None][: defaults.MAX_RESPONSES]
+            == np.argsort(-np.bincount(labels), kind="stable")[:, None][
+                : defaults.tables.MAX_RESPONSES
+            ]
         )
     values = host_rows(data.X, np.sort(rows))[np.argsort(np.argsort(rows))]
     others = [_bins(one) for one in np.delete(values, times, axis=1).T[: len(rows) // 50]]
-    for response in responses[: defaults.MAX_RESPONSES]:
+    for response in responses[: defaults.tables.MAX_RESPONSES]:
         residuals = response
         for bins in others:
             residuals = residuals - _means(residuals, bins)
@@ -185,7 +202,8 @@ def _differ(values: Floats, periods: NDArray[np.intp]) -> bool:
     between, degrees = np.var(values) - within, (periods[-1], len(values) - periods[-1] - 1)
     ratio = between * degrees[1] / (within * degrees[0] + 1e-12)
     return bool(
-        between > defaults.MIN_DRIFT * within and fdtrc(*degrees, ratio) < defaults.DRIFT_CHANCE
+        between > defaults.tables.MIN_DRIFT * within
+        and fdtrc(*degrees, ratio) < defaults.tables.DRIFT_CHANCE
     )
 
 

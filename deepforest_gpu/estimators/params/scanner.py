@@ -142,21 +142,26 @@ def _plan_counts(
     geometry: WindowSpec, n_ferns: int, layout: SampleLayout, n_samples: int
 ) -> LeafCountPlan:
     size, is_sequence = layout.size, layout.is_sequence
-    window = defaults.fern_window(size, is_sequence)
+    window = defaults.scans.fern_window(size, is_sequence)
     if geometry.windows != "auto":
         if isinstance(geometry.windows, str) or len(geometry.windows) > 1:
             raise ValueError(
                 "Leaf counts have one size in windows. Give several dilations instead."
             )
         window = geometry.windows[0]
-    dilations = geometry.dilations or defaults.fern_dilations(window, size, is_sequence)
-    n_positions = geometry.max_positions or defaults.MAX_COUNTED_POSITIONS
+    dilations = geometry.dilations or defaults.scans.fern_dilations(window, size, is_sequence)
+    n_positions = geometry.max_positions or defaults.scans.MAX_COUNTED_POSITIONS
     if isinstance(n_positions, float):
         n_positions = math.ceil(n_positions * math.prod(size))
     n_positions = min(n_positions, limits.MAX_COUNTED_POSITIONS)
-    n_ferns = n_ferns or defaults.n_ferns(n_samples, min(n_positions, math.prod(size)), is_sequence)
+    n_ferns = n_ferns or defaults.scans.n_ferns(
+        n_samples, min(n_positions, math.prod(size)), is_sequence
+    )
     plan = LeafCountPlan(
-        layout, window, defaults.fern_specs(n_ferns, dilations, size, is_sequence), n_positions
+        layout,
+        window,
+        defaults.scans.fern_specs(n_ferns, dilations, size, is_sequence),
+        n_positions,
     )
     plan.check_limits()
     message = "Scanning layout %s with %d ferns at dilations %s: %d leaf counts"
@@ -174,7 +179,7 @@ def _plan_vectors(
     forests = []
     for member in check_member_list(scanner.forests):
         spec = check_forest_member(
-            member, scanner.n_trees, targets, folds.n_folds, defaults.window_forest
+            member, scanner.n_trees, targets, folds.n_folds, defaults.scans.window_forest
         )
         if spec is None or spec.combine != "mean":
             raise ValueError(
@@ -234,5 +239,5 @@ def _check_max_positions(value: object) -> int | float | None:
 
 def _check_max_windows(value: object) -> int:
     if is_word(value, "auto"):
-        return defaults.WINDOWS_PER_TREE
+        return defaults.scans.WINDOWS_PER_TREE
     return MAX_ROWS if value is None else min(check_integer("max_windows", value, 1), MAX_ROWS)

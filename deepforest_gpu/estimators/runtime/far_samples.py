@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...core import Array, Floats, get_namespace, on_device_of, take, to_host
 from ...core.data import Samples, batches, dense
-from ...defaults import N_REFERENCES
+from ...defaults.ranges import N_REFERENCES
 from ...encoders.table.category_warnings import without_unseen_warnings
 from ...engines import Engine
 from ...models.ranges import Copies, Ranges

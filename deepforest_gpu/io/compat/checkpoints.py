@@ -71,7 +71,9 @@ class OlderCheckpoint(Checkpoint):
         entries["folds"] = fingerprint.digest(array for pair in folds for array in pair)
         compare = checkpoint_1.differences if self._is_format_1 else fingerprint.differences
         changed = compare(estimator, entries, saved)
-        usual = str(defaults.patience(not data.targets.has_labels))  # which is now called "auto"
+        usual = str(
+            defaults.forests.patience(not data.targets.has_labels)
+        )  # which is now called "auto"
         is_as_patient = saved.get("patience", usual) == str(stopping.patience)
         self.refuse(changed - {"patience"} if is_as_patient else changed)
         if finished := dict(self._finished_members()):
@@ -158,7 +160,9 @@ def _with_older_scan(
     if scan.layout.is_sequence and is_word(getattr(estimator.scanner, "n_ferns", "auto"), "auto"):
         n_windows = len(X) * min(counts.max_positions, size[1])
         total = max(256, min(2048, round(6 * 10**9 / n_windows / 64) * 64))
-        counts = replace(counts, specs=defaults.fern_specs(total, counts.dilations, size, True))
+        counts = replace(
+            counts, specs=defaults.scans.fern_specs(total, counts.dilations, size, True)
+        )
     scan = replace(scan, counts=counts, stages=StagePlan())
     return replace(plan, encoder=replace(plan.encoder, scanner=scan))
 
@@ -174,7 +178,9 @@ def _plan_forests_alone(
     member: Any = plan.config.members[0]
     first, other = (
         [replace(member, forest=spec) for spec in specs]
-        for specs in defaults.level_forests(estimator.n_trees, len(targets), not targets.n_classes)
+        for specs in defaults.forests.level_forests(
+            estimator.n_trees, len(targets), not targets.n_classes
+        )
     )
     return replace(plan, config=replace(plan.config, members=first, alternative=other))
 
@@ -193,8 +199,10 @@ def _with_finished(
     n_outputs = count_outputs(targets.n_classes, targets.n_targets)
     usual = estimator.n_trees, len(targets), n_outputs, not targets.n_classes
     stand_ins: dict[type[MemberSpec], MemberSpec] = {
-        ForestMemberSpec: ForestMemberSpec(defaults.level_forest("extra", usual[0], usual[3])),
-        BoostedMemberSpec: BoostedMemberSpec(defaults.level_booster(*usual)),
+        ForestMemberSpec: ForestMemberSpec(
+            defaults.forests.level_forest("extra", usual[0], usual[3])
+        ),
+        BoostedMemberSpec: BoostedMemberSpec(defaults.tables.level_booster(*usual)),
         LinearMemberSpec: LinearMemberSpec(),
     }
     is_complete = any(level not in (0, PILOT) for level, _ in finished)  # of the first level

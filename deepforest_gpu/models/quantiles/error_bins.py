@@ -163,10 +163,10 @@ def _bins_of(edges: Floats, scaled: Floats) -> NDArray[np.intp]:
 def _point_masses(units: Floats, weights: Floats) -> Floats:
     """Finds values that the target often takes. The lowest and highest need fewer samples."""
     values, places, counts = np.unique(units, return_inverse=True, return_counts=True)
-    needed = np.full(len(values), defaults.MASS_SHARE)
-    needed[[0, -1]] = defaults.END_MASS_SHARE
+    needed = np.full(len(values), defaults.forests.MASS_SHARE)
+    needed[[0, -1]] = defaults.forests.END_MASS_SHARE
     shares = np.bincount(places, weights) / weights.sum()
-    return np.asarray(values[(shares >= needed) & (counts >= defaults.MIN_MASS_ROWS)])
+    return np.asarray(values[(shares >= needed) & (counts >= defaults.forests.MIN_MASS_ROWS)])
 
 
 def _usual_sizes(places: Floats, errors: Floats, weights: Floats, least: float) -> Floats:

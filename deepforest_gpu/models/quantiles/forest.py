@@ -115,7 +115,10 @@ class QuantileForest:
         features = ErrorFeatures(columns, edges)
         targets = Targets(np.arange(bins.n_classes), classes, values, weights)
         training = TrainingSet.build(targets, samples.halves(seed.child("folds")), engine.upload)
-        view, spec = features.view(engine, held_out), defaults.quantile_forest(n_trees, len(units))
+        view, spec = (
+            features.view(engine, held_out),
+            defaults.forests.quantile_forest(n_trees, len(units)),
+        )
         forest = next(engine.trainer.grow([GrowRequest(view, training, spec, seed.child("trees"))]))
         model = cls(bins, features, forest, LEVELS)
         levels, _ = model._calibration(engine, view, training.folds, known, units, weights)
@@ -186,9 +189,9 @@ class QuantileForest:
 
 def quantile_forest_bytes(engine: Engine, n_samples: int, n_features: int) -> int:
     """The most working memory to fit one, given held-out predictions for so many samples."""
-    n_samples = min(n_samples, defaults.MAX_QUANTILE_ROWS)
-    codes = _code_buffer(n_samples, min(n_features, defaults.MAX_QUANTILE_COLUMNS))
-    spec, n_classes = defaults.quantile_forest(2, n_samples), N_BINS + 2
+    n_samples = min(n_samples, defaults.forests.MAX_QUANTILE_ROWS)
+    codes = _code_buffer(n_samples, min(n_features, defaults.forests.MAX_QUANTILE_COLUMNS))
+    spec, n_classes = defaults.forests.quantile_forest(2, n_samples), N_BINS + 2
     size = TreeSize(spec, min(n_samples, spec.max_rows), codes.shape[1], n_classes, N_SPLIT_TARGETS)
     # An estimate of NumPy's arrays: copies of the codes, and each sample's errors and ranks.
     copies = codes.n_bytes + n_samples * (n_features + 256)
@@ -212,7 +215,7 @@ def _choose_columns(
     For samples in time order, it leaves out features that follow time, since past errors at a date
     say little about later ones.
     """
-    if samples.n_features <= defaults.MAX_QUANTILE_COLUMNS and not samples.in_time_order:
+    if samples.n_features <= defaults.forests.MAX_QUANTILE_COLUMNS and not samples.in_time_order:
         return list(range(samples.n_features))
     rows = seed.choice(len(values), RANKING_ROWS)
     some = to_host(take(codes, rows))[:, : samples.n_features]
@@ -223,4 +226,4 @@ def _choose_columns(
     with_time, *with_values = np.abs(np.einsum("nt,nf->tf", others, some)) / len(rows) / deviations
     order = np.argsort(-np.max(with_values, axis=0), kind="stable")
     order = order[with_time[order] < MAX_TIME_CORRELATION] if samples.in_time_order else order
-    return sorted(order[: defaults.MAX_QUANTILE_COLUMNS].tolist())
+    return sorted(order[: defaults.forests.MAX_QUANTILE_COLUMNS].tolist())

@@ -52,8 +52,8 @@ class ColumnRanges:
         So a prediction changes gradually, and a value just past its limit may still be real.
         """
         table = table.astype(np.float64)
-        n_kept = np.rint(defaults.N_REFERENCES * self.limits.nearness(table) ** 2)
-        is_kept = np.arange(defaults.N_REFERENCES)[::-1, None] < n_kept[:, None]
+        n_kept = np.rint(defaults.ranges.N_REFERENCES * self.limits.nearness(table) ** 2)
+        is_kept = np.arange(defaults.ranges.N_REFERENCES)[::-1, None] < n_kept[:, None]
         return np.where(is_kept, table[:, None], self.references)
 
     def remarks(self, blocks: Iterable[NDArray[Any]], names: Any) -> Iterator[str]:
@@ -74,7 +74,9 @@ class ColumnRanges:
 
     @classmethod
     def from_state(cls, state: State, n_columns: int) -> Self:
-        references = read_array(state, "references", np.float64, defaults.N_REFERENCES, n_columns)
+        references = read_array(
+            state, "references", np.float64, defaults.ranges.N_REFERENCES, n_columns
+        )
         return cls(Limits.from_state(state, n_columns), references)
 
 
@@ -90,7 +92,7 @@ def running_ends(X: Samples, time_columns: list[int], is_in_order: bool) -> NDAr
     with np.errstate(invalid="ignore"):  # this is Kendall's correlation, over some of the pairs
         rises = np.sign(values[len(rows) // 2 :][: len(rows) // 2] - values[: len(rows) // 2])
     trends = np.nansum(rises, axis=0) / np.maximum((~np.isnan(rises)).sum(axis=0), 1)
-    ends = np.array([-trends, trends]) > defaults.MIN_TIME_CORRELATION
+    ends = np.array([-trends, trends]) > defaults.ranges.MIN_TIME_CORRELATION
     ends[1, time_columns] = ~ends[0, time_columns]
     return ends
 

@@ -22,7 +22,7 @@ class MarginRule(NamedTuple):
     max_skew: float = 1  # the further factor for the open end of a column that has a floor
 
 
-TABLE_RULE = MarginRule(defaults.RANGE_MARGIN, max_skew=defaults.MAX_SKEW_FACTOR)
+TABLE_RULE = MarginRule(defaults.ranges.RANGE_MARGIN, max_skew=defaults.ranges.MAX_SKEW_FACTOR)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Limits:
         with np.errstate(all="ignore"):
             ends = _Ends(extremes, n_rows, rule)
             n_strays = np.zeros((2, extremes.values.shape[2]), np.intp)
-            for count in range(1, defaults.MAX_STRAYS + 1):
+            for count in range(1, defaults.ranges.MAX_STRAYS + 1):
                 # The other end may have strays too, which would widen this one's margin.
                 tops, margins = ends.without(n_strays * 0 + count, ends.spare)
                 n_strays[ends.values[:, count - 1] > tops + margins] = count
@@ -111,7 +111,9 @@ class _Ends:
     def __init__(self, extremes: Extremes, n_rows: int, rule: MarginRule) -> None:
         self.values, self._counts = extremes.values * SIGNS[..., None], extremes.counts
         has_more = extremes.counts[0, -1] > 0
-        self.spare = np.tile(has_more * defaults.MAX_STRAYS, (2, 1))  # values that an end can lose
+        self.spare = np.tile(
+            has_more * defaults.ranges.MAX_STRAYS, (2, 1)
+        )  # values that an end can lose
         self._n_rows = np.where(has_more, n_rows, extremes.counts[0].sum(axis=0))
         self._rule = rule
 
@@ -129,16 +131,18 @@ class _Ends:
         margins = self._rule.factors * reaches * (reaches / np.maximum(tails + bases, 0)) ** 2
         skews = np.sqrt((tops - tails) / (bottoms - bases))
         margins *= np.fmin(np.fmax(skews, 1), self._rule.max_skew)
-        margins *= 1 + defaults.FEW_RANGE_ROWS / self._n_rows
-        margins = np.where(spans > 0, np.fmin(margins, defaults.MAX_RANGE_MARGIN * spans), np.nan)
+        margins *= 1 + defaults.ranges.FEW_RANGE_ROWS / self._n_rows
+        margins = np.where(
+            spans > 0, np.fmin(margins, defaults.ranges.MAX_RANGE_MARGIN * spans), np.nan
+        )
         margins = np.fmax(margins, self._rule.least)
-        return tops, np.where(self._n_rows >= defaults.MIN_RANGE_ROWS, margins, np.nan)
+        return tops, np.where(self._n_rows >= defaults.ranges.MIN_RANGE_ROWS, margins, np.nan)
 
     def _top_and_tail(self, n_lost: NDArray[np.intp]) -> tuple[Floats, Floats]:
         """The outermost value that is left, and the value at which the tail begins."""
         is_left = np.arange(N_EXTREMES)[:, None] >= n_lost[:, None]
         n_outer = (self._counts * is_left).cumsum(axis=1)
-        rank = np.clip(self._n_rows // 4, 1, defaults.TAIL_RANK)
+        rank = np.clip(self._n_rows // 4, 1, defaults.ranges.TAIL_RANK)
         tail = np.minimum((n_outer < rank).sum(axis=1), N_EXTREMES - 1)
         top, tail = (np.take_along_axis(self.values, one[:, None], 1) for one in (n_lost, tail))
         return top[:, 0], tail[:, 0]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core import Floats, State, read_array, require, to_host
 from ...core.data import Targets
-from ...defaults import N_REFERENCES
+from ...defaults.ranges import N_REFERENCES
 from ..quantiles.error_bins import weighted_quantiles
 
 # A distribution is read as so many slices, which are thinnest in its tails.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...core import Array, Floats, Seed, State, on_host, take, to_host
 from ...core.data import FoldPlan, Samples, TrainingData, map_batches, take_columns
-from ...defaults import N_REFERENCES
+from ...defaults.ranges import N_REFERENCES
 from ...encoders import EncoderPlan, FeatureEncoder
 from ...encoders.encoder import scanned_columns
 from ...engines import CpuEngine, Engine

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ...core import Seed, to_host
 from ...core.data import Targets
-from ...defaults import N_REFERENCES
+from ...defaults.ranges import N_REFERENCES
 
 # Every run of these is spread evenly, since a value that is not very far out takes only the first.
 ORDER = np.argsort(np.arange(N_REFERENCES) * 0.6180339887 % 1).argsort()

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ... import defaults
 from ...core import Floats, Seed, State, read_array, require
 from ...core.data import Targets
-from ...defaults import N_REFERENCES
+from ...defaults.ranges import N_REFERENCES
 from ...encoders.scan import SampleLayout, ScannerModel
 from ...engines import CpuEngine
 from .columns import span_text
@@ -80,9 +80,13 @@ class SignalRanges:
         references = levels[:, reference_rows(targets, 1, seed)[:, 0]]
         references = np.where(np.isnan(references), usual, references)
         counts = layout.n_channels, layout.n_channels, 1
-        least = np.log([np.nan, defaults.FAR_GAIN, defaults.FAR_STRETCH]).repeat(counts)
-        least[: layout.n_channels] = np.where(usual[1, 0], defaults.FAR_SHIFT * usual[1, 0], np.nan)
-        rule = MarginRule(np.repeat(defaults.LEVEL_MARGINS, counts), least)
+        least = np.log([np.nan, defaults.ranges.FAR_GAIN, defaults.ranges.FAR_STRETCH]).repeat(
+            counts
+        )
+        least[: layout.n_channels] = np.where(
+            usual[1, 0], defaults.ranges.FAR_SHIFT * usual[1, 0], np.nan
+        )
+        rule = MarginRule(np.repeat(defaults.ranges.LEVEL_MARGINS, counts), least)
         limits = Limits.fit(Extremes.of(CpuEngine(1), measures.table()), len(targets), rule)
         is_free = np.zeros(limits.usual.shape, bool)
         has_length = layout.is_sequence and layout.has_padding  # an image is only resized
@@ -107,7 +111,7 @@ class SignalRanges:
             if found.lengths[row]:
                 own, places = _at_length(own, self.length)
                 ratio = min(width, self.length) / max(width, self.length)
-                trust = max(ratio, 1 - defaults.LENGTH_DOUBT)
+                trust = max(ratio, 1 - defaults.ranges.LENGTH_DOUBT)
             centres, spreads = self.references[:, :, None, None]
             with np.errstate(all="ignore"):
                 gains = np.where(found.spreads[row], spreads / measures.spreads[row], 1)

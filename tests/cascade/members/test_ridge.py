@@ -148,7 +148,7 @@ def solving(request, monkeypatch):
     """An active engine: the CPU's, and then one whose cuSOLVER takes a solve of any size."""
     if request.param == "cusolver":
         request.getfixturevalue("cusolver")
-        monkeypatch.setattr(defaults, "min_gpu_solve", lambda slowdown: 0)
+        monkeypatch.setattr(defaults.devices, "min_gpu_solve", lambda slowdown: 0)
     with (engine := select_engine("cpu" if request.param == "cpu" else "cuda", 2)).active():
         assert engine.linalg.solver_arrays(40) is engine.arrays
         yield engine

@@ -63,9 +63,11 @@ def test_a_default_table_compiles_at_most_ten_modules(deep, quick_meter):
 
 def test_a_table_of_20_000_by_16_takes_at_most_6000_launches(quick_meter, monkeypatch):
     """The forests get few trees: their launches follow their depth, not their number."""
-    usual = defaults.table_forests
+    usual = defaults.tables.table_forests
     monkeypatch.setattr(
-        defaults, "table_forests", lambda *given: [replace(own, n_trees=5) for own in usual(*given)]
+        defaults.tables,
+        "table_forests",
+        lambda *given: [replace(own, n_trees=5) for own in usual(*given)],
     )
     X, y = make_classification(20_000, 16, n_informative=10, flip_y=0.05, random_state=0)
     DeepForestClassifier(device="cuda", random_state=0).fit(X, y)
@@ -80,9 +82,9 @@ def test_downloads_grow_so_slowly_with_the_images_that_60_000_take_under_20_mb(
     monkeypatch.setattr(ridge, "MAX_EXACT", 400)
     monkeypatch.setattr(blockwise, "BLOCK_ROWS", 400)
     digits, totals = load_digits(), []
-    as_on_mnist = MultiGrainedScanner(n_ferns=defaults.n_ferns(60_000, 28 * 28, False))
-    filters = defaults.n_filters(60_000, 64, defaults.filter_cells(60_000, 1))
-    monkeypatch.setattr(defaults, "n_filters", lambda *_: filters)
+    as_on_mnist = MultiGrainedScanner(n_ferns=defaults.scans.n_ferns(60_000, 28 * 28, False))
+    filters = defaults.images.n_filters(60_000, 64, defaults.images.filter_cells(60_000, 1))
+    monkeypatch.setattr(defaults.images, "n_filters", lambda *_: filters)
     # Trees stay on the card, and the emulator grows them slowly.
     few_trees = {"n_trees": 5, "max_depth": 3}
     model = DeepForestClassifier(**few_trees, scanner=as_on_mnist, device="cuda", random_state=0)

@@ -75,7 +75,7 @@ def test_cuda_names_the_fault_and_its_cure(fault):
 
 
 def test_auto_falls_back_and_warns_once_if_there_is_a_gpu(fault, monkeypatch):
-    monkeypatch.setattr(defaults, "GPU_START_SECONDS", 0)
+    monkeypatch.setattr(defaults.devices, "GPU_START_SECONDS", 0)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         assert [fit("auto").device_ for _ in range(2)] == ["cpu", "cpu"]
@@ -181,7 +181,7 @@ def test_doctor_catches_a_broken_cuml(fake_driver, monkeypatch, quick_doctor):
 
 def test_doctor_checks_cusolver(cusolver, quick_doctor, monkeypatch):
     monkeypatch.setattr(doctor, "SOLVED_ROWS", 40)
-    monkeypatch.setattr(defaults, "min_gpu_solve", lambda _: 20)
+    monkeypatch.setattr(defaults.devices, "min_gpu_solve", lambda _: 20)
     result = CliRunner().invoke(app, ["doctor"])
     assert result.exit_code == 0 and "cuda:0 cusolver: ok" in result.output
 
@@ -191,7 +191,7 @@ def test_auto_starts_no_gpu_for_a_job_that_the_cpu_would_finish_first(meter, mon
     model.predict(X)
     assert model.device_ == "cpu" and not startup.has_started() and not meter.modules
 
-    monkeypatch.setattr(defaults, "GPU_START_SECONDS", 1e-4)
+    monkeypatch.setattr(defaults.devices, "GPU_START_SECONDS", 1e-4)
     assert model.fit(X, Y).device_ == "cuda:0"
 
 

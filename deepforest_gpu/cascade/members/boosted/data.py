@@ -105,8 +105,8 @@ def _starting_margins(
 def max_repeats(spec: BoostingSpec, n_features: int) -> int:
     """The most columns that repeat a feature. Early stopping does better without them."""
     is_exhaustive = spec.tree_features == 1 and spec.patience is None
-    is_narrow = n_features <= defaults.MAX_ROUND_FEATURES
-    return defaults.MAX_REPEATED_COLUMNS if is_exhaustive and is_narrow else 0
+    is_narrow = n_features <= defaults.tables.MAX_ROUND_FEATURES
+    return defaults.tables.MAX_REPEATED_COLUMNS if is_exhaustive and is_narrow else 0
 
 
 def _searched_features(spec: BoostingSpec, codes: Array, features: Array) -> NDArray[np.uint32]:
@@ -120,5 +120,5 @@ def _searched_features(spec: BoostingSpec, codes: Array, features: Array) -> NDA
     rows = codes[:: -(-len(codes) // SURVEYED_ROWS)].take(features, axis=1)
     columns = np.sort(to_host(rows).T, kind="stable")  # a radix sort, for bytes
     many_valued = positions[np.count_nonzero(np.diff(columns), axis=1) >= abi.N_BINS]
-    n_repeats = min(defaults.MAX_REPEATS, room // max(1, len(many_valued)))
+    n_repeats = min(defaults.tables.MAX_REPEATS, room // max(1, len(many_valued)))
     return np.append(positions, np.tile(many_valued, n_repeats))

@@ -26,7 +26,9 @@ class BoostedMember(Member, type_name="boosted"):
 
     def __init__(self, booster: Booster, n_features: int) -> None:
         self.booster, self._n_features = booster, n_features
-        self.sample_seconds = math.prod(booster.trees.shape[:3]) * defaults.BOOSTED_WALK_SECONDS
+        self.sample_seconds = (
+            math.prod(booster.trees.shape[:3]) * defaults.devices.BOOSTED_WALK_SECONDS
+        )
 
     def predict(self, inputs: LevelInput, folds: Array | None) -> list[Array]:
         scores = self.booster.scores(inputs.engine, inputs.view, folds)
@@ -96,5 +98,7 @@ class BoostedMemberSpec(MemberSpec):
 
     def workload(self, targets: Targets, shape: LevelShape, folds: FoldPlan) -> Workload:
         n_models = count_outputs(*shape.task.sizes) * folds.n_folds
-        seconds = defaults.boosting_seconds(self.boosting, len(targets), shape.n_columns, n_models)
+        seconds = defaults.devices.boosting_seconds(
+            self.boosting, len(targets), shape.n_columns, n_models
+        )
         return Workload(seconds)

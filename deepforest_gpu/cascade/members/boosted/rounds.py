@@ -80,7 +80,7 @@ class Rounds:
         if len(losses) <= n_recent:
             return False
         # The log loss of separable classes falls for ever, though no row could show it.
-        n_rows = defaults.MIN_GAIN_ROWS if spec.loss == "log_loss" else 0
+        n_rows = defaults.tables.MIN_GAIN_ROWS if spec.loss == "log_loss" else 0
         share = max(MIN_GAIN, n_rows / len(self._data.weights))
         return bool(losses.min() >= losses[:-n_recent].min() - share * losses[0])
 

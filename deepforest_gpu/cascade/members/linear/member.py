@@ -33,7 +33,7 @@ class LinearMember(Member, type_name="linear"):
         self, model: LinearModel, gains: NDArray[np.float32], held_out: Array = None
     ) -> None:
         self.model, self._gains, self._held_out = model, gains, held_out
-        self.sample_seconds = model.stored.weights.size * defaults.PRODUCT_SECONDS
+        self.sample_seconds = model.stored.weights.size * defaults.devices.PRODUCT_SECONDS
 
     def predict(self, inputs: LevelInput, folds: Array | None) -> list[Array]:
         if folds is not None:
@@ -102,13 +102,15 @@ class LinearMemberSpec(MemberSpec):
         yield MemoryNeed(n_bytes, "the linear member", remedy, transient=True)
 
     def workload(self, targets: Targets, shape: LevelShape, folds: FoldPlan) -> Workload:
-        return Workload(defaults.ridge_seconds(len(targets), shape.n_counts or shape.n_columns))
+        return Workload(
+            defaults.devices.ridge_seconds(len(targets), shape.n_counts or shape.n_columns)
+        )
 
 
 def _penalties(training: TrainingSet) -> tuple[float, ...]:
     """Held-out errors can choose a penalty only if most samples can be predicted at all."""
     can_choose = training.is_learnable is None or training.is_learnable.mean() > 0.5
-    return defaults.PENALTIES if can_choose else (defaults.USUAL_PENALTY,)
+    return defaults.scans.PENALTIES if can_choose else (defaults.scans.USUAL_PENALTY,)
 
 
 def linear_columns(inputs: LevelInput) -> Columns:

@@ -25,7 +25,7 @@ def primal_bytes(size: RidgeSize, item_bytes: int) -> int:
     gram, crossed = _moment_buffers(size)
     # An estimate of how many copies NumPy and LAPACK make, to join, subtract and decompose them.
     copies = (2 * size.n_folds + 5) * (gram.n_bytes + size.weights.n_bytes)
-    candidates = size.n_folds * len(defaults.PENALTIES) * size.weights.n_bytes
+    candidates = size.n_folds * len(defaults.scans.PENALTIES) * size.weights.n_bytes
     return batch + gram.n_bytes + crossed.n_bytes + copies + candidates
 
 

@@ -45,7 +45,7 @@ class RidgeJob(Job[Ridge]):
     sample_weights: Floats  # with mean 1
     folds: NDArray[np.uint32]
     seed: Seed
-    penalties: tuple[float, ...] = defaults.PENALTIES  # to choose from
+    penalties: tuple[float, ...] = defaults.scans.PENALTIES  # to choose from
     deadline: Deadline = field(default_factory=Deadline)
 
     def __call__(self, engine: Engine) -> Ridge:
@@ -74,7 +74,7 @@ class RidgeJob(Job[Ridge]):
         else:
             penalty, *_ = choose_penalty(design, design.standardized(values), problem[rows])
             del values
-            penalty = max(penalty, defaults.MIN_BLOCKWISE_PENALTY)
+            penalty = max(penalty, defaults.scans.MIN_BLOCKWISE_PENALTY)
             solution = self._solve(design, replace(problem, penalties=np.array([penalty])))
         logger.info("The linear member's %s solve has penalty %g", method, solution.penalty)
         gains = _gains(engine, solution) - solution.self_fit * variances
@@ -131,7 +131,7 @@ def pilot_scores(
     They have other codes in place of the columns' leaf counts, and then the same responses.
     """
     scales, variances = columns.fit_scales(engine, codes)
-    design, penalties = Design(engine, columns, scales), np.array(defaults.PILOT_PENALTIES)
+    design, penalties = Design(engine, columns, scales), np.array(defaults.images.PILOT_PENALTIES)
     problem = Problem(targets, sample_weights, folds, penalties, float(variances.sum()) or 1.0)
     with _thread_pools().limit(limits=1, user_api="blas"):
         return choose_penalty(design, design.standardized(codes), problem)[2]

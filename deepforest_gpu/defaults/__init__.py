@@ -1,0 +1,8 @@
+"""Every choice that is left to "auto", and what it rests on. None of them recognises a data set.
+
+docs/benchmarks.md says how far each figure can be trusted, given how these were chosen.
+"""
+
+from . import devices, forests, images, ranges, scans, tables
+
+__all__ = ["devices", "forests", "images", "ranges", "scans", "tables"]
