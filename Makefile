@@ -46,7 +46,7 @@ bench: .venv/built build/peers/usual/ready build/peers/df21/ready build/peers/ae
 		build/peers/catboost/ready build/peers/release/ready
 	.venv/bin/python benchmarks/run.py --data "$(DATA)" $(BENCH)
 
-PEERS_usual := scikit-learn scikit-learn-intelex lightgbm
+PEERS_usual := scikit-learn scikit-learn-intelex lightgbm scikit-image
 PEERS_catboost := catboost pyarrow scikit-learn
 PEERS_aeon := aeon torch==2.13.0
 PEERS_df21 := deep-forest-py310 "numpy<2.3"
