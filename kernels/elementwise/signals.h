@@ -4,25 +4,10 @@
 // lines, counted over the first three axes, and its column a place along that line.
 #pragma once
 
-#include "../common/logarithm.h"
-#include "elementwise.h"
+#include "plane_values.h"
 
-constexpr int32 TOP_VALUE = (1 << 14) - 1;  // so that two values less two others fit an int16
-constexpr int32 ROUGHNESS_GAIN = 4;         // steps are small, and their mean would lose bits
-constexpr int16 GAP = -1;                   // a missing value, until it is filled
-
-// Of shape (n_samples, height, width, n_channels), with strides in bytes. NaN pads their ends.
-struct Images {
-  const uint8* data;
-  int64 sample_stride, row_stride, column_stride, channel_stride;
-  int64 height, width, n_channels;
-  uint32 item_bytes;
-
-  PORTABLE double operator()(int64 sample, int64 down, int64 across, int64 channel) const {
-    const int64 place = down * row_stride + across * column_stride + channel * channel_stride;
-    return read_value(data + sample * sample_stride + place, item_bytes);
-  }
-};
+constexpr int32 ROUGHNESS_GAIN = 4;  // steps are small, and their mean would lose bits
+constexpr int16 GAP = -1;            // a missing value, until it is filled
 
 struct Line {
   int64 sample, plane, down;
