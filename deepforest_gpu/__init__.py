@@ -12,6 +12,7 @@ from .estimators.forest_regressor import ForestRegressor
 from .estimators.joint_forest import JointForest
 from .estimators.plots import plot_diversity, plot_explanation, plot_importances, plot_level_scores
 from .estimators.scanner import MultiGrainedScanner
+from .estimators.segmenter import DeepForestSegmenter
 
 __version__ = version("deepforest-gpu")
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "BoostingRegressor",
     "DeepForestClassifier",
     "DeepForestRegressor",
+    "DeepForestSegmenter",
     "ForestClassifier",
     "ForestRegressor",
     "JointForest",

@@ -63,6 +63,11 @@ class NoCheckpoint(FittedParts):
     def start(self, engine: Engine, plan: DeepForestPlan, data: TrainingData) -> None:
         pass
 
+    def start_unplanned(
+        self, engine: Engine, estimator: BaseEstimator, inputs: fingerprint.Inputs, seed: Seed
+    ) -> None:
+        pass
+
 
 class Checkpoint(FittedParts):
     """A fit calls `table_for`, `plan` and `start`, in that order. A new folder has no manifest."""
@@ -106,24 +111,31 @@ class Checkpoint(FittedParts):
         """Claims the folder for this fit, and makes the engine read and save its members there."""
         name = fingerprint.VALIDATION
         entries = self._entries | {name: fingerprint.validation_digest(data)}
+        if self._stored is not None:
+            self.refuse({name} if self._stored["fit"][name] != entries[name] else set())
+        elif self.manifest and self.manifest["fit"].get(name) != self.validation_digest(plan, data):
+            self.refuse({name})
+        self._claim(engine, plan.seed, entries)
+        if self._stored is None:
+            self.write(PLAN, self._new | {"fit": entries})
+
+    def start_unplanned(
+        self, engine: Engine, estimator: BaseEstimator, inputs: fingerprint.Inputs, seed: Seed
+    ) -> None:
+        """Stands for all three calls, in a fit whose plan follows from its seed and its inputs."""
+        entries = fingerprint.entries_of(estimator, inputs)
+        if self.manifest is not None:
+            self.refuse(fingerprint.differences(estimator, entries, self.manifest["fit"]))
+        self._claim(engine, seed, entries)
+
+    def _claim(self, engine: Engine, seed: Seed, entries: dict[str, str]) -> None:
         if self.manifest is None:
-            manifest = {
-                "format": FORMAT,
-                "version": VERSION,
-                "seed": plan.seed.root,
-                "fit": entries,
-            }
+            manifest = {"format": FORMAT, "version": VERSION, "seed": seed.root, "fit": entries}
             with replacing(self.folder / MANIFEST) as draft:
                 draft.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
             self._lineage = _manifest_digest(manifest)
-        elif self._stored is not None:
-            self.refuse({name} if self._stored["fit"][name] != entries[name] else set())
-        elif self.manifest["fit"].get(name) != self.validation_digest(plan, data):
-            self.refuse({name})
         for draft in drafts(self.folder):
             draft.unlink(missing_ok=True)
-        if self._stored is None:
-            self.write(PLAN, self._new | {"fit": entries})
         self._engine, self._trainer = engine, engine.trainer
         engine.trainer = _CheckpointTrainer(self._trainer, self)
 

@@ -7,10 +7,10 @@ import hashlib
 import inspect
 import re
 from collections import namedtuple
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -26,6 +26,7 @@ HASHED_VALUES = 2**22  # at a time
 Columns = namedtuple("Columns", "types categories")  # hashed by its repr
 
 VALIDATION = "validation data"
+Inputs: TypeAlias = Mapping[str, Iterable[Any]]  # the values that make up each input, by its name
 
 
 def entries(
@@ -42,8 +43,12 @@ def entries(
             *(one.splitter_folds for one in fold_plans(plan) if one.folds is not None),
         ],
     }
+    return entries_of(estimator, inputs) | {"task": plan.task.name}
+
+
+def entries_of(estimator: BaseEstimator, inputs: Inputs) -> dict[str, str]:
     settings = {name: text for name, text, _ in _all_settings(estimator, "")}
-    return settings | {"task": plan.task.name} | {key: digest(one) for key, one in inputs.items()}
+    return settings | {key: digest(one) for key, one in inputs.items()}
 
 
 def fold_plans(plan: DeepForestPlan) -> list[FoldPlan]:

@@ -1,0 +1,167 @@
+"""Sends every cell of some planes through one level, a tile at a time, to make its class maps."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from math import prod
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...cascade import Level
+from ...cascade.members import LevelInput, LevelShape
+from ...core import Array, Deadline
+from ...core.data import View
+from ...encoders import CODES, EncodedSamples, InputLayout
+from ...encoders.positions import Box, CodedTile, PlaneCoder, Pyramid, cut_tiles
+from ...encoders.positions.coding import tile_needs
+from ...encoders.positions.tiles import box_shape, padded_shape
+from ...engines import Engine, Progress, elementwise
+from ...tasks import Classification
+
+# The working memory of a tile, if there is no lower limit. A CPU's should stay near its cache.
+HOST_TILE_BYTES, GPU_TILE_BYTES = 2**26, 2**29
+OUTPUT_BYTES = 32  # for each class of a cell: a member's margins, scores and sums, and the vote
+LEAST_TILE = 16  # cells a side
+
+
+@cache
+def level_shape(n_classes: int, n_columns: int) -> LevelShape:
+    """To its members, a level's input is a table, whatever its columns are made from."""
+    return LevelShape(Classification(n_classes), InputLayout.of([], n_columns, 0, CODES, "float32"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PositionInput(LevelInput):
+    """A level's input whose rows are cells: gathered in a table, or read in place in a tile."""
+
+    cells: View
+
+    @classmethod
+    def of(
+        cls,
+        engine: Engine,
+        cells: View,
+        n_classes: int,
+        level: int = 0,
+        deadline: Deadline | None = None,
+    ) -> Self:
+        shape = level_shape(n_classes, cells.n_features)
+        samples = EncodedSamples(engine, shape.task, shape.layout, 0)
+        return cls(
+            shape.task,
+            shape.layout,
+            level,
+            samples=samples,
+            cells=cells,
+            deadline=deadline or Deadline(),
+        )
+
+    @property
+    def view(self) -> View:
+        return self.cells
+
+
+def first_read_class(n_classes: int) -> int:
+    """Of two classes, the second's map says all."""
+    return int(n_classes == 2)
+
+
+def least_tile_bytes(pyramids: Sequence[Pyramid], n_classes: int) -> int:
+    margin, cell_bytes = tile_needs(pyramids)
+    area = prod(padded_shape((LEAST_TILE if margin[0] else 1, LEAST_TILE), margin))
+    return area * (cell_bytes + OUTPUT_BYTES * n_classes)
+
+
+def tile_boxes(
+    engine: Engine, pyramids: Sequence[Pyramid], planes: Array, n_classes: int
+) -> list[Box]:
+    """Boxes that cover the planes, and that can each be coded and predicted within the budget."""
+    margin, cell_bytes = tile_needs(pyramids)
+    usual = HOST_TILE_BYTES if engine.arrays is np else GPU_TILE_BYTES
+    least = least_tile_bytes(pyramids, n_classes)
+    # Below some multiple of the least, most of the work would go into the margins.
+    n_bytes = max(least, min(engine.spare_bytes(), max(usual, 8 * least)))
+    max_area = min(n_bytes, 2**31 - 1) / (
+        cell_bytes + OUTPUT_BYTES * n_classes
+    )  # offsets are int32
+    return [tile.core for tile in cut_tiles(planes.shape[1:], margin, max_area)]
+
+
+@dataclass(frozen=True)
+class LevelScan:
+    """What the levels read: the input's planes, and from the second on, the class maps too."""
+
+    features: PlaneCoder
+    context: PlaneCoder
+    # By class: whether later levels leave it its probability from the first. They could not learn
+    # such a class, since no held-out map showed it.
+    is_fixed: NDArray[np.uint8]
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.is_fixed)
+
+    def coders(self, level: int) -> list[PlaneCoder]:
+        """Those of a level, which counts from 0. Its columns are theirs, in this order."""
+        return [self.features, self.context][: level + 1]
+
+    def n_columns(self, level: int) -> int:
+        return sum(coder.pyramid.n_columns for coder in self.coders(level))
+
+    def context_planes(self, maps: Array) -> Array:
+        return maps[first_read_class(self.n_classes) :]
+
+    def maps(
+        self,
+        engine: Engine,
+        level: Level,
+        planes: Array,
+        earlier: Array | None,
+        fold: int | None = None,
+    ) -> Array:
+        """Returns the level's class maps, int16 (n_classes, height, width), on the device.
+
+        `earlier` is the level before's. Given a `fold`, only that fold's models are asked.
+        """
+        sources = [planes] if earlier is None else [planes, self.context_planes(earlier)]
+        coders = self.coders(len(sources) - 1)
+        maps = engine.arrays.empty((self.n_classes, *planes.shape[1:]), np.int16)
+        for box in tile_boxes(engine, [one.pyramid for one in coders], planes, self.n_classes):
+            tile = CodedTile(engine, coders, sources, box)
+            inputs = PositionInput.of(engine, tile.view, self.n_classes)
+            folds = (
+                None if fold is None else engine.upload(np.full(len(tile.view), fold, np.uint32))
+            )
+            with _without_progress(engine):
+                vote = level.predict(inputs, folds).vote
+            elementwise.write_maps(
+                engine,
+                box_shape(box),
+                cost=4 * self.n_classes,
+                sums=vote,
+                earlier=earlier,
+                is_fixed=engine.resident(self.is_fixed),
+                maps=maps,
+                line_places=tile.width,
+                height=maps.shape[1],
+                width=maps.shape[2],
+                top=box[0].start,
+                left=box[1].start,
+                n_classes=self.n_classes,
+            )
+            engine.progress.report(0)
+            del tile, inputs, vote  # before the next tile's are made
+        return maps
+
+
+@contextmanager
+def _without_progress(engine: Engine) -> Iterator[None]:
+    """Keeps a level from running the bar anew for every tile."""
+    progress, engine.progress = engine.progress, Progress()
+    try:
+        yield
+    finally:
+        engine.progress = progress

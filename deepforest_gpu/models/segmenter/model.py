@@ -1,0 +1,95 @@
+"""A fitted segmenter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...cascade import Level
+from ...cascade.members import member_from_state, member_to_state
+from ...core import Array, Floats, State, normalized, read, read_array, require
+from ...encoders.positions import PlaneCoder, PlaneReader
+from ...engines import Engine
+from ...tasks import Vote
+from .class_maps import LevelScan, first_read_class, level_shape
+
+
+@dataclass(frozen=True)
+class SegmenterModel:
+    reader: PlaneReader
+    scan: LevelScan
+    levels: list[Level]  # each with one model, of all the training positions
+    scores: Floats  # held out, of every level that was grown
+
+    @property
+    def n_classes(self) -> int:
+        return self.scan.n_classes
+
+    @property
+    def reach(self) -> int:
+        """How many positions away a value can change a position's class, in whole cells."""
+        context = (len(self.levels) - 1) * self.scan.context.pyramid.reach
+        interpolation = self.reader.stride > 1
+        n_cells = self.reader.reach + self.scan.features.pyramid.reach + context + interpolation
+        return n_cells * self.reader.stride
+
+    @property
+    def position_seconds(self) -> float:
+        """About what one core takes to label a position."""
+        members = (member for level in self.levels for member in level.members)
+        return sum(member.sample_seconds for member in members) / self.reader.stride
+
+    def staged_maps(self, engine: Engine, X: Array) -> Iterator[Array]:
+        """Yields each level's class maps for X, which has the shape (height, width, n_channels)."""
+        planes, maps = self.reader.read(engine, X), None
+        for level in self.levels:
+            yield (maps := self.scan.maps(engine, level, planes, maps))
+
+    def importances(self, n_threads: int) -> Floats:
+        """By channel. A gain on the class maps goes to what the level before relied on."""
+        pyramid, shares = self.scan.features.pyramid, np.zeros(self.reader.quantizer.n_channels)
+        planes = pyramid.sources[pyramid.columns.layers]
+        for level in self.levels:
+            by_member = (member.feature_gains(n_threads) for member in level.members)
+            gains = np.sum([normalized(one) for one in by_member if one is not None], axis=0)
+            own = np.bincount(planes, gains[: len(planes)], self.reader.n_planes).astype(float)
+            shares = normalized(
+                self.reader.channel_gains(own) + gains[len(planes) :].sum() * shares
+            )
+        return shares
+
+    def to_state(self) -> State:
+        return {
+            "reader": self.reader.to_state(),
+            "features": self.scan.features.to_state(),
+            "context": self.scan.context.to_state(),
+            "is_fixed": self.scan.is_fixed,
+            "levels": [list(map(member_to_state, level.members)) for level in self.levels],
+            "scores": self.scores,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, sample_shape: tuple[int, ...]) -> Self:
+        reader = PlaneReader.from_state(state["reader"], *sample_shape)
+        is_fixed = read_array(state, "is_fixed", np.uint8, None)
+        n_classes, n_axes, n_values = len(is_fixed), reader.n_axes, reader.n_values
+        require(n_classes, "classes")
+        scan = LevelScan(
+            PlaneCoder.from_state(state["features"], n_axes, n_values, reader.n_planes - n_values),
+            PlaneCoder.from_state(
+                state["context"], n_axes, n_classes - first_read_class(n_classes), 0
+            ),
+            is_fixed,
+        )
+        levels = []
+        for index, stored in enumerate(read(state, "levels", list)):
+            require(
+                stored and all(one["type"] in ("forest", "boosted") for one in stored), "levels"
+            )
+            shape = level_shape(n_classes, scan.n_columns(index))
+            levels.append(
+                Level([member_from_state(one, shape) for one in stored], Vote([1] * len(stored)))
+            )
+        require(levels, "levels")
+        return cls(reader, scan, levels, read_array(state, "scores", np.float64, None))
