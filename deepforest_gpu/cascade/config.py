@@ -79,8 +79,11 @@ class LevelConfig:
         """The indices of the members that stay in a level, given their shares of its vote."""
         if (pruning := self.pruning) is None:
             return list(range(len(shares)))
-        earned = [share >= pruning.min_share for share in shares]
         specs = self.members[: len(shares)]  # a time limit may have left out the last
+        earned = [
+            share >= max(pruning.min_share, spec.min_share)
+            for share, spec in zip(shares, specs, strict=True)
+        ]
         has_forests = any(spec.gains_from_depth for spec in compress(specs, earned))
         return [
             index

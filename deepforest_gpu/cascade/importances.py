@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core import Importances, normalized
-from ..encoders import LEAF_COUNTS, InputLayout
+from ..encoders import SCANNED, InputLayout
 from ..tasks import Task
 from .growth import Cascade
 
@@ -23,7 +23,7 @@ def of_cascade(cascade: Cascade, layout: InputLayout, task: Task, n_threads: int
                 traced.append(member.carries and sources[member.carries.start])
                 continue
             total = vote.copy() if task.adds_up and member.learns_residuals else 0 * vote
-            if LEAF_COUNTS in member.reads:
+            if member.reads[0] in SCANNED:
                 total[layout.n_features :] += gains
             else:
                 features = layout.columns(member.reads, index, 0)

@@ -96,6 +96,7 @@ PLANE_SHARES = 2, 2, 1  # of a sequence's tests: on values, slopes and roughness
 PENALTIES = tuple(10 ** (power / 2) for power in range(-8, 5))
 USUAL_PENALTY = 0.1  # the middle of those, for classes of one sample, where none can be chosen
 MIN_BLOCKWISE_PENALTY = 0.03  # smaller ones gain nothing, and slow the descent
+REWEIGHTING_RANGE = 0.3, 4  # of the factor by which an exact ridge's second solve scales a column
 SEQUENCE_TAPS, IMAGE_TAPS = 9, 5  # along a window
 SEQUENCE_FERNS, IMAGE_FERNS = (256, 1024), (64, 256)  # the fewest and the most
 SCAN_TIME_SHARE = 0.7  # of a time limit, for which the ferns and the ridge are sized
@@ -178,6 +179,8 @@ MAX_SCAN_TREE_ROWS = 8192  # that a tree draws. The ridge gains more from furthe
 SCAN_MIN_SHARE, SCAN_REGROWN_SHARE = 0.01, 0.01  # see Pruning, in cascade/config.py
 SCAN_LEVEL_MARGIN = 1  # in samples: see Pruning
 COUNTS_PRIOR_WEIGHT = 6  # in the vote, of the ridge on leaf counts over that of a forest
+MAX_SIGNAL_VALUES, MAX_SIGNAL_SOLVE = 4096, 768  # for a ridge on a sequence's own values
+SIGNALS_PRIOR_WEIGHT, MIN_SIGNAL_SHARE = 0.25, 0.15  # with less of the vote, it adds only noise
 
 
 def max_summaries(n_samples: int) -> int:

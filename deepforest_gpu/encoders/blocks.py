@@ -15,10 +15,13 @@ SCAN = "scan"  # summaries of a scan's windows; or their class vectors, and any 
 TABLE = "table"  # a table's features, or those of the static columns beside a signal
 VECTORS = "vectors"  # the class vectors of the level before
 CODES = SCAN, TABLE, VECTORS
-# These three are made only if a member reads them.
+# These are made only if a member reads them.
 LEAF_COUNTS = "leaf_counts"  # counted whenever read, and followed by any responses to filters
+SIGNALS = "signals"  # the values of a sequence whose leaves are counted, as float32
 NUMBERS = "numbers"  # the table's features again, as float32
 VALUES = "values"  # all the columns of codes again, unbinned and on the host
+# A member that reads one of these reads no other block, and credits the values that were scanned.
+SCANNED = LEAF_COUNTS, SIGNALS
 
 
 class Block(NamedTuple):
@@ -28,6 +31,7 @@ class Block(NamedTuple):
 
 class BlockBuffers(NamedTuple):
     codes: Buffer
+    signals: Buffer
     numbers: Buffer
     values: Buffer
 
@@ -59,7 +63,8 @@ class InputLayout:
         n_columns = sum(block.width for block in blocks)
         what = "features and vector entries" if n_entries else "features"
         check_limit(n_columns, limits.MAX_FEATURES, what)
-        optional = {LEAF_COUNTS: counted[0], NUMBERS: n_table_features, VALUES: n_columns}
+        optional = dict(zip(SCANNED, counted, strict=True))
+        optional |= {NUMBERS: n_table_features, VALUES: n_columns}
         blocks += [Block(name, width) for name, width in optional.items() if name in reads]
         return cls(blocks, counted[1] if LEAF_COUNTS in reads else 0, value_dtype)
 
@@ -98,6 +103,7 @@ class InputLayout:
     def buffers(self, n_samples: int) -> BlockBuffers:
         return BlockBuffers(
             Buffer((n_samples, self.width(*CODES)), np.uint8),
+            Buffer((n_samples, self.width(SIGNALS)), np.float32),
             Buffer((n_samples, self.width(NUMBERS)), np.float32),
             Buffer((n_samples, self.width(VALUES)), self.value_dtype),
         )
@@ -105,5 +111,5 @@ class InputLayout:
     @cached_property
     def sample_bytes(self) -> int:
         """The memory for one sample's blocks. Its values are copied twice when they are read."""
-        codes, numbers, values = self.buffers(1)
-        return codes.n_bytes + numbers.n_bytes + 3 * values.n_bytes
+        buffers = self.buffers(1)
+        return sum(buffer.n_bytes for buffer in buffers) + 2 * buffers.values.n_bytes

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core import Array, Buffer, to_host
 from ..core.data import Bins, Partitioned, Samples, row_blocks
-from ..engines import Engine
+from ..engines import Engine, elementwise
 from ..tasks import Task
 from .blocks import CODES, LEAF_COUNTS, SCAN, InputLayout
 from .scan import LeafCounts, RidgeInput, Stages, count_values
@@ -34,6 +34,7 @@ class EncodedSamples:
         )
         width = layout.width(*CODES) + (fold_means.n_columns if fold_means else 0)
         self.codes = Buffer((n_samples, width), np.uint8).zeros(engine.arrays)
+        self.signals = buffers.signals.empty(engine.arrays)
         self.numbers = buffers.numbers.empty(engine.arrays)
         self.values = buffers.values.empty(np)
         self.counts: RidgeInput | None = None
@@ -74,6 +75,17 @@ class EncodedSamples:
                 engine.copy(codes, self.codes[rows, columns])
         if self.values.size:
             self.values[:, columns] = count_values(to_host(self.codes[:, columns]))
+        if self.signals.size:
+            _, n_planes, _, length = signals.shape
+            elementwise.read_signals(
+                engine,
+                self.signals.shape,
+                signals=signals,
+                floats=self.signals,
+                n_channels=self.signals.shape[1] // length,
+                n_planes=n_planes,
+                length=length,
+            )
         if LEAF_COUNTS in self.layout.names:
             self.counts = RidgeInput(counts, stages, stages.responses(engine, counts.signals))
 

@@ -24,7 +24,7 @@ from ..core import (
 from ..core.data import Bins, FramedArray, FrameTemplate, Samples, TrainingData, dense, take_columns
 from ..engines import Engine
 from ..tasks import Task, task_from_state
-from .blocks import LEAF_COUNTS, SCAN, TABLE, VALUES, VECTORS, InputLayout
+from .blocks import LEAF_COUNTS, SCAN, SIGNALS, TABLE, VALUES, VECTORS, InputLayout
 from .encoded import EncodedSamples
 from .plan import EncoderPlan
 from .scan import HeldOut, ScannerModel
@@ -204,5 +204,7 @@ def _layout_from_state(state: State, scanner: ScannerModel | None, n_binned: int
         counted = scanner.n_counts + stages.n_responses, math.prod(scanner.counts.plan.layout.shape)
     require(any(widths in (own, [sum(own)]) for own in choices), "sizes")
     require(counted[0] or LEAF_COUNTS not in names, "blocks")
+    if SIGNALS in names:
+        require(scanner and scanner.layout.is_sequence and LEAF_COUNTS in names, "blocks")
     require(n_entries >= 0 and value_dtype in ("float32", "float64"), "sizes")
     return InputLayout.of(widths, n_binned, n_entries, names, value_dtype, counted)

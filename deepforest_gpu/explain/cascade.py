@@ -1,6 +1,6 @@
 """Traces a cascade's vote back through its levels.
 
-The vote is traced to the features of the cascade's input. If a linear member reads leaf counts, the
+The vote is traced to the features of the cascade's input. If a linear member reads a scan, the
 values that were scanned follow those features.
 """
 
@@ -16,10 +16,11 @@ from ..cascade.members import BoostedMember, ForestMember, LevelInput, LinearMem
 from ..cascade.members.linear import Design, linear_columns
 from ..core import Floats, to_host
 from ..core.data import TOP_UNIT
-from ..encoders import LEAF_COUNTS, VECTORS, EncodedSamples
+from ..encoders import SCANNED, SIGNALS, VECTORS, EncodedSamples
 from ..models import DeepForestModel
 from ..tasks import WHOLE_VOTE, WHOLE_WEIGHT, Vote
 from .contributions import Contributions, Source, gather
+from .leaf_counts import Reader
 from .placing import ScannedSamples
 from .stages import of_ridge_input
 from .trees import of_booster, of_forest
@@ -86,11 +87,20 @@ def _of_member(
     else:
         values = to_host(Design(engine, linear_columns(inputs), model.scales).rows(slice(None)))
         read = partial(_terms, values, model.weights * model.units[:, None])
+    if SIGNALS in inputs.reads and scanned:
+        read = partial(_at_own_size, read, scanned)
     return [lambda rows: Contributions(read(rows), model.intercepts, of_classes)]
 
 
 def _terms(values: NDArray[np.int16], weights: Floats, rows: slice) -> Floats:
     return np.asarray(np.multiply(values[rows, None], weights, order="C"))
+
+
+def _at_own_size(read: Reader, scanned: ScannedSamples, rows: slice) -> Floats:
+    """Moves the terms of sequences at the common length to their own values."""
+    terms = read(rows)
+    images = terms.reshape(*terms.shape[:2], 1, -1, scanned.layout.n_channels)
+    return scanned.flattened(scanned.resized(images, rows))
 
 
 def _trace(levels: list[CreditedLevel], n_traced: int, adds_up: bool, rows: slice) -> Contributions:
@@ -105,7 +115,7 @@ def _trace(levels: list[CreditedLevel], n_traced: int, adds_up: bool, rows: slic
         for member, features, sources in zip(level.members, all_features, all_sources, strict=True):
             outputs = previous[member.carries] if member.carries else []
             for found in (source(rows) for source in sources):
-                if LEAF_COUNTS in member.reads:
+                if member.reads[0] in SCANNED:
                     values = _placed(found.values, slice(-found.values.shape[2], None), n_traced)
                 else:
                     direct, on_vectors = np.split(found.values, [len(features)], axis=2)

@@ -64,6 +64,19 @@ struct StandardizeValues {
 };
 ELEMENTWISE(standardize_values, StandardizeValues)
 
+// Multiplies each column of signed bytes by its factor, in place.
+struct ScaleColumns {
+  int8* bytes;
+  const float* factors;
+  int64 n_columns;
+
+  PORTABLE void operator()(int64 row, int64 column) const {
+    int8& byte = bytes[row * n_columns + column];
+    byte = int8(clipped(round_to_even(float(byte) * factors[column]), -127.0f, 127.0f));
+  }
+};
+ELEMENTWISE(scale_columns, ScaleColumns)
+
 // A short is 128 times its high byte, plus its low one. The grid is (1, items).
 struct SplitShorts {
   const int16* shorts;

@@ -198,3 +198,18 @@ struct CutPlanes {
   }
 };
 ELEMENTWISE(cut_planes, CutPlanes)
+
+// A sequence's values as floats, in the order of step and then channel. The grid is that of
+// `floats`.
+struct ReadSignals {
+  const int16* signals;  // (n_samples, n_planes, length), of which the first planes are read
+  float* floats;
+  int32 n_channels, n_planes, length;
+
+  PORTABLE void operator()(int64 sample, int64 column) const {
+    const int32 step = int32(column) / n_channels, channel = int32(column) % n_channels;
+    floats[sample * length * n_channels + column] =
+        signals[(sample * n_planes + channel) * length + step];
+  }
+};
+ELEMENTWISE(read_signals, ReadSignals)

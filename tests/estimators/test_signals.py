@@ -6,9 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from clusters import assert_same_model
+from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_score
 
-from deepforest_gpu import DeepForestClassifier, DeepForestRegressor, MultiGrainedScanner, load
+from deepforest_gpu import (
+    DeepForestClassifier,
+    DeepForestRegressor,
+    MultiGrainedScanner,
+    defaults,
+    load,
+)
 from deepforest_gpu.cascade.members.linear import blockwise, ridge
 
 
@@ -255,3 +262,39 @@ def test_a_gpu_fits_and_predicts_the_same_bits(cupy, deep, method, kind, request
     assert_same_model(card, host)
     found = card.class_vectors(cupy.asarray(samples))
     np.testing.assert_array_equal(found.get(), host.class_vectors(samples))
+
+
+def spectra(n_samples, seed):
+    """One curve plus random bands that overlap. The faintest of those tells the target."""
+    rng, steps = np.random.default_rng(seed), np.linspace(0, 1, 90)
+    bands = np.exp(-(((steps - np.linspace(0, 1, 12)[:, None]) / 0.09) ** 2))
+    amounts = rng.normal(size=(n_samples, 12)) * np.where(np.arange(12) == 5, 0.1, 1)
+    curves = 30 * np.sin(9 * steps) + amounts @ bands
+    return np.stack([curves, rng.normal(size=(n_samples, 1)) * steps], 2), amounts[:, 5]
+
+
+def test_a_ridge_on_the_values_finds_a_faint_band_that_no_window_shows(tmp_path):
+    (X, y), (new, truth) = spectra(120, 0), spectra(200, 1)
+    model = small().fit(X, y > 0)
+    without = small(forests=["linear", "extra"]).fit(X, y > 0)
+    assert model.score(new, truth > 0) > max(0.8, without.score(new, truth > 0) + 0.1)
+    explanation = model.explain(new[:20])
+    sizes = np.abs(explanation.values).sum(axis=(0, 3))
+    assert sizes[:, 1].sum() < sizes.sum() / 4 and model.feature_importances_[:, 1].sum() < 0.1
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(
+        load(tmp_path / "model").predict_proba(new), model.predict_proba(new)
+    )
+
+
+def test_a_second_solve_lets_a_few_telling_counts_be_heard(monkeypatch):
+    def recorded(n_samples, seed):
+        X, y = recordings(n_samples, seed=seed)
+        return np.dstack([X, np.random.default_rng(seed + 9).normal(size=(n_samples, 80, 6))]), y
+
+    (X, y), (new, truth), losses = recorded(24, 0), recorded(90, 1), []
+    for _ in range(2):
+        model = small(forests=["linear"]).fit(X, y)
+        losses.append(log_loss(truth, model.predict_proba(new)))
+        monkeypatch.setattr(defaults.scans, "REWEIGHTING_RANGE", (1, 1))
+    assert losses[0] < 0.8 * losses[1]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...core import Array, MemoryNeed, Seed, State, limits, read_list, require
 from ...core.data import FoldPlan, Targets, TrainingSet
-from ...encoders import CODES, LEAF_COUNTS
+from ...encoders import CODES, SCANNED
 from ...engines import Engine, Workload
 from .level_input import LevelInput, LevelShape
 
@@ -47,7 +47,7 @@ class Member(ABC):
     def feature_gains(self, n_threads: int) -> NDArray[np.float64] | None:
         """How much it relies on each column that it reads, or None if that is unknown.
 
-        One that reads leaf counts gives a gain for each of the values that were counted.
+        One that reads a block of SCANNED gives a gain for each of the values that were scanned.
         """
         return None
 
@@ -71,6 +71,7 @@ class MemberSpec(ABC):
     table_widths: tuple[int, int] = (0, limits.MAX_FEATURES)
     # A weighted vote on few samples is drawn towards shares in proportion to these.
     prior_weight: float = 1.0
+    min_share: float = 0.0  # of the vote, which it needs in a pruned level beside that level's own
 
     gives_scores: ClassVar[bool] = False  # whether its output needs a weighted vote to calibrate it
     gains_from_depth: ClassVar[bool] = False  # whether a pruned cascade may grow it again
@@ -124,7 +125,7 @@ def member_from_state(state: State, shape: LevelShape) -> Member:
         raise ValueError(f"it has a member of the unknown type {state['type']!r}")
     reads = tuple(read_list(state, "reads", str))
     require(reads and shape.layout.names >= set(reads), "blocks")
-    require(reads == (LEAF_COUNTS,) or LEAF_COUNTS not in reads, "blocks")
+    require(len(reads) == 1 or not set(reads) & set(SCANNED), "blocks")
     member = _MEMBER_TYPES[state["type"]].from_state(state, shape.reading(reads))
     member.reads = reads
     return member

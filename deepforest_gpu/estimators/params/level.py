@@ -1,5 +1,6 @@
 """From a deep forest's arguments to what each of its levels is made of."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +13,7 @@ from ...core import check_choice, check_integer, checks, is_word
 from ...core.data import Targets
 from ...core.trees import ForestSpec
 from ...core.trees.inner_nodes import RELATIVES
-from ...encoders import LEAF_COUNTS, TABLE, VECTORS
+from ...encoders import LEAF_COUNTS, SIGNALS, TABLE, VECTORS
 from ...encoders.scan.plan import ScannerPlan
 from ...encoders.table import TablePlan
 from .boosting import BoostingParams
@@ -121,7 +122,7 @@ def _default_level(
             defaults.tables.MAX_REGROWN,
         )
         return LevelConfig(
-            [*on_counts, *forests],
+            [*on_counts, *forests, *_ridge_on_signals(scanner, n_samples)],
             pruning=Pruning(*shares, forests[-1], defaults.scans.SCAN_LEVEL_MARGIN),
         )
     first, other = (
@@ -134,6 +135,20 @@ def _default_level(
         )
         on_counts += _default_forests(model, defaults.scans.scan_forests(n_trees)[-1:])
     return LevelConfig([*first, *on_counts], alternative=[*other, *on_counts] if other else [])
+
+
+def _ridge_on_signals(scanner: ScannerPlan, n_samples: int) -> list[MemberSpec]:
+    """The ridge on a sequence's own values, if that is cheap.
+
+    It wins where the steps are aligned and only fine differences tell, as in spectra.
+    """
+    if not (scanner.counts and scanner.layout.is_sequence):
+        return []
+    n_values, rules = math.prod(scanner.counts.layout.shape), defaults.scans
+    if n_values > rules.MAX_SIGNAL_VALUES or min(n_values, n_samples) > rules.MAX_SIGNAL_SOLVE:
+        return []
+    prior, least = rules.SIGNALS_PRIOR_WEIGHT, rules.MIN_SIGNAL_SHARE
+    return [LinearMemberSpec(reads=(SIGNALS,), prior_weight=prior, min_share=least)]
 
 
 def _table_level(model: LevelParams, targets: Targets, n_trees: int) -> LevelConfig:

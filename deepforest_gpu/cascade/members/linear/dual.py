@@ -1,5 +1,7 @@
 """The exact ridge for few samples, from the products of all pairs of them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ....core import Array, Floats, as_array_of, slices, to_host
@@ -14,6 +16,15 @@ def dual_bytes(size: RidgeSize, item_bytes: int) -> int:
     return item_bytes * size.n_samples * size.n_columns + (1 + 5) * products.n_bytes
 
 
+def _kernel(design: Design, matrix: Array, problem: Problem) -> Array:
+    """The weighted products of all pairs of rows, where the solver wants them."""
+    arrays, roots = design.engine.linalg.solver_arrays(len(matrix)), np.sqrt(problem.sample_weights)
+    kernel = as_array_of(arrays, design.gram(matrix)) / problem.unit + INTERCEPT
+    if np.ptp(roots):
+        kernel *= arrays.asarray(roots[:, None]) * arrays.asarray(roots[None])
+    return kernel
+
+
 def choose_penalty(design: Design, matrix: Array, problem: Problem) -> tuple[float, Floats, Floats]:
     """Returns the best penalty, and its duals and held-out scores, each (n_samples, n_outputs).
 
@@ -22,11 +33,7 @@ def choose_penalty(design: Design, matrix: Array, problem: Problem) -> tuple[flo
     """
     (n_samples, n_outputs), roots = problem.targets.shape, np.sqrt(problem.sample_weights)[:, None]
     arrays = design.engine.linalg.solver_arrays(n_samples)
-    kernel = as_array_of(arrays, design.gram(matrix)) / problem.unit + INTERCEPT
-    if np.ptp(roots):
-        kernel *= arrays.asarray(roots) * arrays.asarray(roots.T)
-    eigenvalues, vectors = arrays.linalg.eigh(kernel)
-    del kernel
+    eigenvalues, vectors = arrays.linalg.eigh(_kernel(design, matrix, problem))
     inverses = 1 / (np.maximum(to_host(eigenvalues), 0) + problem.penalties[:, None])
     projected = arrays.matmul(vectors.T, arrays.asarray((problem.targets - problem.means) * roots))
     fold_rows = problem.fold_rows()
@@ -56,16 +63,30 @@ def solve_dual(design: Design, matrix: Array, problem: Problem) -> Solution:
     """Solves exactly, given `matrix`, which holds all rows of the design."""
     engine, (penalty, duals, held_out) = design.engine, choose_penalty(design, matrix, problem)
 
-    def times_design(floats: Floats) -> Array:
-        sums = problem.size(matrix.shape[1]).weights.zeros(engine.arrays)
-        design.add_times_finely(sums, engine.upload(np.ascontiguousarray(floats)), matrix.T)
-        return sums
-
     return Solution(
-        weights=times_design(duals.T / problem.unit),
+        weights=_times_design(design, matrix, duals.T / problem.unit),
         intercepts=problem.means + INTERCEPT * duals.sum(axis=0),
         penalty=penalty,
         held_out=engine.upload(np.ascontiguousarray(held_out)),
-        covariances=times_design(problem.weighted_targets),
+        covariances=_times_design(design, matrix, problem.weighted_targets),
         self_fit=float((duals.T * problem.weighted_targets).sum() / problem.unit),
     )
+
+
+def solve_again(design: Design, matrix: Array, problem: Problem, solution: Solution) -> Solution:
+    """Gives a solution the weights and the intercepts for another matrix, at the same penalty."""
+    arrays = design.engine.linalg.solver_arrays(len(matrix))
+    roots, kernel = np.sqrt(problem.sample_weights)[:, None], _kernel(design, matrix, problem)
+    diagonal = kernel.reshape(-1)[:: len(matrix) + 1]
+    diagonal += solution.penalty
+    targets = arrays.asarray((problem.targets - problem.means) * roots)
+    duals = to_host(arrays.linalg.solve(kernel, targets)) * roots
+    weights = _times_design(design, matrix, duals.T / problem.unit)
+    intercepts = problem.means + INTERCEPT * duals.sum(axis=0)
+    return replace(solution, weights=weights, intercepts=intercepts)
+
+
+def _times_design(design: Design, matrix: Array, floats: Floats) -> Array:
+    sums = design.engine.arrays.zeros((len(floats), matrix.shape[1]), np.float64)
+    design.add_times_finely(sums, design.engine.upload(np.ascontiguousarray(floats)), matrix.T)
+    return sums

@@ -1,4 +1,4 @@
-"""A ridge as a member of a level. It reads a scan's leaf counts, or else the level's input."""
+"""A ridge as a member of a level. It reads a scan's leaf counts, a sequence, or a table."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .... import defaults
 from ....core import Array, Floats, MemoryNeed, Seed, State, normalized, read_array, take, to_host
 from ....core.data import FoldPlan, Targets, TrainingSet
-from ....encoders import CODES, NUMBERS, TABLE
+from ....encoders import CODES, NUMBERS, SIGNALS, TABLE
 from ....encoders.scan.leaf_credits import gains_by_window
 from ....engines import Engine, Workload
 from ..base import Member, MemberSpec
@@ -50,15 +50,15 @@ class LinearMember(Member, type_name="linear"):
 
     @classmethod
     def from_state(cls, state: State, shape: LevelShape) -> Self:
-        n_columns = shape.n_counts or shape.n_columns
+        n_columns = _width(shape)
         model = LinearModel.from_state(state, n_columns, shape.task.width, shape.n_counts > 0)
-        n_gains = shape.layout.n_counted_values if shape.n_counts else shape.n_columns
+        n_gains = shape.layout.n_counted_values if shape.n_counts else n_columns
         return cls(model, read_array(state, "gains", np.float32, n_gains))
 
 
 @dataclass(kw_only=True)
 class LinearMemberSpec(MemberSpec):
-    reads: tuple[str, ...] = (*CODES, NUMBERS)  # or else LEAF_COUNTS alone
+    reads: tuple[str, ...] = (*CODES, NUMBERS)  # or else one block of SCANNED
     gives_scores = True
 
     def fit(self, inputs: LevelInput, training: TrainingSet, seed: Seed) -> Member:
@@ -93,8 +93,7 @@ class LinearMemberSpec(MemberSpec):
     def memory_needs(
         self, engine: Engine, targets: Targets, shape: LevelShape, folds: FoldPlan
     ) -> Iterator[MemoryNeed]:
-        n_columns = shape.n_counts or shape.n_columns
-        size = RidgeSize(len(targets), n_columns, shape.task.width, folds.n_folds)
+        size = RidgeSize(len(targets), _width(shape), shape.task.width, folds.n_folds)
         n_bytes = ridge_bytes(size, CountColumns.item_bytes if shape.n_counts else TABLE_FIT_BYTES)
         remedy = "a sample's size or n_ferns" if shape.n_counts else "the number of features"
         if shape.n_counts:  # a quarter of what an engine may work in goes to making them
@@ -102,9 +101,14 @@ class LinearMemberSpec(MemberSpec):
         yield MemoryNeed(n_bytes, "the linear member", remedy, transient=True)
 
     def workload(self, targets: Targets, shape: LevelShape, folds: FoldPlan) -> Workload:
-        return Workload(
-            defaults.devices.ridge_seconds(len(targets), shape.n_counts or shape.n_columns)
-        )
+        return Workload(defaults.devices.ridge_seconds(len(targets), _width(shape)))
+
+
+def _width(shape: LevelShape) -> int:
+    """The number of columns that a linear member reads."""
+    if SIGNALS in shape.reads:
+        return shape.layout.width(SIGNALS)
+    return shape.n_counts or shape.n_columns
 
 
 def _penalties(training: TrainingSet) -> tuple[float, ...]:
@@ -117,6 +121,9 @@ def linear_columns(inputs: LevelInput) -> Columns:
     """What a linear member reads."""
     if inputs.n_counts and inputs.samples.counts:
         return CountColumns(inputs.samples.counts)
+    if SIGNALS in inputs.reads:
+        columns = inputs.engine.resident(np.arange(_width(inputs), dtype=np.int32), inputs.layout)
+        return TableColumns(inputs.samples.codes[:, :0], columns, inputs.samples.signals, 0)
     view, numbers = inputs.view, inputs.samples.numbers
     fold_numbers = means.values if (means := inputs.samples.fold_means) else None
     if not {TABLE, NUMBERS} <= set(inputs.reads):

@@ -18,6 +18,7 @@ from .design import Design, as_shorts
 from .dual import choose_penalty, dual_bytes, solve_dual
 from .model import LinearArrays, LinearModel
 from .problem import Problem, RidgeSize, Solution
+from .reweighting import reweighted
 
 logger = logging.getLogger(__name__)
 _thread_pools = cache(ThreadpoolController)  # finding them takes longer than a small fit
@@ -66,8 +67,8 @@ class RidgeJob(Job[Ridge]):
         penalties, unit = np.array(self.penalties), float(variances.sum()) or 1.0
         problem = Problem(self.targets, self.sample_weights, self.folds, penalties, unit)
         if method == "dual":
-            solution = solve_dual(design, design.standardized(values), problem)
-            del values
+            values = design.standardized(values)
+            solution = solve_dual(design, values, problem)
         elif method == "primal":
             del values
             solution = primal.solve_primal(design, problem)
@@ -77,7 +78,13 @@ class RidgeJob(Job[Ridge]):
             penalty = max(penalty, defaults.scans.MIN_BLOCKWISE_PENALTY)
             solution = self._solve(design, replace(problem, penalties=np.array([penalty])))
         logger.info("The linear member's %s solve has penalty %g", method, solution.penalty)
-        gains = _gains(engine, solution) - solution.self_fit * variances
+        explained = _gains(engine, solution)
+        gains = explained - solution.self_fit * variances
+        if method == "dual":
+            if isinstance(columns, CountColumns) and not self.deadline.has_passed:
+                first = solution, scales, variances, explained
+                solution, scales = reweighted(design, values, problem, *first)
+            del values
         weights, units = as_shorts(engine, solution.weights)
         model = LinearModel(LinearArrays(scales, weights, to_host(units), solution.intercepts))
         if not isinstance(columns, TableColumns) or columns.fold_columns is None:
