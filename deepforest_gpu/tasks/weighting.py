@@ -53,8 +53,8 @@ def product_weights(log_loss: LogLoss, priors: Floats) -> list[int]:
         loss = bits * math.log(2) + pull * gaps @ gaps + excess**2
         return loss, slopes * math.log(2) + 2 * pull * (gaps - gaps @ start) + 2 * excess
 
-    found = minimize(loss_and_slopes, start, jac=True, bounds=[(0, MAX_EXPONENT)] * len(start)).x
-    return _rounded(found)
+    bounds = [(0, MAX_EXPONENT)] * len(start)
+    return _rounded(minimize(loss_and_slopes, start, jac=True, bounds=bounds, tol=1e-6).x)
 
 
 def mean_weights(products: Floats, n_samples: int, priors: Floats) -> list[int]:

@@ -37,7 +37,8 @@ def make_request(spec, window, size, widths):
     planes = RNG.integers(TOP_VALUE + 1, size=shape, dtype=np.int16)
     widths = widths and np.array(widths, np.int32)
     layout = SampleLayout("CHW", (2, *size))
-    ferns = draw_ferns(CpuEngine(1), spec, window, layout, planes, size, widths, Seed(1))
+    trials = [(0, planes, size, widths)]
+    (ferns,) = draw_ferns(CpuEngine(1), [spec], window, layout, 2, trials, Seed(1))
     return CountRequest(ferns, planes, size, widths, 2**14, np.zeros((3, spec.n_codes), np.uint8))
 
 
@@ -167,7 +168,8 @@ def test_a_threshold_is_a_value_of_its_test_that_few_windows_share(engine):
     planes = np.where(RNG.random((9, 1, 1, 99)) < 0.6, 0, RNG.integers(1, 9999, (9, 1, 1, 99)))
     spec, planes = FernSpec(40, 5, 2, 1, (1, 1), True), engine.upload(planes.astype(np.int16))
     layout = SampleLayout("HW", (1, 99))
-    tests = draw_ferns(engine, spec, (1, 1), layout, planes, (1, 99), None, Seed(0)).tests
+    trials = [(0, planes, (1, 99), None)]
+    tests = draw_ferns(engine, [spec], (1, 1), layout, 1, trials, Seed(0))[0].tests
     thresholds = tests[..., THRESHOLD]
     assert np.isin(thresholds, to_host(planes)).all() and thresholds.all()
     assert len(np.unique(thresholds)) > 100

@@ -1,7 +1,7 @@
 """Describes a sample by how many of its windows reach each leaf of many random ferns."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise, starmap
@@ -16,7 +16,7 @@ from ...core.data import Partitioned, Ragged, Samples, host_rows, map_batches, r
 from ...core.state import read_list
 from ...core.trees import MISSING, CountRequest, Ferns, FernSpec
 from ...engines import CpuEngine, Engine, Rows
-from .fern_drawing import draw_ferns, trial_bytes
+from .fern_drawing import SetPlanes, draw_ferns, trial_bytes
 from .geometry import Grain, Pair
 from .layout import SampleLayout
 from .signals import SignalQuantizer, Signals, dilated_planes, n_planes, padded_size, signal_buffer
@@ -120,7 +120,7 @@ class LeafCountPlan:
         """The memory to draw the ferns, or to quantise the largest sample if that takes more."""
         n_values = self.n_drawn(n_samples) * math.prod(self.drawn_layout(layout).shape)
         samples_bytes = self.working_bytes(max(n_values, math.prod(layout.shape)))
-        return samples_bytes + max(map(trial_bytes, self.specs))
+        return samples_bytes + trial_bytes(self.specs)
 
     def check_limits(self) -> None:
         check_limit(self.n_codes, limits.MAX_FEATURES, "leaf counts (lower n_ferns)")
@@ -150,13 +150,19 @@ class LeafCountModel:
         drawn, layout = plan.drawn_samples(X, layout, seed), plan.drawn_layout(layout)
         quantizer = plan.even_quantizer or SignalQuantizer.fit(layout.as_images(drawn))
         signals = quantizer.transform(engine, layout, plan.layout.size, engine.upload(drawn))
+        trials = planes_by_spec(engine, plan, signals.map(engine.upload))
+
+        def draw(specs: list[FernSpec], trials: Iterable[SetPlanes], seed: Seed) -> list[Ferns]:
+            return draw_ferns(engine, specs, plan.window, layout, plan.n_signals, trials, seed)
+
+        if not plan.even_quantizer:
+            return cls(plan, quantizer, draw(plan.specs, trials, seed.child("ferns")))
+        # An older release's checkpoint has no ferns, and its ridge needs those that it drew.
         ferns = {}
-        for index, planes, size, widths in planes_by_spec(engine, plan, signals.map(engine.upload)):
-            spec, own_seed = plan.specs[index], seed.child("ferns", index)
-            ferns[index] = draw_ferns(
-                engine, spec, plan.window, layout, planes, size, widths, own_seed
-            )
-        return cls(plan, quantizer, [ferns[index] for index in sorted(ferns)])
+        for one in trials:
+            own = [plan.specs[one.number]], [one._replace(number=0)]
+            (ferns[one.number],) = draw(*own, seed.child("ferns", one.number))
+        return cls(plan, quantizer, [ferns[number] for number in sorted(ferns)])
 
     def counts(
         self, engine: Engine, X: Samples, layout: SampleLayout, upload: Upload | None = None
@@ -243,10 +249,8 @@ class LeafCounts:
         return codes
 
 
-def planes_by_spec(
-    engine: Engine, plan: LeafCountPlan, signals: Signals
-) -> Iterator[tuple[int, Array, Pair, Array | None]]:
-    """Yields each spec's index, its planes, the samples' size, and any widths of their own."""
+def planes_by_spec(engine: Engine, plan: LeafCountPlan, signals: Signals) -> Iterator[SetPlanes]:
+    """Yields the planes that each spec's ferns read, in the order in which they are made."""
     is_native = [not spec.resized and signals.native is not None for spec in plan.specs]
     for native in set(is_native):
         indices = [index for index, own in enumerate(is_native) if own == native]
@@ -257,7 +261,7 @@ def planes_by_spec(
         for dilation, planes in zip(dilations, all_planes, strict=True):
             for index in indices:
                 if plan.specs[index].dilation == dilation:
-                    yield index, planes, values.shape[2:], widths
+                    yield SetPlanes(index, planes, values.shape[2:], widths)
 
 
 def _cut(layout: SampleLayout, smaller: SampleLayout, X: Array) -> Array:

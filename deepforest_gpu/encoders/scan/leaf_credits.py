@@ -18,8 +18,9 @@ from .leaf_counts import LeafCountModel, LeafCounts, planes_by_spec
 from .mirror_images import mirror_images
 from .signals import Signals, padded_size
 
-# `gains_by_window` looks at this share of each set of ferns, on about this many windows in all.
-BEST_FERNS, LOCATING_WINDOWS, MIN_SAMPLES = 1 / 8, 2**24, 16
+# `gains_by_window` looks at this share of the ferns in each of the best few sets, on about
+# this many windows in all.
+BEST_FERNS, BEST_SETS, LOCATING_WINDOWS, MIN_SAMPLES = 1 / 8, 4, 2**23, 16
 TOP_CREDIT = 32767
 
 
@@ -57,11 +58,12 @@ def gains_by_window(
     """
     model, plan = counts.model, counts.model.plan
     merits, size = channel_merits(model, gains), plan.layout.size
-    best = [
-        np.argsort(-part.sum(axis=1), kind="stable")[: math.ceil(len(part) * BEST_FERNS)]
-        for part in _by_fern(model, gains)
-    ]
-    n_windows = sum(map(len, best)) * (math.prod(size) + 512)
+    by_set = [part.sum(axis=1) for part in _by_fern(model, gains)]
+    best = {
+        int(number): _largest(by_set[number], math.ceil(len(by_set[number]) * BEST_FERNS))
+        for number in _largest(np.array([part.mean() for part in by_set]), BEST_SETS)
+    }
+    n_windows = sum(map(len, best.values())) * (math.prod(size) + 512)
     n_drawn = max(MIN_SAMPLES, LOCATING_WINDOWS // n_windows)
     drawn = seed.child("importances").choice(len(targets), n_drawn)
     targets, sample_weights = targets[drawn], sample_weights[drawn]
@@ -77,21 +79,27 @@ def gains_by_window(
     return np.where(found > 0, located * totals / np.where(found > 0, found, 1), spread)
 
 
+def _largest(values: Floats, count: int) -> NDArray[np.intp]:
+    return np.argsort(-values, kind="stable")[:count]
+
+
 def _locate(
     engine: Engine,
-    best: list[NDArray[np.intp]],
+    best: dict[int, NDArray[np.intp]],
     merits: Floats,
     slopes: Callable[[NDArray[np.intp]], Floats],
     targets: Floats,
     counts: LeafCounts,
 ) -> Floats:
-    """How well the `best` ferns agree with the targets, as (n_channels, height, width)."""
+    """How well some sets' `best` ferns agree with the targets, as (n_channels, height, width)."""
     model, plan, signals = counts.model, counts.model.plan, Signals(counts.signals.resized)
     size, columns = plan.layout.size, _by_fern(model, np.arange(plan.n_codes))
     heat, longest = np.zeros((plan.layout.n_channels, *size)), np.linalg.norm(targets, axis=1).max()
+    narrowed = replace(plan, specs=[plan.specs[index] for index in best])
     for rows in slices(len(signals), model.rows_at_once(engine, signals.resized[0].size)):
-        for index, planes, _, _ in planes_by_spec(engine, plan, signals.take(engine, rows)):
-            whole, chosen = model.ferns[index], best[index]
+        for place, planes, _, _ in planes_by_spec(engine, narrowed, signals.take(engine, rows)):
+            index, chosen = list(best.items())[place]
+            whole = model.ferns[index]
             ferns = Ferns(replace(whole.spec, n_ferns=len(chosen)), whole.tests[chosen])
             own = slopes(columns[index][chosen].ravel())
             # A bound for all samples, so that the size of a block changes nothing.

@@ -67,7 +67,8 @@ class SignalQuantizer:
         origins, units = np.zeros(images.shape[3]), np.ones(images.shape[3])
         for channel, values in enumerate(np.moveaxis(images, 3, 0)):
             if len(finite := values[np.isfinite(values)]):
-                found = np.quantile(finite, RANGE_QUANTILES, method="nearest").astype(np.float64)
+                ranks = np.rint(np.multiply(RANGE_QUANTILES, len(finite) - 1)).astype(np.intp)
+                found = np.sort(finite)[ranks].astype(np.float64)
                 least, low, median, high, most = found.clip(-1e307, 1e307)
                 origins[channel] = median
                 units[channel] = high - low or most - least or max(abs(median), 1)
