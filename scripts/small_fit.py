@@ -24,12 +24,13 @@ from deepforest_gpu.cascade.members.linear import ridge
 from deepforest_gpu.core import Seed
 from deepforest_gpu.core.data import Targets, TrainingSet, View
 from deepforest_gpu.core.trees import ForestSpec, GrowRequest
+from deepforest_gpu.encoders.scan.spectrogram_plan import Spectrogram
 from deepforest_gpu.engines.cuda import engine as cuda_engine
 from deepforest_gpu.engines.cuda.workspace import Tuning
 from deepforest_gpu.engines.cuml.trainer import copy_rows
 from deepforest_gpu.engines.selection import select_engine
 from deepforest_gpu.explain import explain_deep_forest, explain_forest
-from deepforest_gpu.models import invariances
+from deepforest_gpu.models import invariances, spectrogram_choice
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(17_000, 4))
@@ -128,8 +129,25 @@ def scans() -> None:
     explain_on_both(partial(explain_deep_forest, model._model), X[:16].reshape(1, 8, 8))
 
 
+def sounds() -> None:
+    """Spectrograms in place of the waveforms and beside them, whatever a pilot would find."""
+    clips = X[:90].reshape(12, 30).copy()
+    clips[::2, 20:] = np.nan
+    model = DeepForestClassifier(
+        **SMALL | {"max_levels": 1}, scanner=MultiGrainedScanner(n_ferns=3)
+    )
+    choice = spectrogram_choice.SpectrogramChoice
+    for n_frames in (4, 0):
+        reading = spectrogram_choice._Reading(Spectrogram(16, 8, 3, 2, 0.1), n_frames)
+        with (
+            mock.patch.object(defaults.sound, "MIN_LENGTH", 30),
+            mock.patch.object(choice, "_choose", return_value=reading),
+        ):
+            fit_on_both(model, clips, Y)
+
+
 def main() -> None:
-    for part in (forests, ranges_of_gpu_input, rows_for_cuml, tables, scans):
+    for part in (forests, ranges_of_gpu_input, rows_for_cuml, tables, scans, sounds):
         part()
     print("CUDA equals the CPU.")
 

@@ -106,6 +106,9 @@ class MultiGrainedScanner(
         How the axes of a sample were read, in the letters of `layout`.
     encoding_ : str
         The encoding that was used.
+    reads_ : list of str
+        "values", "spectrogram" or both. Only a deep forest's default scan of long sequences makes
+        spectrograms. If it reads those alone, the sizes below count their frames.
     windows_, dilations_, strides_, pools_, positions_ : list
         The settings of each grain, and in `positions_` its number of windows. A size is an int for
         sequences and a pair for images. Leaf counts have one grain for each dilation.
@@ -202,12 +205,14 @@ class MultiGrainedScanner(
 
     def _describe_model(self) -> None:
         model = self._model
-        layout, vectors, counts = model.common or model.layout, model.vectors, model.counts
+        layout, vectors, counts = model.scanned_layout, model.vectors, model.counts
         grains = [
             *(vectors.shape.grains if vectors else ()),
             *(counts.plan.grains if counts else ()),
         ]
-        self.layout_ = layout.axes
+        self.layout_ = model.layout.axes
+        self.reads_ = ["values"] * (not model.spectrogram)
+        self.reads_ += ["spectrogram"] * bool(model.spectrogram or model.stages.bands)
         self.encoding_ = (
             "both" if vectors and counts else "leaf_counts" if counts else "class_vectors"
         )

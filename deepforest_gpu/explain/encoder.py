@@ -37,7 +37,7 @@ def to_scanned_values(
             gains = of_cascade(model.cascade, layout, encoder.task, engine.n_threads)
             merits = channel_merits(counts.model, gains[ends[0] : ends[1]])
         read_counts = of_count_values(engine, counts, scanned, of_counts, merits)
-    n_values = scanned.n_values + len(encoder.static)
+    n_values = scanned.n_sample_values + len(encoder.static)
 
     def place(rows: slice) -> Contributions:
         values = np.zeros((*of_table[rows].shape[:2], scanned.n_values))
@@ -51,6 +51,7 @@ def to_scanned_values(
         if scanner.vectors:
             images = of_class_vectors(scanner.vectors, of_vectors[rows], engine.n_threads)
             values += scanned.flattened(scanned.resized(images, rows))
+        values = scanned.in_samples(values, rows)
         if encoder.static:
             places = np.array(encoder.static) - np.arange(len(encoder.static))
             values = np.insert(values, places, encoder.to_columns(of_table[rows]), axis=2)

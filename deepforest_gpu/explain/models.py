@@ -88,7 +88,7 @@ def explain_deep_forest(model: DeepForestModel, engine: Engine, X: Samples) -> E
 def _explain_cascade(model: DeepForestModel, engine: Engine, X: Samples) -> Explained:
     encoder, samples, scanned = model.encoder, to_host(dense(X)), None
     if encoder.scanner is not None:
-        scanned = ScannedSamples.of(encoder.scanner, samples, encoder.static)
+        scanned = ScannedSamples.of(engine, encoder.scanner, samples, encoder.static)
     found, predicted = of_cascade(model.cascade, encoder.transform(engine, X), scanned)
     if scanned is None:
         found = replace(found, values=encoder.to_columns(found.values))

@@ -34,6 +34,9 @@ def of_ridge_input(
 
     def of_both(rows: slice) -> Floats:
         credits, terms = of_counts(rows), values[rows, None] * weights
+        if bands := read.stages.bands:
+            terms, of_bands = np.split(terms, [-bands.plan.n_codes], axis=2)
+            credits += scanned.flattened(scanned.resized(bands.spread(of_bands), rows))
         if shapelets:
             images = shapelets.spread(terms, positions[rows], lengths[rows], merits)
             n_padding = scanned.layout.size[1] - images.shape[3]

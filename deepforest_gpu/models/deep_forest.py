@@ -15,6 +15,7 @@ from ..cascade.members import LevelInput
 from ..core import Array, Deadline, FittedParts, State, require, take, to_input_device
 from ..core.data import Samples, TrainingData, TrainingSet
 from ..encoders import VECTORS, FeatureEncoder
+from ..encoders.encoder import scanned_columns
 from ..encoders.folds import draw_folds
 from ..engines import Engine, reserve_memory
 from ..tasks import Regression, fit_task, task_from_state
@@ -25,6 +26,7 @@ from .multilabel import MultilabelDecoder
 from .plan import DeepForestPlan
 from .quantiles import CalibrationSamples
 from .ranges import MeasuringUpload, Ranges
+from .spectrogram_choice import SpectrogramChoice
 from .target_decoder import Predicted, TargetDecoder
 
 SCORE_BYTES = 2 * 8  # for each class, while scores become probabilities
@@ -52,6 +54,12 @@ class DeepForestModel:
         targets, seed = data.targets.nonzero_weight, plan.seed
         task = parts.restore_or_fit("task", partial(fit_task, targets, seed), task_from_state)
         folds, table = draw_folds(plan.folds, targets, seed, engine.upload, parts, "folds"), None
+        if (scan := plan.encoder.scanner) and scan.spectrogram_ferns:
+            own_seed = seed.child("spectrogram")
+            choose = SpectrogramChoice(engine, task, targets, folds, own_seed, parts, deadline)
+            scanned = take(scanned_columns(data.X, plan.encoder.static), data.targets.nonzero_rows)
+            plan = replace(plan, encoder=replace(plan.encoder, scanner=choose(scan, scanned)))
+            del scanned
         if plan.encoder.table:
             table = plan.encoder.table.derive(
                 engine, data, folds, plan.folds.first_judged > 0, seed, parts

@@ -4,26 +4,22 @@ Mirror images help on photographs, and harm on writing. Brightness mostly tells 
 lit, but can be the very thing to learn. So a pilot ridge tries each way, on a few training images.
 """
 
-import logging
 import math
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import defaults
-from ..cascade.members.linear import CountColumns, pilot_scores
+from ..cascade.members.linear import CountColumns
 from ..core import Array, Deadline, FittedParts, Floats, Seed, take, to_host
-from ..core.data import Samples, Targets, TrainingSet
+from ..core.data import Samples, Targets
 from ..encoders.scan import LeafCounts, RidgeInput, ScannerModel
 from ..encoders.scan.brightness import usual_brightness
 from ..encoders.scan.summaries import WindowSummaries
 from ..encoders.scan.time_budget import affordable_share
 from ..engines import Engine
-from ..tasks import Task
-
-logger = logging.getLogger(__name__)
+from .pilot import Pilot, falls, pilot_rows
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,10 @@ class InvarianceChoice:
 
     def _choose(self, scanner: ScannerModel, X: Samples) -> ScannerModel:
         assert scanner.counts is not None
-        engine, rows = self.engine, _pilot_rows(self.targets, self.seed)
+        engine, rows = (
+            self.engine,
+            pilot_rows(self.targets, defaults.images.PILOT_IMAGES, self.seed),
+        )
         # How often there is time to scan all samples. Each trial scans the pilot's again.
         n_scans = affordable_share(engine, scanner.counts, X, scanner.layout, self.deadline)
         n_scans *= scanner.counts.plan.sample_seconds / scanner.sample_seconds
@@ -67,66 +66,33 @@ class InvarianceChoice:
         )
 
 
-class _Pilot:
+class _Pilot(Pilot):
     """A ridge on a few samples' summaries and responses, which cost far less than leaf counts."""
-
-    def __init__(
-        self, engine: Engine, task: Task, targets: Targets, folds: NDArray[np.uint32]
-    ) -> None:
-        if targets.labels is not None:
-            targets = replace(targets, labels=to_host(targets.labels))
-        self._engine, self._targets, self._folds = engine, targets, folds
-        self._wanted = task.score_targets(targets)
-        is_learnable = TrainingSet.build(targets, folds, np.asarray).is_learnable
-        self._weights = targets.relative_weights * (1 if is_learnable is None else is_learnable)
 
     def scores(self, scanner: ScannerModel, counts: LeafCounts) -> Floats:
         """The samples' held-out scores."""
-        engine, stages, signals = self._engine, scanner.stages, counts.signals.resized
+        engine, stages, signals = self.engine, scanner.stages, counts.signals.resized
         assert stages.summaries is not None
         read = RidgeInput(counts, stages, stages.responses(engine, counts.signals))
         first = stages.plan.n_summaries
         codes = engine.arrays.empty((len(signals), first + stages.plan.n_responses), np.uint8)
         stages.summaries.write_codes(engine, signals, codes[:, :first])
         engine.copy(read.responses, codes[:, first:])
-        weights = self._targets.relative_weights
-        return pilot_scores(engine, CountColumns(read), codes, self._wanted, weights, self._folds)
+        return self.held_out(CountColumns(read), codes)
 
     def needs_brightness(self, blind: Floats, seeing: Floats) -> bool:
         """Only a large gain is worth a model that fails once the light changes."""
-        if (labels := self._targets.labels) is not None:
-            before, after = ((one.argmax(1) != labels) * self._weights for one in (blind, seeing))
-            return _falls("Brightness", before, after, defaults.images.MIN_BRIGHTNESS_POINTS / 100)
-        before, after = map(self._squared_errors, (blind, seeing))
-        return _falls(
+        if (labels := self.targets.labels) is not None:
+            before, after = ((one.argmax(1) != labels) * self.weights for one in (blind, seeing))
+            return falls("Brightness", before, after, defaults.images.MIN_BRIGHTNESS_POINTS / 100)
+        before, after = map(self.squared_errors, (blind, seeing))
+        return falls(
             "Brightness", before, after, defaults.images.MIN_BRIGHTNESS_GAIN * before.mean()
         )
 
     def gains_by_mirror(self, plain: Floats, mirrored: Floats) -> bool:
-        before, after = map(self._squared_errors, (plain, mirrored))
-        return _falls("Mirroring", before, after, defaults.images.MIN_MIRROR_GAIN * before.mean())
-
-    def _squared_errors(self, scores: Floats) -> Floats:
-        return np.asarray(np.square(scores - self._wanted).sum(axis=1) * self._weights)
-
-
-def _falls(cause: str, before: Floats, after: Floats, least: float) -> bool:
-    """Whether the samples' mean error falls by more than `least`, and by more than chance would."""
-    gain, noise = (before - after).mean(), (before - after).std() / math.sqrt(len(before))
-    message = "%s lowers a pilot's error of %.3g by %.3g, give or take %.3g"
-    logger.info(message, cause, before.mean(), gain, noise)
-    return bool(gain > max(least, defaults.images.PILOT_MARGIN * noise))
-
-
-def _pilot_rows(targets: Targets, seed: Seed) -> NDArray[np.intp]:
-    """Classes give a few samples each in turn, so that the rare ones have a say."""
-    if targets.labels is None or len(targets) <= defaults.images.PILOT_IMAGES:
-        return seed.choice(len(targets), defaults.images.PILOT_IMAGES)
-    labels, order = to_host(targets.labels), seed.permutation(len(targets))
-    order, sizes = order[np.argsort(labels[order], kind="stable")], np.bincount(labels)
-    ranks = np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    turns = ranks // defaults.images.PILOT_TURN
-    return np.sort(order[np.argsort(turns, kind="stable")[: defaults.images.PILOT_IMAGES]])
+        before, after = map(self.squared_errors, (plain, mirrored))
+        return falls("Mirroring", before, after, defaults.images.MIN_MIRROR_GAIN * before.mean())
 
 
 def _quantized(engine: Engine, scanner: ScannerModel, X: Samples) -> LeafCounts:

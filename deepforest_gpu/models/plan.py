@@ -58,6 +58,7 @@ class DeepForestPlan:
     later: LaterPlan | None = None
     as_scan: "DeepForestPlan | None" = None  # a rival on the same folds, if the rows are curves
     subsample: SubsamplePlan | None = None  # on which the two are compared, if the table is large
+    scans_first: bool = False  # if the rows are sounds, whose scan may spare the table's fit
 
     def levels(
         self, n_table_features: int, monotonic: NDArray[np.int8] | None = None

@@ -1,4 +1,4 @@
-"""Fits a table whose rows are smooth curves both as a table and as a scan, and keeps the better."""
+"""Fits a table of curves or sounds both as a table and as a scan, and keeps the better."""
 
 import logging
 import warnings
@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import defaults
-from ..core import Deadline, FittedParts, take
-from ..core.data import Groups, TrainingData
+from ..core import Deadline, FittedParts, take, to_host
+from ..core.data import Groups, Targets, TrainingData
 from ..engines import Engine
 from .deep_forest import DeepForestModel
 from .drifting import DriftingModel
@@ -39,6 +39,14 @@ def fit_table_or_scan(
 
     if (as_scan := plan.as_scan) is None:
         return DriftingModel.fit(engine, plan, data, deadline, parts)
+    if plan.scans_first:
+        scan = _if_affordable(lambda: fit(as_scan, data, "scan"), Deadline())
+        if scan and (
+            deadline.has_passed or _is_clearly_sound(scan[0], data.targets.nonzero_weight)
+        ):
+            return scan
+        table = fit(plan, data, "")
+        return scan if scan and _scan_wins(plan, table[0], scan[0]) else table
     if (subsample := plan.subsample) is None:
         table = fit(plan, data, "", 1 / 2)
         scan = _if_affordable(lambda: fit(as_scan, data, "scan"), deadline)
@@ -71,9 +79,21 @@ def _if_affordable(fit_scan: Callable[[], Fitted | None], deadline: Deadline) ->
     try:
         return None if deadline.has_passed else fit_scan()
     except MemoryError as error:
-        message = f"The rows of X are smooth curves, but a scan of them is left out. {error}"
+        message = f"The rows of X are signals, but a scan of them is left out. {error}"
         warnings.warn(message, stacklevel=2)
         return None
+
+
+def _is_clearly_sound(scan: DeepForestModel, targets: Targets) -> bool:
+    """Whether spectrograms alone predict the targets, which then do not hang on single columns."""
+    weights = targets.relative_weights
+    if targets.labels is not None:
+        variance = 1 - np.square(np.bincount(to_host(targets.labels), weights) / len(weights)).sum()
+    else:
+        deviations = targets.y_columns - np.average(targets.y_columns, axis=0, weights=weights)
+        variance = np.average(np.square(deviations).mean(axis=1), weights=weights)
+    is_learned = scan.cascade.errors[0, 0] < (1 - defaults.sound.MIN_SOUND_SCORE) * variance
+    return bool(is_learned and scan.encoder.scanner and scan.encoder.scanner.spectrogram)
 
 
 def _scan_wins(plan: DeepForestPlan, table: DeepForestModel, scan: DeepForestModel) -> bool:

@@ -179,6 +179,8 @@ CASES |= {
     ),
 }
 DAYS = np.column_stack([np.arange(240.0), NUMBERS.reshape(240, 3)[:, 0]])
+# Sawtooth waves, at a high pitch for one class.
+SOUNDS = np.arange(512) * (NUMBERS[:, 3:4] // 20 + 9 + 20 * (LABELS[:, None] > 1)) % 101 - 50
 CASES |= {
     "auto_on_images": (
         DeepForestClassifier(**DEEP, scanner=MultiGrainedScanner(n_ferns=3, layout="HW")),
@@ -189,6 +191,11 @@ CASES |= {
         DeepForestRegressor(**DEEP | {"max_levels": 1}),
         DAYS,
         [DAYS[:, 0] + DAYS[:, 1] / 50],
+    ),
+    "sounds": (
+        DeepForestClassifier(**DEEP | {"max_levels": 1}, scanner=MultiGrainedScanner(n_ferns=3)),
+        SOUNDS,
+        [LABELS > 1],
     ),
 }
 # Only a pickle can hold these.

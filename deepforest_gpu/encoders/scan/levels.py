@@ -39,3 +39,12 @@ def sample_levels(engine: Engine, images: Array, sizes: Array | None = None) -> 
         engine, len(keys), cost=16 * n_keys, keys=keys, levels=levels, n_keys=n_keys
     )
     return levels
+
+
+def channel_ends(engine: Engine, images: Array, sizes: Array | None) -> Array:
+    """Returns the lowest and the highest finite values, as float64 (n_samples, n_channels, 2)."""
+    ends = engine.arrays.empty((len(images), images.shape[3], 2), np.float64)
+    elementwise.find_channel_ends(
+        engine, ends.shape[:2], cost=images[0].size, images=images, sizes=sizes, ends=ends
+    )
+    return ends

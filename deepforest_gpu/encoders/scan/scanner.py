@@ -16,6 +16,7 @@ from ...core import (
     State,
     Upload,
     normalized,
+    read,
     require,
     root_seed,
 )
@@ -25,10 +26,12 @@ from ...engines import Engine, reserve_memory
 from ...tasks import Task, fit_task, task_from_state
 from .importances import of_scan
 from .layout import SampleLayout, layout_from_state
+from .lazy_spectrograms import spectrograms
 from .leaf_counts import LeafCountModel, LeafCounts, count_values
 from .leaf_credits import gains_by_cell
 from .plan import ScannerPlan, resizing_bytes
 from .resizing import resized, sample_sizes
+from .spectrogram_plan import Spectrogram
 from .stages import StagePlan, Stages
 from .time_budget import affordable_share, with_fewer_ferns
 from .window_forests import HeldOut, WindowForests
@@ -44,6 +47,7 @@ class ScannerModel:
     vectors: WindowForests | None
     counts: LeafCountModel | None
     stages: Stages = field(default_factory=Stages)  # which only a deep forest's cascade reads
+    spectrogram: Spectrogram | None = None  # whose maps the counts and the stages read, if any
 
     @classmethod
     def fit(
@@ -64,17 +68,21 @@ class ScannerModel:
             vectors, held_out = WindowForests.fit(
                 engine, plan.vectors, task, at_size, targets, seed, parts, deadline
             )
+        if plan.spectrogram:
+            X = spectrograms(engine, plan.spectrogram, X, plan.layout)
         if plan.counts:
-            fit = partial(_fit_ferns, engine, plan, X, seed.child("counts"), deadline)
+            fit = partial(_fit_ferns, engine, plan.scanned, X, seed.child("counts"), deadline)
             from_state = partial(LeafCountModel.from_state, layout=plan.counts.layout)
             counts = parts.restore_or_fit("ferns", fit, from_state)
         if counts and plan.stages != StagePlan():
             fit_stages = partial(
-                _fit_stages, engine, plan, counts, X, seed.child("stages"), deadline
+                _fit_stages, engine, plan.scanned, counts, X, seed.child("stages"), deadline
             )
             read_stages = partial(Stages.from_state, layout=counts.plan.layout)
             stages = parts.restore_or_fit("stages", fit_stages, read_stages)
-        return cls(plan.layout, plan.common, task, vectors, counts, stages), held_out
+        return cls(
+            plan.layout, plan.common, task, vectors, counts, stages, plan.spectrogram
+        ), held_out
 
     def narrowed(self, plan: ScannerPlan) -> ScannerPlan:
         """The plan that it was fitted by, less whatever a time limit has left out."""
@@ -119,14 +127,23 @@ class ScannerModel:
 
     @property
     def invariances(self) -> list[str]:
-        """What it ignores in an image."""
+        """What it ignores in an image or a sound."""
+        if self.spectrogram:
+            return ["loudness"]
         is_blind = bool(self.counts and self.counts.quantizer.brightness)
         return ["brightness"] * is_blind + ["mirroring"] * self.stages.mirrored
+
+    @property
+    def scanned_layout(self) -> SampleLayout:
+        """What its windows slide over: a sample or its spectrogram, at the common size."""
+        return self.counts.plan.layout if self.counts else self.common or self.layout
 
     @cached_property
     def sample_seconds(self) -> float:
         counting = self.counts.plan.sample_seconds if self.counts else 0
         counting = (counting + self.stages.plan.sample_seconds) * (1 + self.stages.mirrored)
+        if self.spectrogram:
+            counting += self.spectrogram.sample_seconds(self.common or self.layout)
         return counting + (self.vectors.sample_seconds if self.vectors else 0)
 
     def sample_bytes(self, n_values: int) -> int:
@@ -134,6 +151,10 @@ class ScannerModel:
         n_bytes = 0
         if self.vectors:
             n_bytes += self.vectors.sample_bytes + bool(self.common) * resizing_bytes(n_values)
+        if self.spectrogram:
+            layout = self.layout.with_size((1, -(-n_values // self.layout.n_channels)))
+            n_bytes += self.spectrogram.working_bytes(layout)
+            n_values = math.prod(self.spectrogram.map_layout(layout).shape)
         if self.counts:
             n_bytes += self.counts.plan.signal_bytes(n_values) + self.n_counts
             n_bytes += self.stages.plan.sample_bytes
@@ -153,6 +174,9 @@ class ScannerModel:
     ) -> LeafCounts | None:
         """`upload` brings each block of X to the device, in place of the engine's own method."""
         layout = self.layout.for_shape(X.shape[1:])
+        if self.spectrogram:
+            X, upload = spectrograms(engine, self.spectrogram, X, layout, upload), None
+            layout = self.spectrogram.map_layout(layout)
         return self.counts.counts(engine, X, layout, upload) if self.counts else None
 
     def transform(self, engine: Engine, X: Samples, held_out: HeldOut | None = None) -> Array:
@@ -176,7 +200,7 @@ class ScannerModel:
         """
         first_count = sum(self.grain_widths)
         features = np.full(first_count + self.n_counts, float(stored is None))
-        heat = np.zeros((*(self.common or self.layout).size, self.layout.n_channels))
+        heat = np.zeros((*self.scanned_layout.size, self.scanned_layout.n_channels))
         if stored is not None and self.stages.summaries:
             heat += self.stages.summaries.spread(stored)
         elif stored is not None:
@@ -187,6 +211,7 @@ class ScannerModel:
         if self.counts:
             heat += gains_by_cell(self.counts, of_counts)
         heat.reshape(-1)[: len(values)] += values
+        heat = heat.reshape(*heat.shape[:2], self.layout.n_channels, -1).sum(axis=3)  # any bands
         stretched = resized(heat[None], np.array([heat.shape[:2]]), self.layout.size)
         return np.asarray(self.layout.from_images(normalized(stretched))[0])
 
@@ -196,6 +221,9 @@ class ScannerModel:
         state["has_padding"] = self.layout.has_padding
         state["common_shape"] = self.common and list(self.common.shape)
         state["leaf_counts"] = self.counts and self.counts.to_state()
+        state["spectrogram"] = self.spectrogram and self.spectrogram.to_state()
+        if self.spectrogram:
+            state["n_frames"] = self.scanned_layout.size[1]
         return state | {"stages": self.stages.to_state()}
 
     @classmethod
@@ -204,15 +232,20 @@ class ScannerModel:
         require(math.prod(layout.shape) == math.prod(sample_shape), "layouts")
         common = None if state["common_shape"] is None else layout_from_state(state, "common_shape")
         require((common or layout).n_channels == layout.n_channels, "layouts")
-        vectors, counts = None, None
+        vectors, counts, spectrogram, scanned = None, None, None, common or layout
+        if state["spectrogram"] is not None:
+            spectrogram = Spectrogram.from_state(state["spectrogram"], layout)
+            scanned = spectrogram.map_layout(layout).with_size((1, read(state, "n_frames", int)))
+            require(0 < scanned.size[1] <= layout.size[1] and "grains" not in state, "frames")
         if "grains" in state:
             vectors = WindowForests.from_state(state, common or layout, task)
         if common and state["leaf_counts"] is not None:
-            counts = LeafCountModel.from_state(state["leaf_counts"], common)
+            counts = LeafCountModel.from_state(state["leaf_counts"], scanned)
         require(vectors or counts, "windows")
-        stages = Stages.from_state(state["stages"], common or layout)
+        stages = Stages.from_state(state["stages"], scanned)
+        require(stages.summaries or not spectrogram, "frames")
         require((counts and not vectors) or stages.plan == StagePlan(), "windows")
-        return cls(layout, common, task, vectors, counts, stages)
+        return cls(layout, common, task, vectors, counts, stages, spectrogram)
 
 
 def _fit_ferns(

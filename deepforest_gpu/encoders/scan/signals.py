@@ -93,6 +93,12 @@ class SignalQuantizer:
             return Signals(resized, resized, lengths)
         return Signals(resized, quantize((1, int(lengths.max())), stretches=False), lengths)
 
+    def resized(self, engine: Engine, layout: SampleLayout, size: Pair, X: Array) -> Array:
+        """What `transform` gives at the common size, without a sequence's copy at its own rate."""
+        images = layout.for_shape(X.shape[1:]).as_images(X)
+        as_images = SampleLayout("HWC", images.shape[1:], layout.has_padding)
+        return self.transform(engine, as_images, size, images).resized
+
     def _quantize(
         self,
         engine: Engine,

@@ -1,7 +1,8 @@
 """The stages that read a scan's quantised samples beside its ferns.
 
 Summaries of windows are for forests. Responses are for the ridge, which reads them after the leaf
-counts: those of an image to filters, or of a sequence to shapelets.
+counts: those of an image to filters, or of a sequence to shapelets. Any summaries of a spectrogram
+come last among the responses.
 """
 
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ import numpy as np
 from ... import defaults
 from ...core import Array, Buffer, Floats, MemoryNeed, Seed, State, read, require
 from ...engines import Engine, Rows, upload_indices
+from .band_summaries import BandPlan, BandSummaries
 from .filter_plan import FilterPlan
 from .filters import FilterBank
 from .layout import SampleLayout
@@ -30,6 +32,7 @@ class StagePlan:
     summaries: SummaryPlan | None = None
     filters: FilterPlan | None = None
     shapelets: ShapeletPlan | None = None
+    bands: BandPlan | None = None
 
     @classmethod
     def for_samples(cls, layout: SampleLayout, n_samples: int) -> Self:
@@ -44,7 +47,7 @@ class StagePlan:
 
     @property
     def n_responses(self) -> int:
-        return sum(stage.n_codes for stage in (self.filters, self.shapelets) if stage)
+        return sum(stage.n_codes for stage in (self.filters, self.shapelets, self.bands) if stage)
 
     @property
     def response_share(self) -> float:
@@ -53,13 +56,14 @@ class StagePlan:
 
     @property
     def sample_seconds(self) -> float:
-        stages = self.summaries, self.filters, self.shapelets
+        stages = self.summaries, self.filters, self.shapelets, self.bands
         return sum(stage.sample_seconds for stage in stages if stage)
 
     @property
     def sample_bytes(self) -> int:
         """The working memory for one sample. Its responses are copied when they are read."""
-        return 2 * self.n_responses + (self.summaries.working_bytes if self.summaries else 0)
+        stages = self.summaries, self.bands
+        return 2 * self.n_responses + sum(stage.working_bytes for stage in stages if stage)
 
     def responses(self, n_samples: int) -> Buffer:
         return Buffer((n_samples, self.n_responses), np.uint8)
@@ -71,6 +75,9 @@ class StagePlan:
         if self.shapelets:
             n_bytes = min(n_drawn, defaults.scans.SHAPELET_SAMPLES) * self.shapelets.working_bytes
             yield MemoryNeed(n_bytes, "drawing shapelets", "a sample's size", transient=True)
+        if self.bands:
+            n_bytes = n_drawn * self.bands.working_bytes
+            yield MemoryNeed(n_bytes, "summarising spectrograms", "a sample's size", transient=True)
         yield MemoryNeed(self.responses(n_samples).n_bytes, "the responses to filters or shapelets")
         if self.filters:
             yield MemoryNeed(
@@ -84,6 +91,7 @@ class Stages:
     filters: FilterBank | None = None
     shapelets: Shapelets | None = None
     mirrored: bool = False  # whether the ridge reads the mean of an image and its mirror image
+    bands: BandSummaries | None = None
 
     @classmethod
     def fit(cls, engine: Engine, plan: StagePlan, signals: StoredSignals, seed: Seed) -> Self:
@@ -94,6 +102,7 @@ class Stages:
             else None,
             FilterBank.fit(engine, plan.filters, signals.resized, seed) if plan.filters else None,
             Shapelets.fit(engine, plan.shapelets, signals, seed) if plan.shapelets else None,
+            bands=BandSummaries.fit(engine, plan.bands, signals) if plan.bands else None,
         )
 
     @property
@@ -102,6 +111,7 @@ class Stages:
             self.summaries.plan if self.summaries else None,
             self.filters.plan if self.filters else None,
             self.shapelets.plan if self.shapelets else None,
+            self.bands.plan if self.bands else None,
         )
 
     def responses(self, engine: Engine, signals: StoredSignals) -> Array:
@@ -113,12 +123,15 @@ class Stages:
         if self.shapelets:
             with engine.progress.stage("Matching shapelets"):
                 self.shapelets.write_codes(engine, signals, codes)
+        if self.bands:
+            with engine.progress.stage("Summarising spectrograms"):
+                self.bands.write_codes(engine, signals, codes[:, -self.bands.plan.n_codes :])
         return codes
 
     def to_state(self) -> State:
         parts = {"summaries": self.summaries, "filters": self.filters, "shapelets": self.shapelets}
         state: State = {key: part and part.to_state() for key, part in parts.items()}
-        return state | {"mirrored": self.mirrored}
+        return state | {"mirrored": self.mirrored, "bands": self.bands and self.bands.to_state()}
 
     @classmethod
     def from_state(cls, state: State, layout: SampleLayout) -> Self:
@@ -131,7 +144,9 @@ class Stages:
             shapelets = Shapelets.from_state(state["shapelets"], layout)
         mirrored = read(state, "mirrored", bool)
         require(filters or not mirrored, "filters")
-        return cls(summaries, filters, shapelets, mirrored)
+        bands = state["bands"] and BandSummaries.from_state(state["bands"], layout)
+        require(shapelets or not bands, "bands")
+        return cls(summaries, filters, shapelets, mirrored, bands or None)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Finds the columns of a table that form a smooth curve in each row, as a spectrum's do."""
+"""Finds the columns of a table that form a signal in each row: a smooth curve, or a sound."""
 
 import warnings
 from dataclasses import replace
@@ -35,6 +35,17 @@ def columns_beside_curve(data: TrainingData) -> list[int] | None:
             return None
     others: list[int] = np.delete(np.arange(n_columns), columns[run]).tolist()
     return others
+
+
+def columns_beside_sound(data: TrainingData) -> list[int] | None:
+    """Returns any columns of text or dates if the others hold a sound, and otherwise None."""
+    X, rows = data.X, np.arange(len(data.X))[data.targets.nonzero_rows]
+    others = np.flatnonzero(np.isin(data.column_types or [], ["text", "date"]))
+    if isinstance(X, SparseTable) or X.shape[1] - len(others) < defaults.sound.MIN_SOUND_COLUMNS:
+        return None
+    some = rows[Seed(0).choice(len(rows), defaults.sound.INSPECTED_ROWS)]
+    values = np.delete(host_rows(X, some), others, axis=1)
+    return others.tolist() if defaults.sound.are_recordings(values) else None
 
 
 def _roughness(values: Floats, distance: int) -> Floats:

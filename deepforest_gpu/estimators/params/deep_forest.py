@@ -22,7 +22,7 @@ from ...models import DeepForestPlan
 from ...models.plan import SubsamplePlan
 from ...models.table_or_scan import some_samples
 from ...tasks import unfitted_task
-from .curves import columns_beside_curve, subsample_folds
+from .curves import columns_beside_curve, columns_beside_sound, subsample_folds
 from .cv import choose_reserved, plan_folds, with_pairs
 from .level import LevelParams, lists_kind, plan_level
 from .outliers import outlier_bounds
@@ -107,8 +107,8 @@ def _plan_levels(
     """Plans the levels' input, their members, and when they end."""
     table = columns if columns.n_columns else None
     scan = plan_scanner(read, data) if read else None
-    if scan and is_word(model.forests, "auto") and columns.directions is None:
-        scan = with_stages(scan, len(data.targets.nonzero_weight))
+    if read and scan and is_word(model.forests, "auto") and columns.directions is None:
+        scan = with_stages(scan, read.scanner, len(data.targets.nonzero_weight))
     config = plan_level(model, data.targets, folds.n_folds, scan, table)
     if VALUES in config.reads and isinstance(data.X, Partitioned):
         raise ValueError(
@@ -146,10 +146,11 @@ def _may_try_scan(model: DeepForestParams, table: TablePlan) -> bool:
 
 
 def _with_scan(plan: DeepForestPlan, model: DeepForestParams, data: TrainingData) -> DeepForestPlan:
-    """If a table's rows are smooth curves, adds the plan that scans them, as a rival."""
-    if (static := columns_beside_curve(data)) is None:
+    """If a table's rows are sounds or smooth curves, adds the plan that scans them, as a rival."""
+    are_sounds = (static := columns_beside_sound(data)) is not None
+    if static is None and (static := columns_beside_curve(data)) is None:
         return plan
-    layout = SampleLayout("T", (data.X.shape[1] - len(static),), has_padding=False)
+    layout = SampleLayout("T", (data.X.shape[1] - len(static),), has_padding=are_sounds)
     curves = ScanInput(ScannerParams(), "leaf_counts", layout, layout, ())
 
     def rival(samples: TrainingData, folds: FoldPlan, read: ScanInput | None) -> DeepForestPlan:
@@ -166,8 +167,8 @@ def _with_scan(plan: DeepForestPlan, model: DeepForestParams, data: TrainingData
     except ValueError:  # the arguments have been checked, so the curves exceed a scan's limits
         return plan
     rows = np.arange(len(data.X))[data.targets.nonzero_rows]
-    if len(rows) <= defaults.tables.MAX_TWICE_FITTED:
-        return replace(plan, as_scan=as_scan)
+    if are_sounds or len(rows) <= defaults.tables.MAX_TWICE_FITTED:
+        return replace(plan, as_scan=as_scan, scans_first=are_sounds)
     places, folds = subsample_folds(plan.folds, len(rows), plan.seed.child("subsample"))
     some, one_level = some_samples(data, rows[places]), replace(plan.stopping, max_levels=1)
     table, scan = (replace(rival(some, folds, own), stopping=one_level) for own in (None, curves))

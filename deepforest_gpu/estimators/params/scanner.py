@@ -19,6 +19,7 @@ from ...encoders.scan import (
 )
 from ...encoders.scan.geometry import Pair
 from ...encoders.scan.scanner import ScannerModel, ScannerPlan
+from ...encoders.scan.spectrogram_plan import Spectrogram
 from ...tasks import unfitted_task
 from .cv import plan_folds
 from .idle import is_set, warn_if_set
@@ -131,11 +132,27 @@ def plan_scanner(read: ScanInput, data: TrainingData) -> ScannerPlan:
     )
 
 
-def with_stages(plan: ScannerPlan, n_samples: int) -> ScannerPlan:
+def with_stages(plan: ScannerPlan, scanner: ScannerParams, n_samples: int) -> ScannerPlan:
     """Adds to a scan of leaf counts alone what else the default members read."""
     if plan.vectors or not plan.counts:
         return plan
-    return replace(plan, stages=StagePlan.for_samples(plan.counts.layout, n_samples))
+    stages = StagePlan.for_samples(plan.counts.layout, n_samples)
+    n_ferns = _spectrogram_ferns(scanner, plan.counts.layout, n_samples)
+    return replace(plan, stages=stages, spectrogram_ferns=n_ferns)
+
+
+def _spectrogram_ferns(scanner: ScannerParams, layout: SampleLayout, n_samples: int) -> int:
+    """How many ferns would scan the samples' spectrograms, or 0 if those are not to be tried."""
+    # These count the steps of a sample, so whoever sets them means those to be scanned.
+    has_steps = any(is_set(scanner, name) for name in ("windows", "dilations", "max_positions"))
+    if has_steps or not layout.is_sequence or layout.size[1] < defaults.sound.MIN_LENGTH:
+        return 0
+    maps = Spectrogram.for_length(layout.size[1]).map_layout(layout)
+    if maps.n_channels > defaults.sound.MAX_MAP_CHANNELS:
+        return 0
+    if is_word(scanner.n_ferns, "auto"):
+        return defaults.scans.n_ferns(n_samples, maps.size[1], is_sequence=True)
+    return int(scanner.n_ferns)
 
 
 def _plan_counts(

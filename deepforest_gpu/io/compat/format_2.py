@@ -31,13 +31,14 @@ def _input(schema: State) -> State:
         names, units = read_list(source, "names", str), read_list(source, "units", str)
         columns = zip(names, units, read_list(source, "tops", float), strict=True)
         formats = {name: {"unit": unit, "largest": top} for name, unit, top in columns}
-        schema["source"] = source | {"formats": formats}
+        schema["source"] = source | {"formats": formats, "sample_rate": 0}
     return schema
 
 
 def _scan(scan: State) -> State:
     scan = {"common_shape": None, "leaf_counts": None, "has_padding": True} | scan
     scan["stages"] = {"summaries": None, "filters": None, "shapelets": None, "mirrored": False}
+    scan["stages"]["bands"] = scan["spectrogram"] = None
     if counts := scan["leaf_counts"]:
         old = counts["quantizer"]
         units = read_array(old, "spans", np.float64, None) / (2**14 - 1)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ...core import Array, Floats, to_host
 from ...core.data import Partitioned, Samples, map_batches
 from ...encoders.scan import SampleLayout
-from ...encoders.scan.levels import sample_levels, unpadded_sizes
-from ...engines import CpuEngine, Engine, elementwise
+from ...encoders.scan.levels import channel_ends, sample_levels, unpadded_sizes
+from ...engines import CpuEngine, Engine
 from .columns import values_at_once
 
 
@@ -39,10 +39,7 @@ class Measures(NamedTuple):
         images = layout.for_shape(X.shape[1:]).as_images(X)
         sizes = unpadded_sizes(engine, images)
         levels = sample_levels(engine, images, sizes)
-        ends = engine.arrays.empty(levels.shape, np.float64)
-        elementwise.find_channel_ends(
-            engine, levels.shape[:2], cost=images[0].size, images=images, sizes=sizes, ends=ends
-        )
+        ends = channel_ends(engine, images, sizes)
         sizes = np.tile(images.shape[1:3], (len(X), 1)) if sizes is None else to_host(sizes)
         levels, ends = to_host(levels), to_host(ends)
         own_sizes = np.maximum(sizes.astype(np.int64), 1)

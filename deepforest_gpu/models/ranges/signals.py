@@ -88,9 +88,10 @@ class SignalRanges:
         )
         rule = MarginRule(np.repeat(defaults.ranges.LEVEL_MARGINS, counts), least)
         limits = Limits.fit(Extremes.of(CpuEngine(1), measures.table()), len(targets), rule)
-        is_free = np.zeros(limits.usual.shape, bool)
+        # A spectrogram ignores a recording's level, and any silence that lengthens it.
+        is_free = np.full(limits.usual.shape, scanner.spectrogram is not None)
         has_length = layout.is_sequence and layout.has_padding  # an image is only resized
-        is_free[:, -1] = not (has_length and scanner.common)
+        is_free[:, -1] |= not (has_length and scanner.common)
         ends = np.array([np.fmin.reduce(measures.lows), np.fmax.reduce(measures.highs)])
         blanks = np.asarray(measures.blanks().any(axis=0))
         return cls(layout, _length(scanner), limits.lifted(is_free), blanks, ends, references)

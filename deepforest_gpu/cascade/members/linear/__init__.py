@@ -1,6 +1,6 @@
 """Ridge models on integer columns. All but their small exact solves runs on the engine's device."""
 
-from .columns import CountColumns, TableColumns
+from .columns import Columns, CountColumns, TableColumns
 from .design import Design, as_shorts
 from .member import LinearMember, LinearMemberSpec, linear_columns
 from .model import LinearArrays

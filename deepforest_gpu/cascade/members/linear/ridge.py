@@ -127,7 +127,7 @@ class RidgeJob(Job[Ridge]):
 
 def pilot_scores(
     engine: Engine,
-    columns: CountColumns,
+    columns: Columns,
     codes: Array,
     targets: Floats,
     sample_weights: Floats,
@@ -135,7 +135,7 @@ def pilot_scores(
 ) -> Floats:
     """The held-out scores of an exact ridge on a few samples' `codes`, which it overwrites.
 
-    They have other codes in place of the columns' leaf counts, and then the same responses.
+    In place of any leaf counts they may have other codes, followed by the same responses.
     """
     scales, variances = columns.fit_scales(engine, codes)
     design, penalties = Design(engine, columns, scales), np.array(defaults.images.PILOT_PENALTIES)

@@ -1,0 +1,79 @@
+"""The defaults of the spectrograms that a scan makes of long sequences.
+
+They were chosen on spoken digits, with each pair of speakers held out in turn, and on the long sets
+of sequences in docs/benchmarks.md. No rule knows a sample rate.
+"""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MIN_LENGTH = 512  # of the sequences for which a spectrogram is tried
+MAX_FRAME = 2048
+MAX_MAP_CHANNELS = 1024  # a sequence's channels times its bands
+GATE = 1e-4  # of a clip's greatest power: quieter frames at its ends are dropped
+SPECTROGRAM_SECONDS = 2e-8  # for one value of a frame
+
+# What a scan reads: see models/spectrogram_choice.py. Gains are shares of the targets' variance.
+MIN_PILOT_SAMPLES, PILOT_SAMPLES = 16, 320
+PILOT_VALUES = 2**23  # the most in its spectrograms
+PILOT_STEPS = 4096  # to which the pilot resizes a longer waveform
+PILOT_TIME_SHARE = 0.15  # of a time limit
+MIN_BANDS_GAIN = 0.04  # over cepstra, which carry over better to a new voice or microphone
+MIN_WAVEFORM_GAIN = 0.03  # on sound, for which a model should not depend on the level
+MIN_SPECTROGRAM_LEAD = 0.1  # over the waveform, which is then dropped
+# It is also dropped from sound that is so long, or whose spectrogram leaves so little error.
+MIN_SURE_LENGTH, MAX_EASY_ERROR = 4096, 0.5
+MAX_SOUND_BIAS = 0.3  # see `sounds_like_audio`
+
+# Tables whose rows are recordings: see `are_recordings`.
+MIN_SOUND_COLUMNS, INSPECTED_ROWS, MIN_CORRELATION = 1000, 16, 0.15
+MIN_SOUND_SCORE = 0.1  # a scan that explains so much of the variance spares the fit as a table
+
+
+def frame(length: int) -> int:
+    """A power of two near four times the root of the length.
+
+    That is about 30 ms of a spoken word at 8 or 16 kHz, and 50 to 90 ms of music.
+    """
+    return min(MAX_FRAME, 2 ** round(math.log2(4 * math.sqrt(length))))
+
+
+def hop(frame: int) -> int:
+    return frame // (3 if frame < MAX_FRAME else 2)
+
+
+def n_bands(frame: int) -> int:
+    """So many that the narrowest are a little wider than the transform resolves."""
+    return max(frame // 5 if frame < 128 else 0, 12 * frame.bit_length() - 76)
+
+
+def n_cepstra(n_bands: int) -> int:
+    return n_bands // 3 + 1
+
+
+def sounds_like_audio(lines: NDArray[Any], frame: int) -> bool:
+    """Whether most of these sequences swing about their median many times within a frame.
+
+    Each is a row, and may end in NaN or zeros.
+    """
+    biases = []
+    for line in lines:
+        values = np.trim_zeros(line[np.isfinite(line)]).astype(np.float64)
+        if n_frames := len(values) // frame:
+            signs = np.sign(values - np.median(values))[: n_frames * frame].reshape(n_frames, -1)
+            biases.append(np.square(signs.mean(axis=1)).mean() / max(np.square(signs).mean(), 1e-9))
+    return bool(biases and np.median(biases) < MAX_SOUND_BIAS)
+
+
+def are_recordings(rows: NDArray[Any]) -> bool:
+    """Whether these rows of a table sound like audio, and its columns are not all unrelated."""
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # of blank rows
+        signs = np.nan_to_num(np.sign(rows - np.nanmedian(rows, axis=1, keepdims=True)))
+    sums = [np.abs((signs[:, lag:] * signs[:, :-lag]).sum(axis=1)) for lag in range(1, 5)]
+    correlations = np.max(sums, axis=0) / np.maximum(np.square(signs).sum(axis=1), 1)
+    is_related = np.median(correlations) > MIN_CORRELATION
+    return bool(is_related and sounds_like_audio(rows, frame(rows.shape[1])))
