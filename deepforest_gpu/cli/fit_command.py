@@ -36,8 +36,8 @@ class ModelOptions:
         bool | None,
         Option(
             "--scan/--no-scan",
-            help="Scan each row as a signal, or never scan. By default images are scanned, and rows"
-            " that are smooth curves are tried both ways.",
+            help="Scan each row as a signal, or never scan. By default images and sounds are"
+            " scanned, and rows that are smooth curves are tried both ways.",
         ),
     ] = None
     layout: Annotated[
@@ -136,7 +136,7 @@ def fit(
     file: FileOptions,
     run: RunOptions,
 ) -> None:
-    """Train a deep forest on a file or a folder of images, and save it.
+    """Train a deep forest on a file or a folder of images or sounds, and save it.
 
     Prints each column's type, whether it chose classification or regression, and a held-out score.
     """

@@ -38,7 +38,7 @@ def predict(
     file: FileOptions,
     run: RunOptions,
 ) -> None:
-    """Predict each row, recording or image, in order.
+    """Predict each row, recording, sound or image, in order.
 
     Columns are matched by name and read as the types that `fit` gave them. Others are ignored.
     """

@@ -123,7 +123,8 @@ DataFile = Annotated[
     Path,
     Argument(
         metavar="DATA",
-        help="CSV or TSV with a header (also .gz), .xlsx, .parquet, .npz, or a folder of images.",
+        help="CSV or TSV with a header (also .gz), .xlsx, .parquet, .npz, or a folder of images"
+        " or of sounds.",
     ),
 ]
 ArrayName = Annotated[

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..estimators.base import Estimator, input_schema, is_multilabel
+from .files.source import Source
 from .messages import counted, listed, quoted
 
 # A wider table's most common type is given as a count.
@@ -42,6 +43,10 @@ def describe_model(model: Estimator) -> Iterator[str]:
     if scanner is not None:
         windows = ", ".join(map(str, dict.fromkeys(scanner.windows_)))
         yield f"Scan: layout {scanner.layout_}, windows {windows}, {scanner.encoding_}"
+        if "spectrogram" in scanner.reads_:
+            yield f"It reads a sample's {' and '.join(scanner.reads_)}"
+    if rate := Source.from_state(input_schema(model).source).sample_rate:
+        yield f"Sample rate: {rate:,} Hz"
     if hasattr(model, "n_levels_"):
         engines = sorted({engine for level in model.engines_ for engine in level})
         yield (

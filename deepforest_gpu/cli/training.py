@@ -45,7 +45,7 @@ def train(
     if classifies and target.y.ndim == 1:
         run.report(describe_classes(model.classes_))
     if model.scanner_ is not None:
-        run.report(f"Scanned samples as --layout {model.scanner_.layout_}.")
+        run.report(f"Scanned samples as --layout {model.scanner_.layout_}{_reads(model)}.")
     if (column := model.time_column_) is not None:
         name = getattr(model, "feature_names_in_", range(column + 1))[column]
         run.report(
@@ -59,6 +59,11 @@ def train(
         run.report(f"{'Accuracy' if classifies else 'R²'} on {options.validation}: {score:.4f}")
     levels = counted(model.n_levels_, "level")
     run.report(f"Fitted {levels} on {model.device_} in {seconds:.1f} s. Saved {output}.")
+
+
+def _reads(model: BaseDeepForest) -> str:
+    reads = model.scanner_.reads_ if model.scanner_ else []
+    return f", by their {' and '.join(reads)}" * ("spectrogram" in reads)
 
 
 def _read_validation(data: TrainingData, options: DataOptions, file: FileOptions) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Reads a folder of images, with a subfolder for each class, into one array."""
+"""Reads image files into one array."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -9,57 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import tifffile
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
 from ... import defaults
-from ..messages import counted, listed, warn
-from .column import Column
-from .paths import format_of
 
 MAX_SIDE = 256  # of the size that training images are brought to
 GREY_MODES, DEEP_MODES = ("1", "L", "LA"), ("I", "F", "I;16", "I;16B", "I;16L")
-
-
-def find_images(folder: Path) -> list[Path]:
-    """Lists the images at any depth, in the order of their paths, except hidden ones."""
-    files = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        is_loop = Path(parent).resolve() in [one.resolve() for one in Path(parent).parents]
-        folders[:] = [] if is_loop else [one for one in folders if not _is_hidden(one)]
-        files += [] if is_loop else [Path(parent, one) for one in names if not _is_hidden(one)]
-    images = sorted((one for one in files if format_of(one) == "image"), key=Path.as_posix)
-    if not images:
-        raise ValueError(f"{folder} is a folder with no images in it, such as .jpg or .png files.")
-    if others := sorted(str(one.relative_to(folder)) for one in {*files} - {*images}):
-        warn(
-            f"Left out {counted(len(others), 'file')} of {folder} as no image: {listed(others, 3)}."
-        )
-    return images
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
-
-
-def class_column(folder: Path, images: list[Path]) -> Column:
-    places = [image.relative_to(folder).parts for image in images]
-    if loose := [parts[0] for parts in places if len(parts) == 1]:
-        raise ValueError(
-            f"{folder} must have a subfolder for each class, but {listed(loose, 3)} is in none."
-        )
-    names = {parts[0].lower() for parts in places}
-    if "train" in names and names & {"test", "val", "valid", "validation"}:
-        raise ValueError(f"{folder} holds a training set and others. Give the folder of just one.")
-    labels = pa.array([printable(parts[0]) for parts in places], pa.large_string())
-    return Column(folder, "class", labels, np.arange(len(images)) + 1, is_typed=False)
-
-
-def printable(name: str) -> str:
-    """Replaces any bytes of a file's name that are not valid Unicode."""
-    return os.fsencode(name).decode(errors="replace")
 
 
 def common_shape(images: list[Path]) -> tuple[int, ...]:

@@ -10,12 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from ...core.spellings import NUMBER
+from ...encoders.scan import SampleLayout
 from ...estimators.base import input_schema
 from ...inputs import ColumnFormat, InputSchema, TableEncoder
-from ..messages import counted
+from ..messages import counted, warn
 from ..options import FileOptions
 from .arrays import NEW_SAMPLES, read_columns, read_samples, read_targets
 from .column import Column
+from .folders import KINDS, class_column, file_column, find_samples
 from .paths import format_of
 from .recordings import Recordings
 from .source import Source
@@ -50,7 +52,7 @@ class Expected:
 class NewData:
     X: Any
     targets: list[Column]
-    others: dict[str, Column]  # a recording's ID or an image's file comes first
+    others: dict[str, Column]  # a recording's ID or a sample's file comes first
 
 
 def read_new_data(
@@ -65,8 +67,8 @@ def read_new_data(
 
     An empty list of targets stands for the ones that the model was fitted on.
     """
-    if path.is_dir() or format_of(path) == "image":
-        return _from_images(path, expected, targets is not None)
+    if path.is_dir() or format_of(path) in KINDS:
+        return _from_files(path, expected, targets is not None)
     if format_of(path) == "npz":
         return _from_arrays(path, expected, array, others, targets)
     if targets is not None and not (targets := targets or expected.source.targets):
@@ -120,19 +122,42 @@ def _from_arrays(
     return NewData(X, found, kept)
 
 
-def _from_images(folder: Path, expected: Expected, has_targets: bool) -> NewData:
-    from .images import class_column, find_images, printable, read_images
+def _from_files(path: Path, expected: Expected, has_targets: bool) -> NewData:
+    """Reads a folder of images or sounds, or one of them."""
+    kind = "image" if "H" in (expected.layout or "") else "sound"
+    files, folder = (find_samples(path, kind), path) if path.is_dir() else ([path], path.parent)
+    read = _read_sounds if format_of(files[0]) == "sound" else _read_images
+    X = read(path, files, expected)
+    targets = [class_column(folder, files)] if has_targets else []
+    return NewData(X, targets, {"file": file_column(folder, files)})
+
+
+def _read_images(path: Path, files: list[Path], expected: Expected) -> Any:
+    from .images import read_images
 
     shape, layout = expected.schema.sample_shape, expected.layout or ""
     shape = (*shape[1:], shape[0]) if layout == "CHW" else shape
     if "H" not in layout or len(shape) != len(layout):
-        raise ValueError(f"{folder} holds images, but the model was not fitted on images.")
-    images, folder = (find_images(folder), folder) if folder.is_dir() else ([folder], folder.parent)
-    targets = [class_column(folder, images)] if has_targets else []
-    X = read_images(images, shape)
-    files = pa.array([printable(str(image.relative_to(folder))) for image in images])
-    others = {"file": Column(folder, "file", files, np.arange(len(files)) + 1)}
-    return NewData(np.moveaxis(X, 3, 1) if layout == "CHW" else X, targets, others)
+        raise ValueError(f"{path} holds images, but the model was not fitted on images.")
+    X = read_images(files, shape)
+    return np.moveaxis(X, 3, 1) if layout == "CHW" else X
+
+
+def _read_sounds(path: Path, files: list[Path], expected: Expected) -> Any:
+    """A model from Python knows no sample rate, so it gets that of most of the files."""
+    from .sounds import common_rate, read_sound
+
+    shape, layout, source = expected.schema.sample_shape, expected.layout or "", expected.source
+    if "T" not in layout or len(shape) != len(layout) or expected.names or source.recording:
+        raise ValueError(f"{path} holds sound, but the model was not fitted on sounds.")
+    rate, own = source.sample_rate or common_rate(files), SampleLayout(layout, shape)
+    clips = [read_sound(file, rate, own.n_channels) for file in files]
+    if not expected.schema.free_axes:  # it was fitted on rows of one length
+        length = own.size[1]
+        if n_long := sum(len(clip) > length for clip in clips):
+            warn(f"Cut {counted(n_long, 'clip')} to the model's {length:,} steps.")
+        clips = [np.pad(one[:length], [(0, max(length - len(one), 0)), (0, 0)]) for one in clips]
+    return [own.with_size((1, len(clip))).from_images(clip[None, None])[0] for clip in clips]
 
 
 def _by_name(by_name: dict[str, Column], expected: Expected) -> pa.Table:

@@ -11,6 +11,7 @@ SUFFIXES = {
     "parquet": (".parquet", ".pq"),
     "npz": (".npz",),
     "image": (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"),
+    "sound": (".wav", ".flac", ".ogg", ".mp3", ".aif", ".aiff", ".au"),
 }
 
 

@@ -13,6 +13,7 @@ from ..messages import counted, listed, quoted, warn
 from ..options import DataOptions, FileOptions, Task
 from .arrays import read_columns, read_samples, read_targets
 from .column import Column
+from .folders import KINDS, class_column, find_samples
 from .paths import format_of
 from .recordings import Recordings, read_times
 from .source import Source
@@ -33,8 +34,10 @@ class TrainingData:
 
 
 def read_training_data(path: Path, options: DataOptions, file: FileOptions) -> TrainingData:
+    if format_of(path) in KINDS and not path.is_dir():
+        raise ValueError(f"{path} is one sample. Give a folder with a subfolder for each class.")
     if path.is_dir():
-        return _from_images(path, options.task)
+        return _from_folder(path, options.task)
     if format_of(path) == "npz":
         return _from_arrays(path, options)
     return _from_table(path, options, file)
@@ -121,17 +124,30 @@ def _from_arrays(path: Path, options: DataOptions) -> TrainingData:
     return TrainingData(X, target, description, Source(), *_weights_and_groups(by_name, options))
 
 
-def _from_images(folder: Path, task: Task) -> TrainingData:
-    from .images import class_column, common_shape, find_images, read_images
-
-    images = find_images(folder)
-    labels = class_column(folder, images)
+def _from_folder(folder: Path, task: Task) -> TrainingData:
+    files = find_samples(folder)
+    labels = class_column(folder, files)
     target = read_target([labels], "classification" if task == "auto" else task)
     if task == "auto":
         target = replace(target, reason="each subfolder is a class")
     if len(np.unique(target.y)) < 2:
         raise ValueError(f"{folder} must have a subfolder for each class, but has only one.")
-    X = read_images(images, common_shape(images))
+    return (_from_sounds if format_of(files[0]) == "sound" else _from_images)(files, target)
+
+
+def _from_sounds(files: list[Path], target: Target) -> TrainingData:
+    from .sounds import common_rate, read_sound
+
+    rate = common_rate(files)
+    X = [read_sound(path, rate)[:, 0] for path in files]
+    description = f"{counted(len(X), 'clip')}, at {rate:,} Hz"
+    return TrainingData(X, target, description, Source(sample_rate=rate), layout="T")
+
+
+def _from_images(files: list[Path], target: Target) -> TrainingData:
+    from .images import common_shape, read_images
+
+    X = read_images(files, common_shape(files))
     description = f"{counted(len(X), 'image')}, at shape {X.shape[1:]}"
     return TrainingData(X, target, description, layout="HWC"[: X.ndim - 1])
 
