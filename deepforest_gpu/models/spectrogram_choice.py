@@ -95,7 +95,7 @@ class SpectrogramChoice:
             chosen, of_maps = cepstra, of_cepstra
         if pilot.suffices(of_maps, of_waveforms, is_sound, common.size[1]):
             return _Reading(chosen, n_frames)
-        helps = pilot.gains("A spectrogram", of_waveforms, (of_waveforms + of_maps) / 2)
+        helps = pilot.gains("A spectrogram", of_waveforms, pilot.mixed(of_waveforms, of_maps))
         return _Reading(replace(chosen, gate=0.0)) if helps else _Reading()
 
     def _n_affordable(self, bands: Spectrogram, common: SampleLayout) -> int:
@@ -131,15 +131,20 @@ class _Pilot(Pilot):
 
     def suffices(self, of_maps: Floats, of_waveforms: Floats, is_sound: bool, length: int) -> bool:
         """Whether the spectrograms should be read alone, given the scores of either."""
-        sound, of_both = defaults.sound, (of_maps + of_waveforms) / 2
-        least = sound.MIN_WAVEFORM_GAIN * is_sound
-        if any(self.gains("The waveform", of_maps, one, least) for one in (of_both, of_waveforms)):
+        sound, of_both = defaults.sound, self.mixed(of_maps, of_waveforms)
+        if self.gains("The waveform", of_maps, of_both, sound.MIN_WAVEFORM_GAIN * is_sound):
             return False
         is_easy = self.squared_errors(of_maps).mean() < sound.MAX_EASY_ERROR * self._variance
         if is_sound and (is_easy or length >= sound.MIN_SURE_LENGTH):
             return True
         # Ferns find more in a waveform than its summaries show, so it must lose by much.
         return self.gains("A spectrogram alone", of_waveforms, of_maps, sound.MIN_SPECTROGRAM_LEAD)
+
+    def mixed(self, first: Floats, second: Floats) -> Floats:
+        """The scores between these two that have the least squared error."""
+        steps = (second - first) * self.weights[:, None]
+        share = (steps * (self.wanted - first)).sum() / ((steps * (second - first)).sum() or 1)
+        return np.asarray(first + share.clip(0, 1) * (second - first))
 
     def gains(self, cause: str, before: Floats, after: Floats, least: float = 0) -> bool:
         """Whether the error falls between these scores, by the `least` share of the variance."""

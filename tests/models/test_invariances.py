@@ -163,7 +163,7 @@ def test_a_saved_model_and_a_resumed_fit_keep_the_choice(tmp_path, monkeypatch):
     assert_same_model(loaded, mirrored_model())
     model = classifier(checkpoint=tmp_path).fit(EITHER_WAY[TRAIN], Y[TRAIN])
     max(tmp_path.glob("forest-*")).unlink()
-    monkeypatch.delattr(invariances, "pilot_scores")  # so the choice must come from the files
+    monkeypatch.delattr(invariances, "_Pilot")  # so the choice must come from the files
     assert_same_model(clone(model).fit(EITHER_WAY[TRAIN], Y[TRAIN]), mirrored_model())
 
 

@@ -101,10 +101,10 @@ def test_the_pilot_holds_out_whole_groups(monkeypatch):
 
 @pytest.mark.slow
 def test_both_are_read_if_each_tells_a_part(tmp_path, monkeypatch):
-    """Only the spectrogram tells in which order two tones come, and only the waveform the level."""
-    rises, gains = LABELS == 0, 1 + (LABELS == 2)
-    pitches = np.where((STEPS < 500) == rises[:, None], 1.5, 1.7)
-    X = (np.sin(pitches * STEPS) + RNG.normal(0, 1.5, (60, 1000))) * gains[:, None]
+    """Only the spectrogram tells the order of two quiet tones, and only the waveform the level."""
+    rises, gains = LABELS[:, None] == 0, 1 + 2 * (LABELS[:, None] == 2)
+    quiet = np.sin(np.where((STEPS < 500) == rises, 0.5, 0.9) * STEPS) / 50
+    X = (quiet + np.sin(RNG.uniform(2.5, 3, (60, 1)) * STEPS)) * gains
     model = small().fit(X, LABELS)
     assert model.scanner_.reads_ == ["values", "spectrogram"]
     check_explanations(model, [X[0], X[1, :800]])
