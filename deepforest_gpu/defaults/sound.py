@@ -24,6 +24,7 @@ PILOT_STEPS = 4096  # to which the pilot resizes a longer waveform
 PILOT_TIME_SHARE = 0.15  # of a time limit
 MIN_BANDS_GAIN = 0.04  # over cepstra, which carry over better to a new voice or microphone
 MIN_WAVEFORM_GAIN = 0.03  # on sound, for which a model should not depend on the level
+MIN_SPECTROGRAM_GAIN = 0.02  # beside the waveform
 MIN_SPECTROGRAM_LEAD = 0.1  # over the waveform, which is then dropped
 # It is also dropped from sound that is so long, or whose spectrogram leaves so little error.
 MIN_SURE_LENGTH, MAX_EASY_ERROR = 4096, 0.5

@@ -95,7 +95,8 @@ class SpectrogramChoice:
             chosen, of_maps = cepstra, of_cepstra
         if pilot.suffices(of_maps, of_waveforms, is_sound, common.size[1]):
             return _Reading(chosen, n_frames)
-        helps = pilot.gains("A spectrogram", of_waveforms, pilot.mixed(of_waveforms, of_maps))
+        of_both = pilot.mixed(of_waveforms, of_maps)
+        helps = pilot.gains("A spectrogram", of_waveforms, of_both, sound.MIN_SPECTROGRAM_GAIN)
         return _Reading(replace(chosen, gate=0.0)) if helps else _Reading()
 
     def _n_affordable(self, bands: Spectrogram, common: SampleLayout) -> int:

@@ -107,7 +107,7 @@ def test_both_are_read_if_each_tells_a_part(tmp_path, monkeypatch):
     X = (quiet + np.sin(RNG.uniform(2.5, 3, (60, 1)) * STEPS)) * gains
     model = small().fit(X, LABELS)
     assert model.scanner_.reads_ == ["values", "spectrogram"]
-    check_explanations(model, [X[0], X[1, :800]])
+    check_explanations(model, [X[0], X[1, :990]])
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
 
