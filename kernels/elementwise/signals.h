@@ -91,6 +91,7 @@ struct QuantizeSignals {
       return vertical.interpolate([&](int64 down) {
         const double distance = (images(line.sample, down, across, channel) - origin) / unit;
         if (!levels) return float(clipped(distance, 0.0, double(TOP_VALUE)));  // NaN stays
+        if (distance == 0) return float(TOP_VALUE / 2);  // as in any blank background
         const float compressed = inverse_sinh(float(clipped(distance, -1e9, 1e9)));
         return clipped(compressed * gain + TOP_VALUE / 2, 0.0f, float(TOP_VALUE));
       });

@@ -68,7 +68,8 @@ class SignalQuantizer:
         for channel, values in enumerate(np.moveaxis(images, 3, 0)):
             if len(finite := values[np.isfinite(values)]):
                 ranks = np.rint(np.multiply(RANGE_QUANTILES, len(finite) - 1)).astype(np.intp)
-                found = np.sort(finite)[ranks].astype(np.float64)
+                wide = finite.astype(np.result_type(finite, np.float32))  # bytes sort slowly
+                found = np.sort(wide)[ranks].astype(np.float64)
                 least, low, median, high, most = found.clip(-1e307, 1e307)
                 origins[channel] = median
                 units[channel] = high - low or most - least or max(abs(median), 1)
