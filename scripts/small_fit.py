@@ -113,6 +113,15 @@ def tables() -> None:
         fit_on_both(BoostingClassifier(n_estimators=1, max_depth=2), X[:800].reshape(40, 80), Y)
 
 
+def prose() -> None:
+    """The ridge on words, and trees on those that each fold has chosen."""
+    words = RNG.integers(150, size=(24, 8)) + 50 * (Y[:24, None] % 2)
+    texts = [" ".join(f"w{word}" for word in own) for own in words]
+    model = DeepForestClassifier(**SMALL | {"max_levels": 1}, forests=["linear", "extra"])
+    with mock.patch.multiple(defaults.text, MAX_CHOSEN=16, PENALTIES=(4.0,)):
+        fit_on_both(model.set_params(max_depth=2), texts, Y % 2)
+
+
 def scans() -> None:
     signals = X[:300].reshape(40, 30).copy()
     signals[::2, 20:] = np.nan
@@ -147,7 +156,7 @@ def sounds() -> None:
 
 
 def main() -> None:
-    for part in (forests, ranges_of_gpu_input, rows_for_cuml, tables, scans, sounds):
+    for part in (forests, ranges_of_gpu_input, rows_for_cuml, tables, prose, scans, sounds):
         part()
     print("CUDA equals the CPU.")
 

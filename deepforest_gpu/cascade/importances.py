@@ -3,19 +3,19 @@
 import numpy as np
 
 from ..core import Importances, normalized
-from ..encoders import SCANNED, InputLayout
+from ..encoders import SCANNED, SPARSE, InputLayout
 from ..tasks import Task
 from .growth import Cascade
 
 
 def of_cascade(cascade: Cascade, layout: InputLayout, task: Task, n_threads: int) -> Importances:
-    """Returns an importance for each feature, and then for each value whose leaves are counted.
+    """Returns an importance for each feature, and then for each counted value or sparse column.
 
     A gain on a member's vector goes to the features that that member relied on. Where members add
     to the vote of the level before, they also inherit its importances.
     """
     sources: list[Importances] = []  # of each vector that the level reads
-    vote = np.zeros(layout.n_features + layout.n_counted_values)
+    vote = np.zeros(layout.n_features + layout.n_counted_values + layout.width(SPARSE))
     for index, level in enumerate(cascade.levels):
         traced: list[Importances | None] = []
         for member in level.members:
@@ -26,6 +26,9 @@ def of_cascade(cascade: Cascade, layout: InputLayout, task: Task, n_threads: int
             if member.reads[0] in SCANNED:
                 total[layout.n_features :] += gains
             else:
+                if SPARSE in member.reads:
+                    gains, of_sparse = np.split(gains, [-layout.width(SPARSE)])
+                    total[layout.n_features :] += of_sparse
                 features = layout.columns(member.reads, index, 0)
                 total[features] += gains[: len(features)]
                 by_vector = gains[len(features) :].reshape(-1, task.width).sum(axis=1)

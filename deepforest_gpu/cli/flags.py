@@ -14,6 +14,7 @@ NAMES = {
     "time_limit": "--time-limit",
     "memory_limit": "--memory-limit",
     "class_weight": "--class-weight",
+    "text_features": "--prose",
     "random_state": "--seed",
     "sample_weight": "--weight",
     "sample_weight_val": "--weight",

@@ -16,7 +16,16 @@ from typer import Argument, BadParameter, Option
 from .files.paths import DATA_SUFFIXES, format_of
 from .messages import plain_errors
 
-NOT_FOR_ARRAYS = "ignore", "text", "id", "time", "decimal_comma", "decimal_point", "date_format"
+NOT_FOR_ARRAYS = (
+    "ignore",
+    "text",
+    "prose",
+    "id",
+    "time",
+    "decimal_comma",
+    "decimal_point",
+    "date_format",
+)
 NOT_FOR_FOLDERS = "target", "weight", "group", "keep", "layout", "scan"
 Task = Literal["auto", "classification", "regression"]
 
@@ -172,6 +181,10 @@ class DataOptions:
     text: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="A column of categories, even if digits. Repeatable."),
+    ] = None
+    prose: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Read as words, even if its texts are short. Repeatable."),
     ] = None
     weight: Annotated[
         str | None, Option(metavar="NAME", help="The column or array of sample weights.")

@@ -1,6 +1,7 @@
 """What `fit` and `inspect` print."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from .messages import counted, listed, quoted
 
 # A wider table's most common type is given as a count.
 MAX_COLUMNS_LISTED = 100
+MAX_WORDS_LISTED = 20
 
 
 def describe_types(types: dict[str, str]) -> Iterator[str]:
@@ -60,6 +62,8 @@ def describe_model(model: Estimator) -> Iterator[str]:
     settings = model.get_params(deep=False).items()
     yield "Settings: " + ", ".join(f"{name}={value!r}" for name, value in settings)
     yield from _describe_input(model)
+    if words := list(getattr(model, "word_importances_", ()))[:MAX_WORDS_LISTED]:
+        yield f"Leading words: {', '.join(map(quoted, words))}"
 
 
 def _describe_input(model: Estimator) -> Iterator[str]:
@@ -72,7 +76,11 @@ def _describe_input(model: Estimator) -> Iterator[str]:
         most = len(rows)
     else:
         yield f"Input: samples of shape {shape}"
-        rows, most = [(str(list(place)), "number") for place in np.ndindex(shape)], 10
+        kinds = getattr(model, "feature_types_", repeat("number"))
+        rows, most = (
+            list(zip((str(list(one)) for one in np.ndindex(shape)), kinds, strict=False)),
+            10,
+        )
     if importances is None:
         yield from aligned(rows[:most])
         return

@@ -31,6 +31,10 @@ def train(
     target, classifies = data.target, data.target.task == "classification"
     if in_time_order := bool(options.time and not options.id):
         model.set_params(cv=TimeSeriesSplit(min(TIME_SPLITS, max(2, len(target.y) - 1))))
+    if options.prose:  # with the columns that were taken for prose without being named
+        model.set_params(
+            text_features=[name for name, kind in data.types.items() if kind == "prose"]
+        )
     held_back = _read_validation(data, options, file)
     hint = " Change it with --task." if options.task == "auto" else ""
     run.report(f"Read {data.description}.", *describe_types(data.types))

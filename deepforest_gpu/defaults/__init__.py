@@ -3,6 +3,16 @@
 docs/benchmarks.md says how far each figure can be trusted, given how these were chosen.
 """
 
-from . import devices, forests, images, positions, ranges, scans, sound, tables
+from . import devices, forests, images, positions, ranges, scans, sound, tables, text
 
-__all__ = ["devices", "forests", "images", "positions", "ranges", "scans", "sound", "tables"]
+__all__ = [
+    "devices",
+    "forests",
+    "images",
+    "positions",
+    "ranges",
+    "scans",
+    "sound",
+    "tables",
+    "text",
+]

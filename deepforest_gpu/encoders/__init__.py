@@ -1,12 +1,14 @@
 """Turns samples into the input of a level: a table by binning, and signals by scanning."""
 
 from .blocks import (
+    CHOSEN,
     CODES,
     LEAF_COUNTS,
     NUMBERS,
     SCAN,
     SCANNED,
     SIGNALS,
+    SPARSE,
     TABLE,
     VALUES,
     VECTORS,

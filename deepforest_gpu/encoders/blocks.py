@@ -12,12 +12,14 @@ from ..core import Buffer, check_limit, limits
 
 # These three lie side by side, in this order, as the columns of one matrix of byte codes.
 SCAN = "scan"  # summaries of a scan's windows; or their class vectors, and any counts for trees
+CHOSEN = SCAN  # a sparse matrix is never scanned, so its chosen columns take that place
 TABLE = "table"  # a table's features, or those of the static columns beside a signal
 VECTORS = "vectors"  # the class vectors of the level before
 CODES = SCAN, TABLE, VECTORS
 # These are made only if a member reads them.
 LEAF_COUNTS = "leaf_counts"  # counted whenever read, and followed by any responses to filters
 SIGNALS = "signals"  # the values of a sequence whose leaves are counted, as float32
+SPARSE = "sparse"  # all columns of a sparse matrix, or the words of prose, as their entries
 NUMBERS = "numbers"  # the table's features again, as float32
 VALUES = "values"  # all the columns of codes again, unbinned and on the host
 # A member that reads one of these reads no other block, and credits the values that were scanned.
@@ -53,6 +55,7 @@ class InputLayout:
         reads: Collection[str],
         value_dtype: str,
         counted: tuple[int, int] = (0, 0),
+        n_sparse: int = 0,
     ) -> Self:
         """Makes the blocks that `reads` names, with room for vectors of `n_entries` columns.
 
@@ -65,6 +68,7 @@ class InputLayout:
         check_limit(n_columns, limits.MAX_FEATURES, what)
         optional = dict(zip(SCANNED, counted, strict=True))
         optional |= {NUMBERS: n_table_features, VALUES: n_columns}
+        optional |= {SPARSE: n_sparse} if n_sparse else {}
         blocks += [Block(name, width) for name, width in optional.items() if name in reads]
         return cls(blocks, counted[1] if LEAF_COUNTS in reads else 0, value_dtype)
 

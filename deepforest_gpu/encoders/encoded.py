@@ -10,13 +10,15 @@ from ..engines import Engine, elementwise
 from ..tasks import Task
 from .blocks import CODES, LEAF_COUNTS, SCAN, InputLayout
 from .scan import LeafCounts, RidgeInput, Stages, count_values
+from .sparse import SparseRows, SparseSamples, write_zeros
 from .table import FoldMeans
 
 
 class EncodedSamples:
     """The arrays of all blocks. `values` is on the host, and the others on the engine's device.
 
-    In training, the codes of any `fold_means` follow the blocks' codes, fold by fold.
+    In training, the blocks' codes are followed by a blank column if the folds have chosen different
+    sparse columns, and then by the codes of any `fold_means`, fold by fold.
     """
 
     def __init__(
@@ -26,18 +28,22 @@ class EncodedSamples:
         layout: InputLayout,
         n_samples: int,
         fold_means: FoldMeans | None = None,
+        sparse: SparseSamples | None = None,
     ) -> None:
         self.engine, self.task, self.layout = engine, task, layout
         buffers = layout.buffers(n_samples)
         self.fold_means = fold_means and fold_means._replace(
             values=engine.upload(fold_means.values)
         )
-        width = layout.width(*CODES) + (fold_means.n_columns if fold_means else 0)
+        self.sparse, self.is_chosen = sparse, sparse.is_chosen if sparse else None
+        self.first_mean = layout.width(*CODES) + (self.is_chosen is not None)
+        width = self.first_mean + (fold_means.n_columns if fold_means else 0)
         self.codes = Buffer((n_samples, width), np.uint8).zeros(engine.arrays)
         self.signals = buffers.signals.empty(engine.arrays)
         self.numbers = buffers.numbers.empty(engine.arrays)
         self.values = buffers.values.empty(np)
         self.counts: RidgeInput | None = None
+        self.sparse_rows: SparseRows | None = None  # the sparse matrix, on the device
         self.frame: Any = None  # the samples as a DataFrame, if a user's own learner may read one
         self.has_derived_features = False  # so that the frame's columns are not the features
 
@@ -60,9 +66,17 @@ class EncodedSamples:
             for rows, block in row_blocks(X):
                 self.values[rows, columns] = _flattened(to_host(block))
         if means := self.fold_means:
-            edges, first = bins.edges[means.features], self.layout.width(*CODES)
-            codes = engine.binning.bin(means.values.transpose(2, 0, 1), edges)
-            engine.copy(_flattened(codes), self.codes[:, first:])
+            codes = engine.binning.bin(means.values.transpose(2, 0, 1), bins.edges[means.features])
+            engine.copy(_flattened(codes), self.codes[:, self.first_mean :])
+
+    def write_sparse(self, sparse: SparseSamples) -> None:
+        """Uploads the sparse matrix, and fills in its chosen columns."""
+        engine, chosen = self.engine, sparse.encoder.chosen
+        self.sparse_rows = SparseRows.of(engine, sparse.matrix)
+        sparse.encoder.write_codes(engine, self.sparse_rows, self.codes[:, : len(chosen)])
+        write_zeros(engine, self.codes[:, self.layout.width(*CODES) : self.first_mean])
+        if self.values.size:
+            self.values[:, : len(chosen)] = sparse.matrix[:, chosen].toarray()
 
     def write_scan(self, counts: LeafCounts, stages: Stages, first_column: int) -> None:
         """Fills in what a scan makes of quantised samples. Its class vectors end at that column."""

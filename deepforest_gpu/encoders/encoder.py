@@ -28,6 +28,7 @@ from .blocks import LEAF_COUNTS, SCAN, SIGNALS, TABLE, VALUES, VECTORS, InputLay
 from .encoded import EncodedSamples
 from .plan import EncoderPlan
 from .scan import HeldOut, ScannerModel
+from .sparse import Placing, SparseEncoder, SparseSamples
 from .table import DerivedTable, FoldMeans, TableFeatures
 
 
@@ -37,7 +38,7 @@ def scanned_columns(X: Samples, static: list[int]) -> Samples:
 
 @dataclass(frozen=True)
 class FeatureEncoder:
-    """Makes the features: a scan's, and then a table's."""
+    """Makes the features: a scan's or a sparse matrix's, and then a table's."""
 
     task: Task
     layout: InputLayout
@@ -46,6 +47,7 @@ class FeatureEncoder:
     bins: Bins | None  # of the table's features
     static: list[int]  # the columns of X that are not scanned, if others are
     template: FrameTemplate | None = None  # if learners of the user's own may read DataFrames
+    sparse: SparseEncoder | None = None
 
     @classmethod
     def fit(
@@ -89,20 +91,23 @@ class FeatureEncoder:
                 partial(Bins.of_table, engine, samples, seed.child("bins")),
                 partial(Bins.from_state, n_columns=table.n_features),
             )
+        fold_means, sparse = (table.fold_means, table.sparse) if table else (None, None)
         encoder = cls(task, layout, scanner, features, bins, plan.static, data.template)
-        encoded = encoder._encode(
-            engine, scanned, samples, held_out, table.fold_means if table else None, upload
-        )
+        encoder = replace(encoder, sparse=sparse.encoder) if sparse else encoder
+        encoded = encoder._encode(engine, scanned, samples, held_out, sparse, fold_means, upload)
         if data.template is not None:
             encoded.frame = take(data.framed, rows).frame
-            encoded.has_derived_features = features is not None
+            encoded.has_derived_features = features is not None or sparse is not None
         return encoder, encoded
 
     def transform(self, engine: Engine, X: Samples) -> EncodedSamples:
         frame, X = (X.frame, X.values) if isinstance(X, FramedArray) else (None, X)
-        table = take_columns(X, np.array(self.static)) if self.static else X
+        table, sparse = take_columns(X, np.array(self.static)) if self.static else X, None
+        if self.sparse:
+            table, matrix = self.sparse.columns.split(X)
+            sparse = SparseSamples(self.sparse, matrix)
         table = self.features.transform(engine, table) if self.features else table
-        encoded = self._encode(engine, scanned_columns(X, self.static), table, HeldOut())
+        encoded = self._encode(engine, scanned_columns(X, self.static), table, HeldOut(), sparse)
         if self.template is not None:
             encoded.frame = self.template.frame_of(to_host(dense(X)), frame)
         return encoded
@@ -113,18 +118,21 @@ class FeatureEncoder:
         scanned: Samples,
         table: Samples,
         held_out: HeldOut,
+        sparse: SparseSamples | None,
         fold_means: FoldMeans | None = None,
         upload: Upload | None = None,
     ) -> EncodedSamples:
         scanner, layout = self.scanner, self.layout
         encoded = EncodedSamples(
-            engine, self.task, layout, len(scanned if scanner else table), fold_means
+            engine, self.task, layout, len(scanned if scanner else table), fold_means, sparse
         )
         if scanner is not None:
             for part in scanner.vector_outputs(engine, scanned, held_out):
                 encoded.write_output(*part)
             if counts := scanner.leaf_counts(engine, scanned, upload):
                 encoded.write_scan(counts, scanner.stages, sum(scanner.grain_widths))
+        if sparse is not None:
+            encoded.write_sparse(sparse)
         if self.bins is not None:
             encoded.write_table(table, self.bins)
         return encoded
@@ -140,8 +148,18 @@ class FeatureEncoder:
             + 8 * n_values * bool(self.static or self.features)
         )
 
-    def importances(self, traced: NDArray[np.float64], n_threads: int) -> NDArray[np.float64]:
-        """The importance of each value of a sample, from those that `of_cascade` gives."""
+    def importances(
+        self, traced: NDArray[np.float64], n_threads: int, placing: Placing | None = None
+    ) -> NDArray[np.float64]:
+        """The importance of each value of a sample, from those that `of_cascade` gives.
+
+        Any `placing` gives sparse columns places of their own, as in `to_columns`.
+        """
+        if self.sparse is not None:
+            placing = placing or self.sparse.columns.placing
+            of_features, of_sparse = np.split(traced, [self.layout.n_features])
+            of_ridges = placing.summed(of_sparse, placing.of_sparse) if len(of_sparse) else 0
+            return self.to_columns(of_features, placing) + of_ridges
         if self.scanner is None:
             return self.to_columns(traced)
         scanner, ends = self.scanner, [self.layout.width(SCAN), self.layout.n_features]
@@ -152,9 +170,16 @@ class FeatureEncoder:
         values = np.insert(scanned, np.array(self.static, int) - np.arange(len(static)), static)
         return np.asarray(values / (values.sum() or 1.0))
 
-    def to_columns(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Traces values of a table's features, on the last axis, back to the columns of X."""
-        return self.features.to_columns(values) if self.features else values
+    def to_columns(
+        self, values: NDArray[np.float64], placing: Placing | None = None
+    ) -> NDArray[np.float64]:
+        """Traces values of a table's features, on the last axis, back to the columns of X.
+
+        With sparse columns, the values begin with the chosen ones, and go to the `placing`.
+        """
+        of_chosen, values = np.split(values, [len(self.sparse.chosen) if self.sparse else 0], -1)
+        values = self.features.to_columns(values) if self.features else values
+        return self.sparse.placed(of_chosen, values, placing) if self.sparse and placing else values
 
     def to_state(self) -> State:
         layout = self.layout
@@ -163,6 +188,7 @@ class FeatureEncoder:
             "features": self.features,
             "bins": self.bins,
             "template": self.template,
+            "sparse": self.sparse,
         }
         return {
             "task": self.task.to_state(),
@@ -183,20 +209,27 @@ class FeatureEncoder:
             scanner = ScannerModel.from_state(state["scan"], (n_values - len(static),))
             require(scanner.task.sizes == task.sizes, "sizes")
         n_binned = len(static) if scanner else n_values
+        sparse = SparseEncoder.from_state(state["sparse"], n_values) if "sparse" in state else None
+        if sparse:
+            require(not scanner and len(sample_shape) == 1, "parts")
+            n_binned = len(sparse.columns.table)
         if "features" in state:
             features = TableFeatures.from_state(state["features"], n_binned)
             n_binned = len(features.sources)
             require(n_binned and len(sample_shape) == 1, "columns")
         bins = Bins.from_state(state["bins"], n_binned) if n_binned else None
         template = FrameTemplate.from_state(state["template"]) if "template" in state else None
-        layout = _layout_from_state(state, scanner, n_binned)
-        return cls(task, layout, scanner, features, bins, static, template)
+        layout = _layout_from_state(state, scanner, sparse, n_binned)
+        return cls(task, layout, scanner, features, bins, static, template, sparse)
 
 
-def _layout_from_state(state: State, scanner: ScannerModel | None, n_binned: int) -> InputLayout:
+def _layout_from_state(
+    state: State, scanner: ScannerModel | None, sparse: SparseEncoder | None, n_binned: int
+) -> InputLayout:
     names, widths = read_list(state, "blocks", str), read_list(state, "scan_widths", int)
     n_entries, value_dtype = read(state, "n_entries", int), state["value_dtype"]
     choices, counted = [scanner.grain_widths if scanner else []], (0, 0)
+    choices, n_sparse = ([[len(sparse.chosen)]], sparse.columns.width) if sparse else (choices, 0)
     if scanner and scanner.counts:
         stages = scanner.stages.plan
         choices.append([*scanner.grain_widths, scanner.n_counts])
@@ -207,4 +240,4 @@ def _layout_from_state(state: State, scanner: ScannerModel | None, n_binned: int
     if SIGNALS in names:
         require(scanner and scanner.layout.is_sequence and LEAF_COUNTS in names, "blocks")
     require(n_entries >= 0 and value_dtype in ("float32", "float64"), "sizes")
-    return InputLayout.of(widths, n_binned, n_entries, names, value_dtype, counted)
+    return InputLayout.of(widths, n_binned, n_entries, names, value_dtype, counted, n_sparse)

@@ -9,6 +9,7 @@ from ..core.data import Samples, Targets, binning_needs
 from ..engines import Engine, Workload
 from .blocks import InputLayout
 from .scan import ScannerPlan
+from .sparse import SparsePlan
 from .table import DerivedTable, TablePlan
 
 
@@ -30,11 +31,15 @@ class EncoderPlan:
     def has_statistics(self) -> bool:
         return self.table is not None and bool(self.table.roles and self.table.roles.categorical)
 
+    @property
+    def sparse(self) -> SparsePlan | None:
+        return self.table.sparse if self.table else None
+
     def layout(
         self, n_table_features: int, n_entries: int = 0, reads: Collection[str] = ()
     ) -> InputLayout:
         """Returns the blocks of the input. The arguments are as in `InputLayout.of`."""
-        widths, counted = [], (0, 0)
+        widths, counted = [self.sparse.n_chosen] if self.sparse else [], (0, 0)
         if self.scanner and self.scanner.vectors:
             widths = self.scanner.vectors.shape.grain_widths
         if self.scanner and (counts := self.scanner.counts):
@@ -43,11 +48,15 @@ class EncoderPlan:
             widths += [stages.n_summaries] * bool(stages.summaries)
             widths += [counts.n_codes] * self.stores_counts
         widths = widths if self.cycles or not widths else [sum(widths)]
-        return InputLayout.of(widths, n_table_features, n_entries, reads, self.value_dtype, counted)
+        sizes, n_sparse = (
+            (n_table_features, n_entries),
+            self.sparse.columns.width if self.sparse else 0,
+        )
+        return InputLayout.of(widths, *sizes, reads, self.value_dtype, counted, n_sparse)
 
     def workload(self, targets: Targets) -> Workload:
         scanning = self.scanner.workload(targets) if self.scanner else Workload()
-        return scanning + self.table.workload(len(targets)) if self.table else scanning
+        return scanning + self.table.workload(targets) if self.table else scanning
 
     def memory_needs(
         self,
@@ -56,6 +65,7 @@ class EncoderPlan:
         table: DerivedTable | None,
         layout: InputLayout,
         targets: Targets,
+        n_folds: int,
         n_others: int = 0,
     ) -> Iterator[MemoryNeed]:
         """Yields the memory to fit on the targets' samples, and encode them and `n_others`."""
@@ -63,10 +73,12 @@ class EncoderPlan:
         n_bytes = (len(targets) + n_others) * layout.sample_bytes
         yield MemoryNeed(n_bytes, "the levels' input", remedy)
         if table:
-            source = table.samples if table.features or self.static else X
+            source = table.samples if table.features or self.static or self.sparse else X
             yield from binning_needs(source, len(targets), table.n_features)
         if table and table.fold_means:  # as floats, as codes, and in boosting's copy of those
             n_bytes = 6 * len(targets) * table.fold_means.n_columns
             yield MemoryNeed(n_bytes, "each fold's statistics of categories", "cv")
+        if self.sparse:
+            yield from self.sparse.memory_needs(targets, n_folds)
         if self.scanner:
             yield from self.scanner.memory_needs(engine, X, targets, n_others)

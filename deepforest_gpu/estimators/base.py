@@ -13,16 +13,18 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..core import Array, State, read, require
-from ..core.data import Samples, Targets, TrainingData
+from ..core import Array, State, read, require, to_input_device
+from ..core.data import Samples, SparseTable, Targets, TrainingData
 from ..encoders.scan.scanner import ScannerModel
 from ..encoders.table import warn_of_identifier
 from ..inputs import InputSchema, LazyInput, TableEncoder, check_new_samples, check_training_samples
+from ..inputs.gpu import is_gpu_sparse
 from ..io import model_file, persistence
 from ..io.compat import models, pickles
 from ..io.persistence import FITTED
 from ..models import Model
 from .params.cv import check_groups
+from .params.prose import check_has_prose, mark_prose
 from .params.table import check_codes
 from .runtime import FarRule, FarSamples, Predict, RunParams, RunSettings, batched_predict
 
@@ -59,6 +61,11 @@ def is_multilabel(estimator: "Estimator") -> bool:
     return bool(getattr(estimator._model, "multilabel", None))
 
 
+def reads_entries(estimator: "Estimator") -> bool:
+    """Whether a fitted estimator reads the words of prose, or a sparse matrix as such."""
+    return getattr(estimator._model, "sparse", None) is not None
+
+
 def set_source(estimator: "Estimator", source: State) -> None:
     """Keeps with a fitted estimator what the command knows of its training file."""
     estimator._schema = estimator._schema.with_source(source)
@@ -83,8 +90,14 @@ class Estimator(RunParams, BaseEstimator, ABC):
                 self.__dict__.pop(name, None)
             with RunSettings.of(self).using_client():
                 samples, self._schema = check_training_samples(
-                    self, X, table, allow_nd, min_samples
+                    self,
+                    X,
+                    table,
+                    partial(mark_prose, self, self._reads_prose),
+                    allow_nd,
+                    min_samples,
                 )
+                check_has_prose(self, self._schema.table, samples.shape[1])
                 check_codes(self, X)
                 yield samples
             if (table := self._schema.table) and not (table.marks_unseen or self._reads_frames):
@@ -122,6 +135,10 @@ class Estimator(RunParams, BaseEstimator, ABC):
     def _describe_model(self) -> None: ...
 
     @property
+    def _reads_prose(self) -> bool:
+        return False
+
+    @property
     def _reads_frames(self) -> bool:
         return False
 
@@ -133,11 +150,21 @@ class Estimator(RunParams, BaseEstimator, ABC):
         If the model has ranges, the `rule` predicts the samples that lie far outside them.
         """
         settings = RunSettings.of(self)
+        given = X
         X = check_new_samples(self, X, self._schema, keep_lazy=True, keep_frame=self._reads_frames)
+        n_bytes, seconds = self._sample_bytes(X) + extra_bytes, self._model.sample_seconds
+        results = batched_predict(settings, X, calls, n_bytes, seconds, self._far_samples(rule))
+        if is_gpu_sparse(given):
+            return tuple(to_input_device(result, given.data) for result in results)
+        return results
+
+    def _sample_bytes(self, X: Samples) -> int:
+        """The working memory to predict one of these checked samples."""
         n_values = math.prod((X.example if isinstance(X, LazyInput) else X).shape[1:])
-        n_bytes = self._model.sample_bytes(n_values) + extra_bytes
-        seconds = self._model.sample_seconds
-        return batched_predict(settings, X, calls, n_bytes, seconds, self._far_samples(rule))
+        if sparse := getattr(self._model, "sparse", None):
+            return int(self._model.sample_bytes(len(sparse.columns.table)) + sparse.entry_bytes(X))
+        expanded = n_values * X.dtype.itemsize if isinstance(X, SparseTable) else 0
+        return self._model.sample_bytes(n_values) + expanded
 
     def _far_samples(self, rule: FarRule | None) -> FarSamples | None:
         if rule is None or (ranges := getattr(self._model, "ranges", None)) is None:
@@ -196,6 +223,9 @@ class Estimator(RunParams, BaseEstimator, ABC):
         read(self.__dict__, "device_", str)
         shape = (self._n_classes, 2)[: 1 + is_multilabel(self)]
         require(getattr(self, "classes_", np.empty(0)).shape == shape, "classes")
+        table, sparse = self._schema.table, getattr(self._model, "sparse", None)
+        n_words = table.n_words if table and any(table.n_words) else None
+        require(n_words == (sparse.columns.n_words if sparse else None), "words")
         if hasattr(self, "feature_names_in_"):
             require(self.feature_names_in_.shape == self._schema.sample_shape, "column names")
             require(all(type(name) is str for name in self.feature_names_in_), "column names")

@@ -155,6 +155,10 @@ class BaseDeepForest(Predictor, MemberListEstimator, DeepForestParams):
         return replace(data, frame=given, template=template)
 
     @property
+    def _reads_prose(self) -> bool:
+        return self.static_features is None and not isinstance(self.scanner, MultiGrainedScanner)
+
+    @property
     def _reads_frames(self) -> bool:
         return self._model.encoder.template is not None
 

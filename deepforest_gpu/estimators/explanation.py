@@ -64,11 +64,15 @@ def _as_text(table: TableEncoder | None, samples: NDArray[Any]) -> NDArray[Any] 
     if table is None or table.all_numbers:
         return None
     cells = samples.astype(object)
+    n_columns = len(table.types)  # any others are words
+    cells[:, n_columns:] = np.array(["absent", "present"], object)[1 * (samples[:, n_columns:] > 0)]
     for column, (kind, known) in enumerate(zip(table.types, table.categories, strict=True)):
         values = samples[:, column]
         if kind == "text":  # an unseen category is -1, or NaN
             texts = np.array([*known, "(missing)", "(unseen)"], object)
             cells[:, column] = texts[np.nan_to_num(values, nan=len(known)).astype(np.intp)]
+        elif kind == "prose":
+            cells[:, column] = ["(missing)" if one != one else f"{one:.0f} words" for one in values]
         elif kind == "date":
             is_known = np.abs(values) < 2.0**62
             dates = np.where(is_known, values, 0).astype(np.int64).astype("datetime64[us]")

@@ -1,5 +1,6 @@
 """What the single forests share."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -7,16 +8,17 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from ..core import Array, check_limit, limits, root_seed
-from ..core.data import Groups, Samples, Targets, TrainingData
+from ..core.data import Groups, Samples, SparseTable, Targets, TrainingData
 from ..core.data.copies import find_copies
 from ..core.trees.inner_nodes import node_numbers
 from ..encoders.table.category_warnings import warn_of_counter
 from ..explain import explain_forest
 from ..io.treelite import to_treelite
 from ..models import Ranges
-from ..models.forest import ForestModel, OutOfBag, forest_workload
+from ..models.forest import ForestModel, OutOfBag, count_features, forest_workload
 from .params.forest import ForestParams, check_forest, check_oob_score
 from .params.row_order import find_counters, find_times
+from .params.sparse import plan_sparse
 from .predictor import Predictor
 from .runtime import RunSettings
 
@@ -55,26 +57,31 @@ class BaseForest(Predictor, ForestParams):
         n_samples = len(targets.nonzero_weight)
         spec = check_forest(self, n_samples)
         spec = replace(spec, out_of_bag=check_oob_score(oob_score, spec, n_samples))
-        check_limit(X.shape[1], limits.MAX_FEATURES, "features")
         seed = root_seed(self.random_state)
         holds_out = spec.out_of_bag or (targets.n_targets and not targets.is_multilabel)
         originals = find_copies(X, targets) if holds_out else None
         table, names = self._schema.table, getattr(self, "feature_names_in_", None)
         groups = Groups(None, originals, originals)
         data = TrainingData(X, targets, groups, names, table.types if table else None)
-        left_out = self._left_out(data)
-        times = sorted(find_times(data, range(X.shape[1])))
-        with RunSettings.of(self).start_engine(X, forest_workload(spec, X, targets)) as engine:
-            model, out_of_bag = ForestModel.fit(engine, spec, X, targets, originals, left_out, seed)
-            ranges = Ranges.of_forest(engine, data, left_out, times, seed.child("ranges"))
-            model = replace(model, ranges=ranges)
+        sparse = plan_sparse(data, (), has_ridge=False)
+        check_limit(n_features := count_features(X, sparse), limits.MAX_FEATURES, "features")
+        columns = sparse.columns.table if sparse else range(X.shape[1])
+        left_out, times = self._left_out(data, columns), sorted(find_times(data, columns))
+        workload = forest_workload(spec, n_features, targets)
+        with RunSettings.of(self).start_engine(X, workload) as engine:
+            model, out_of_bag = ForestModel.fit(
+                engine, spec, X, targets, originals, left_out, seed, sparse
+            )
+            if not (sparse and isinstance(X, SparseTable)):  # as in `Ranges.of_encoded`
+                ranges = Ranges.of_forest(engine, data, left_out, times, seed.child("ranges"))
+                model = replace(model, ranges=ranges)
         self._set_fitted(model, engine.device, targets)
         return out_of_bag
 
-    def _left_out(self, data: TrainingData) -> list[int]:
-        """The columns that only name or number the rows, which trees could only memorise."""
+    def _left_out(self, data: TrainingData, columns: Sequence[int]) -> list[int]:
+        """Those columns that only name or number the rows, which trees could only memorise."""
         table, n_columns = self._schema.table, data.X.shape[1]
-        numbers = [one for one in range(n_columns) if not table or table.types[one] != "text"]
+        numbers = [one for one in columns if not table or table.types[one] not in ("text", "prose")]
         counters = find_counters(data, numbers)
         counters = counters if len(counters) < n_columns else []
         for column in counters:
@@ -96,5 +103,9 @@ class BaseForest(Predictor, ForestParams):
         if self._schema.needs_table:
             raise ValueError(
                 "Treelite reads only numbers, and this forest has text or date columns."
+            )
+        if self._model.sparse:
+            raise ValueError(
+                "Treelite cannot hold a forest of a wide sparse matrix. Select columns."
             )
         return to_treelite(forest, self._model.bins, decoder.task.quantizer if decoder else None)

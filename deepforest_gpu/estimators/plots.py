@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..encoders.scan import SampleLayout, sample_sizes
-from .base import input_schema
+from .base import input_schema, reads_entries
 from .deep_forest import BaseDeepForest
 from .scanner import MultiGrainedScanner, sample_layout
 
@@ -37,11 +37,14 @@ def plot_diversity(model: BaseDeepForest, *, ax: Any = None) -> Any:
 
 
 def plot_importances(model: Any, *, ax: Any = None) -> Any:
-    """Plots `feature_importances_`: bars for a table, lines for a sequence, a map for an image."""
+    """Plots `feature_importances_`: bars for a table, lines for a sequence, a map for an image.
+
+    The words of prose get bars too, beside that of their column.
+    """
     importances = model.feature_importances_
     ax, layout = _axes(ax), _scanned_layout(model)
     if layout is None and importances.ndim == 1:
-        return _draw_bars(ax, importances, getattr(model, "feature_names_in_", None))
+        return _draw_bars(ax, _leading_bars(model, importances))
     if layout is None:
         image = importances.reshape(*importances.shape[:2], -1)
     else:
@@ -98,7 +101,8 @@ def _one_output(model: Any, explanation: Any, output: Any) -> tuple[Any, float, 
     bases, names = np.ravel(explanation.base_values), explanation.output_names
     if sample.ndim > len(schema.sample_shape) and len(sample) == 1:
         values, sample = values[0], sample[0]
-    if not schema.accepts(sample.shape):
+    has_named_columns = sample.ndim == 1 and reads_entries(model)  # which are not those of X
+    if not (has_named_columns or schema.accepts(sample.shape)):
         raise ValueError(
             f"The explanation is of data of shape {sample.shape}, but must be of one sample, of"
             f" shape {schema.sample_shape}. Choose one, as in explanation[0]."
@@ -155,11 +159,19 @@ def _draw_contributions(ax: Any, values: Any, sample: Any, names: Any) -> Any:
     return ax
 
 
-def _draw_bars(ax: Any, importances: Any, names: Any) -> Any:
-    leading = np.argsort(-importances, kind="stable")[:MAX_BARS][::-1]
-    labels = [f"x{column}" if names is None else names[column] for column in leading]
-    ax.barh(range(len(leading)), importances[leading])
-    ax.set_yticks(range(len(leading)), labels, parse_math=False)  # a name may hold dollar signs
+def _leading_bars(model: Any, importances: Any) -> list[tuple[str, float]]:
+    names = getattr(model, "feature_names_in_", None)
+    leading = np.argsort(-importances, kind="stable")[:MAX_BARS]
+    bars = [(f"x{one}" if names is None else names[one], importances[one]) for one in leading]
+    words = list(getattr(model, "word_importances_", {}).items())[:MAX_BARS]
+    bars = words if words and len(importances) == 1 else bars + words
+    return sorted(bars, key=lambda bar: -bar[1])[:MAX_BARS]
+
+
+def _draw_bars(ax: Any, bars: list[tuple[str, float]]) -> Any:
+    labels, lengths = zip(*bars[::-1], strict=True)
+    ax.barh(range(len(bars)), lengths)
+    ax.set_yticks(range(len(bars)), labels, parse_math=False)  # a name may hold dollar signs
     ax.set_xlabel("importance")
     return ax
 

@@ -1,21 +1,26 @@
 """What the estimators that predict share, beyond a transformer: above all, their explanations."""
 
 import math
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from .. import defaults
 from ..core import require, to_host
-from ..core.data import Ragged, dense
-from ..explain import explaining_bytes
+from ..core.data import ProseTable, Ragged, dense, sparse_rows
+from ..explain import NamedColumns, explaining_bytes, sparse_importances
 from ..inputs import LazyInput, check_new_samples
 from ..models import Model
 from . import far_rules
 from .base import Estimator
 from .explanation import make_explanation
-from .runtime import Predict, RunSettings, batched_predict
+from .runtime import RunSettings, batched_predict
+
+OTHER_COLUMNS = "other columns"
 
 
 class Predictor(Estimator):
@@ -34,12 +39,41 @@ class Predictor(Estimator):
             return list(map(str, classes))
         return [f"y{target}" for target in range(self.n_outputs_)] if self.n_outputs_ > 1 else None
 
-    def _explain(self, X: Any, call: Predict, names: list[str] | None) -> Any:
+    @property
+    def _reads_prose(self) -> bool:
+        return True
+
+    @property
+    def word_importances_(self) -> dict[str, float]:
+        """How much the model relies on each word or pair of words of its prose, the most first.
+
+        These are parts of their columns' `feature_importances_`. Those without any are left out.
+        """
+        check_is_fitted(self)
+        sparse, table = self._model.sparse, self._schema.table
+        if not (sparse and sparse.columns.n_words and table):
+            raise AttributeError("word_importances_ needs a model that was fitted on prose.")
+        shares = sparse_importances(self._model, RunSettings.of(self).n_threads)
+        order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+        names = table.word_names(order, self._column_names(range(len(table.types))))
+        return dict(zip(names, shares[order].tolist(), strict=True))
+
+    def _column_names(self, columns: Iterable[int]) -> list[str]:
+        known = getattr(self, "feature_names_in_", None)
+        return [f"x{one}" if known is None else known[one] for one in columns]
+
+    def _explain(self, X: Any, call: Callable[..., Any], names: list[str] | None) -> Any:
+        """`call` is a `Predict` that also takes the sparse columns that are `named`, if any."""
         settings, model, n_outputs = RunSettings.of(self), self._model, len(names) if names else 1
-        X = check_new_samples(self, X, self._schema, keep_lazy=True)
+        X, named = check_new_samples(self, X, self._schema, keep_lazy=not model.sparse), None
         n_values = math.prod((X.example if isinstance(X, LazyInput) else X).shape[1:])
-        n_bytes = model.sample_bytes(n_values) + explaining_bytes(model, n_outputs, n_values)
+        if model.sparse:
+            X = X if isinstance(X, ProseTable) else sparse_rows(X)
+            named = NamedColumns.choose(model, X, n_outputs, settings.n_threads)
+            n_values = named.placing.width
+        n_bytes = self._sample_bytes(X) + explaining_bytes(model, n_outputs, n_values)
         seconds = defaults.devices.EXPLAINING_FACTOR * model.sample_seconds
+        call = partial(call, named=named)
         far = self._far_samples(far_rules.explanations(call))
         results = batched_predict(settings, X, [call], n_bytes, seconds, far)
         if isinstance(X, LazyInput):
@@ -50,12 +84,17 @@ class Predictor(Estimator):
         values, bases, samples = map(to_host, results)
         if isinstance(X, Ragged):  # whose padding is NaN
             samples = dense(X)
-        columns = None
-        if samples.ndim == 2:
-            columns = getattr(self, "feature_names_in_", None)
-            columns = [f"x{one}" for one in range(n_values)] if columns is None else list(columns)
+        columns = self._explained_names(named, n_values) if samples.ndim == 2 else None
         if names is None:
             values, bases = values[:, 0], bases[:, 0]
         else:
             values = np.moveaxis(values, 1, -1)
         return make_explanation(values, bases, samples, self._schema.table, columns, names)
+
+    def _explained_names(self, named: NamedColumns | None, n_values: int) -> list[str]:
+        if named is None:
+            return self._column_names(range(n_values))
+        columns, table = self._column_names(named.columns.tolist()), self._schema.table
+        if table and len(named.words):
+            return columns + table.word_names(named.words, columns)
+        return columns + [OTHER_COLUMNS] * (n_values - len(columns))

@@ -1,7 +1,8 @@
 """Traces a cascade's vote back through its levels.
 
 The vote is traced to the features of the cascade's input. If a linear member reads a scan, the
-values that were scanned follow those features.
+values that were scanned follow those features. If it reads a sparse matrix, the places that its
+columns are credited to do so.
 """
 
 from dataclasses import replace
@@ -12,20 +13,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cascade import Cascade, Level
-from ..cascade.members import BoostedMember, ForestMember, LevelInput, LinearMember, Member
-from ..cascade.members.linear import Design, linear_columns
+from ..cascade.members import (
+    BoostedMember,
+    ForestMember,
+    LevelInput,
+    LinearMember,
+    Member,
+    SparseLinearMember,
+)
+from ..cascade.members.linear import Design, LinearArrays, linear_columns
 from ..core import Floats, to_host
 from ..core.data import TOP_UNIT
-from ..encoders import SCANNED, SIGNALS, VECTORS, EncodedSamples
+from ..encoders import SCANNED, SIGNALS, SPARSE, VECTORS, EncodedSamples
+from ..encoders.sparse import Placing
 from ..models import DeepForestModel
 from ..tasks import WHOLE_VOTE, WHOLE_WEIGHT, Vote
 from .contributions import Contributions, Source, gather
 from .leaf_counts import Reader
 from .placing import ScannedSamples
+from .sparse import of_entries
 from .stages import of_ridge_input
 from .trees import of_booster, of_forest
 
-EXPLAINED_TYPES = "forest", "boosted", "linear", "carried"
+EXPLAINED_TYPES = "forest", "boosted", "linear", "sparse_linear", "carried"
 SMALL_SUM = 0.1  # values nearly cancel if their sum is below this share of their total size
 
 
@@ -49,7 +59,10 @@ def check_explainable(model: DeepForestModel) -> None:
 
 
 def of_cascade(
-    cascade: Cascade, samples: EncodedSamples, scanned: ScannedSamples | None
+    cascade: Cascade,
+    samples: EncodedSamples,
+    scanned: ScannedSamples | None,
+    placing: Placing | None = None,
 ) -> tuple[Contributions, Floats]:
     """Returns the contributions to the probabilities or quantised targets, and the prediction."""
     engine, task, layout, levels = samples.engine, samples.task, samples.layout, []
@@ -58,13 +71,18 @@ def of_cascade(
         for member in engine.progress.steps(f"Explaining level {inputs.level + 1}", level.members):
             # Of the last level, only the outputs that vote reach the prediction.
             n_outputs = 1 if level is cascade.levels[-1] else member.n_outputs
-            sources.append(_of_member(member, inputs.reading(member.reads), scanned, n_outputs))
+            read = inputs.reading(member.reads)
+            if isinstance(member, SparseLinearMember) and placing:
+                sources.append([_of_sparse_ridge(member, read, placing)])
+            else:
+                sources.append(_of_member(member, read, scanned, n_outputs))
             features.append(layout.columns(member.reads, inputs.level, 0))
         levels.append(CreditedLevel(level, features, sources))
         vote = output.vote
     predicted = to_host(task.vectors(engine, vote))[:, 0]
     n_traced = layout.n_features + (scanned.n_values if scanned and samples.counts else 0)
-    trace = partial(_trace, levels, n_traced, task.adds_up)
+    n_traced += placing.width if placing else 0
+    trace = partial(_trace, levels, layout.n_features, n_traced, task.adds_up)
     return gather(trace, (*predicted.shape, n_traced), engine.n_threads), predicted
 
 
@@ -85,11 +103,27 @@ def _of_member(
         gains = member.feature_gains(engine.n_threads)
         read = of_ridge_input(engine, inputs.samples.counts, scanned, model, gains)
     else:
-        values = to_host(Design(engine, linear_columns(inputs), model.scales).rows(slice(None)))
-        read = partial(_terms, values, model.weights * model.units[:, None])
+        read = _of_table(inputs, model)
     if SIGNALS in inputs.reads and scanned:
         read = partial(_at_own_size, read, scanned)
     return [lambda rows: Contributions(read(rows), model.intercepts, of_classes)]
+
+
+def _of_sparse_ridge(member: SparseLinearMember, inputs: LevelInput, placing: Placing) -> Source:
+    """Its values are those of the columns of codes that it reads, and then the placing's."""
+    model, sparse = member.model, inputs.samples.sparse
+    assert sparse
+    table = model.table.arrays
+    parts = _of_table(inputs, table), partial(of_entries, model, sparse.matrix, placing)
+    of_classes = inputs.task.sizes[0] > 0
+    return lambda rows: Contributions(
+        np.concatenate([part(rows) for part in parts], axis=2), table.intercepts, of_classes
+    )
+
+
+def _of_table(inputs: LevelInput, model: LinearArrays) -> Reader:
+    design = Design(inputs.engine, linear_columns(inputs), model.scales)
+    return partial(_terms, to_host(design.rows(slice(None))), model.weights * model.units[:, None])
 
 
 def _terms(values: NDArray[np.int16], weights: Floats, rows: slice) -> Floats:
@@ -103,7 +137,9 @@ def _at_own_size(read: Reader, scanned: ScannedSamples, rows: slice) -> Floats:
     return scanned.flattened(scanned.resized(images, rows))
 
 
-def _trace(levels: list[CreditedLevel], n_traced: int, adds_up: bool, rows: slice) -> Contributions:
+def _trace(
+    levels: list[CreditedLevel], n_features: int, n_traced: int, adds_up: bool, rows: slice
+) -> Contributions:
     """Goes through the levels, and replaces what a vector contributes by what made that vector."""
     previous: list[Contributions] = []  # to each output of the level before
     vote, shares = None, None
@@ -118,8 +154,11 @@ def _trace(levels: list[CreditedLevel], n_traced: int, adds_up: bool, rows: slic
                 if member.reads[0] in SCANNED:
                     values = _placed(found.values, slice(-found.values.shape[2], None), n_traced)
                 else:
-                    direct, on_vectors = np.split(found.values, [len(features)], axis=2)
+                    n_placed = (n_traced - n_features) * (SPARSE in member.reads)
+                    ends = len(features), found.values.shape[2] - n_placed
+                    direct, on_vectors, of_sparse = np.split(found.values, ends, axis=2)
                     values = _placed(direct, features, n_traced)
+                    values[..., n_traced - n_placed :] += of_sparse
                     if shares is not None and VECTORS in member.reads:
                         values = values + on_vectors @ shares
                 if vote is not None and member.learns_residuals:  # see `Regression.add_to_previous`

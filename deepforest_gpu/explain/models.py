@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..cascade.members import LevelInput
 from ..core import Floats, take, to_host
 from ..core.data import Samples, dense
+from ..encoders.sparse import Placing
 from ..engines import Engine
 from ..models import DeepForestModel
 from ..models.boosting import BoostingModel
@@ -22,6 +23,7 @@ from .cascade import of_cascade
 from .contributions import Contributions, add_up_to, gather
 from .encoder import to_scanned_values
 from .placing import ScannedSamples
+from .sparse import NamedColumns
 
 ExplainedModel = ForestModel | BoostingModel | DeepForestModel
 
@@ -34,7 +36,13 @@ class Explained(NamedTuple):
     samples: NDArray[np.generic]
 
 
-def explain_forest(model: ForestModel, of_classes: bool, engine: Engine, X: Samples) -> Explained:
+def explain_forest(
+    model: ForestModel,
+    of_classes: bool,
+    engine: Engine,
+    X: Samples,
+    named: NamedColumns | None = None,
+) -> Explained:
     """Explains its classes, or else its targets. Several labels count as targets."""
     forest, task = model.forest, None
     if of_classes:
@@ -49,10 +57,17 @@ def explain_forest(model: ForestModel, of_classes: bool, engine: Engine, X: Samp
     with engine.progress.stage("Explaining"):
         source = trees.of_forest(engine, forest, view, of_classes, forest.meta.split == "axis")
     found = _in_targets(gather(source, (*predicted.shape, view.n_features), engine.n_threads), task)
-    return _finished(engine, to_host(dense(X)), found, predicted, model.multilabel)
+    found = replace(found, values=model.to_columns(found.values, _placing(named)))
+    return _finished(engine, _shown(X, named), found, predicted, model.multilabel)
 
 
-def explain_boosting(model: BoostingModel, margins: bool, engine: Engine, X: Samples) -> Explained:
+def explain_boosting(
+    model: BoostingModel,
+    margins: bool,
+    engine: Engine,
+    X: Samples,
+    named: NamedColumns | None = None,
+) -> Explained:
     """With `margins`, it explains the logarithm of a prediction if the trees add up to that."""
     task, booster = model.encoder.task, model.member.booster
     inputs = LevelInput.first(model.encoder.transform(engine, X))
@@ -72,29 +87,47 @@ def explain_boosting(model: BoostingModel, margins: bool, engine: Engine, X: Sam
             predicted = to_host(task.vectors(engine, model.member.predict(inputs, None)[0]))[:, 0]
             found = gather(source, (*predicted.shape, view.n_features), engine.n_threads)
             found = _in_targets(found, task)
-    found = replace(found, values=model.encoder.to_columns(found.values))
+    found = replace(found, values=model.encoder.to_columns(found.values, _placing(named)))
     multilabel = None if margins else model.multilabel
-    return _finished(engine, to_host(dense(X)), found, predicted, multilabel)
+    return _finished(engine, _shown(X, named), found, predicted, multilabel)
 
 
-def explain_deep_forest(model: DeepForestModel, engine: Engine, X: Samples) -> Explained:
-    explained = _explain_cascade(model, engine, X)
+def explain_deep_forest(
+    model: DeepForestModel, engine: Engine, X: Samples, named: NamedColumns | None = None
+) -> Explained:
+    explained = _explain_cascade(model, named, engine, X)
     if isinstance(model, DriftingModel) and len(rows := model.later_rows(X)):
-        later = _explain_cascade(model.later, engine, take(X, rows))
+        later = _explain_cascade(model.later, named, engine, take(X, rows))
         explained.values[rows], explained.bases[rows] = later.values, later.bases
     return explained
 
 
-def _explain_cascade(model: DeepForestModel, engine: Engine, X: Samples) -> Explained:
-    encoder, samples, scanned = model.encoder, to_host(dense(X)), None
+def _explain_cascade(
+    model: DeepForestModel, named: NamedColumns | None, engine: Engine, X: Samples
+) -> Explained:
+    encoder, samples, scanned = model.encoder, _shown(X, named), None
     if encoder.scanner is not None:
         scanned = ScannedSamples.of(engine, encoder.scanner, samples, encoder.static)
-    found, predicted = of_cascade(model.cascade, encoder.transform(engine, X), scanned)
-    if scanned is None:
+    found, predicted = of_cascade(
+        model.cascade, encoder.transform(engine, X), scanned, _placing(named)
+    )
+    if named:
+        of_features, placed = np.split(found.values, [encoder.layout.n_features], axis=2)
+        found = replace(found, values=encoder.to_columns(of_features, named.placing) + placed)
+    elif scanned is None:
         found = replace(found, values=encoder.to_columns(found.values))
     else:
         found = to_scanned_values(engine, model, samples, scanned, found)
     return _finished(engine, samples, _in_targets(found, encoder.task), predicted, model.multilabel)
+
+
+def _placing(named: NamedColumns | None) -> Placing | None:
+    return named.placing if named else None
+
+
+def _shown(X: Samples, named: NamedColumns | None) -> NDArray[np.generic]:
+    """The values that are explained."""
+    return named.values_in(X) if named else to_host(dense(X))
 
 
 def explaining_bytes(model: ExplainedModel, n_outputs: int, n_values: int) -> int:
@@ -112,6 +145,8 @@ def explaining_bytes(model: ExplainedModel, n_outputs: int, n_values: int) -> in
             n_items += model.encoder.scanner.stages.plan.n_responses if model.encoder.scanner else 0
         counted = layout.n_counted_values and 2 * max(n_values, layout.n_counted_values)
         n_items += (2 + 3 * n_read) * (layout.n_features + n_entries + counted)
+    elif model.sparse:
+        n_items += 4 * model.forest.meta.n_features
     return 8 * n_outputs * n_items
 
 

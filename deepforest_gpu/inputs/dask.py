@@ -1,7 +1,7 @@
 """Takes Dask arrays and DataFrames as they lie, in partitions."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..core import is_numeric
-from ..core.data import Partitioned, calls_on, value_type
+from ..core.data import Partitioned, ProseTable, Samples, SparseTable, calls_on, dense, value_type
 from ..engines.dask.pool import WorkerPool
 from .arrays import plain_array
 from .column_types import ColumnStats
 from .dataframe import TableEncoder, as_frame, column_stats
-from .gpu import is_cudf
+from .gpu import is_cudf, is_gpu_sparse
 
 
 @dataclass(frozen=True)
@@ -46,16 +46,25 @@ class LazyInput:
     def is_table(self) -> bool:
         return not isinstance(self.example, np.ndarray)
 
-    def partitioned(self, client: Any, fit: bool) -> tuple[Partitioned, TableEncoder | None]:
-        """Counts the parts' rows. With `fit`, the same pass finds a table's column types."""
+    def blank_sample(self) -> Samples:
+        """One checked sample, from which the shapes of a model's results can be found."""
+        values = np.zeros((1, *self.example.shape[1:]), np.float32)
+        if not (self.table and any(n_words := self.table.n_words)):
+            return values
+        return ProseTable(values, sparse.csr_array((1, sum(n_words)), dtype=np.float32), n_words)
+
+    def partitioned(
+        self, client: Any, marks: Sequence[bool | None] | None
+    ) -> tuple[Partitioned, TableEncoder | None]:
+        """Counts the parts' rows. Given `marks` of prose, that pass finds a table's types too."""
         compute = _in_groups if client is None else WorkerPool(client).results
         table, sizes = self.table, self.sizes
-        if fit and self.is_table:
+        if marks is not None and self.is_table:
             stats, sizes = zip(*compute(calls_on(self.parts, _stats_and_rows)), strict=True)
-            table = TableEncoder.of_stats(list(self.example.columns), stats)
+            table = TableEncoder.of_stats(list(self.example.columns), stats, marks)
         elif np.isnan(sizes).any():
             sizes = tuple(compute(calls_on(self.parts, _count_rows)))
-        calls = calls_on(self.parts, partial(part_numbers, table))
+        calls = calls_on(self.parts, partial(_part_numbers, table))
         parts = [call for call, size in zip(calls, sizes, strict=True) if size]
         starts = np.unique(np.cumsum([0, *sizes]))
         shape = int(starts[-1]), *self.example.shape[1:]
@@ -63,15 +72,27 @@ class LazyInput:
         return Partitioned(parts, shape, dtype, starts, compute), table
 
 
-def part_numbers(table: TableEncoder | None, part: Any) -> NDArray[Any]:
-    """One partition as an array on its worker's host."""
+def has_sparse_parts(X: Any) -> bool:
+    return sparse.issparse(X._meta) or is_gpu_sparse(X._meta)
+
+
+def part_samples(table: TableEncoder | None, part: Any) -> Samples:
+    """One partition as checked samples on its worker's host."""
     if (frame := as_frame(_host_frame(part))) is not None:
         part = (table or TableEncoder.of_numbers(frame.shape[1])).transform(frame)
     elif hasattr(part, "get") and not sparse.issparse(part):  # CuPy's
         part = part.get()
-    part = part.toarray() if sparse.issparse(part) else plain_array(part)
+    if isinstance(part, ProseTable):
+        return part
+    if sparse.issparse(part):
+        return SparseTable.of(part.astype(value_type(part.dtype), copy=False))
+    part = plain_array(part)
     numbers: NDArray[Any] = np.require(np.asarray(part), value_type(part.dtype), "A")
     return numbers
+
+
+def _part_numbers(table: TableEncoder | None, part: Any) -> Any:
+    return dense(part_samples(table, part))
 
 
 def _host_frame(part: Any) -> Any:

@@ -2,18 +2,20 @@
 
 import unicodedata
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from .. import defaults
 from ..core import State, read, read_list, require
+from ..core.data import ProseTable
 from ..core.spellings import plain_number
 from ..encoders.table import warn_of_respellings, warn_of_unseen
 from .column_types import WORDS_SAMPLED, ColumnStats
@@ -21,8 +23,13 @@ from .columns import Cells, read_words
 from .dates import shown_date_order
 from .formats import ColumnFormat, Hints, formats_from_state, formats_to_state
 from .numbers import are_long_codes, shown_decimal_mark
+from .prose import Vocabulary, Words, looks_like_prose
 
-COLUMN_TYPES = ("number", "boolean", "date", "text")
+Table: TypeAlias = NDArray[Any] | ProseTable
+# Takes the columns' names, and says of each whether it is prose. None leaves that to a guess.
+ProseMarks: TypeAlias = Callable[[Sequence[Any]], Sequence[bool | None]]
+
+COLUMN_TYPES = ("number", "boolean", "date", "text", "prose")
 WIDE_TYPES = (nw.Int64, nw.UInt64)
 SMALL_TYPES = (nw.Float32, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16, nw.Boolean)
 
@@ -44,7 +51,10 @@ def column_stats(frame: nw.DataFrame[Any]) -> list[ColumnStats]:
 
 @dataclass(frozen=True)
 class TableEncoder:
-    """The type of each column. A text becomes its index in `categories`, or NaN if it is new."""
+    """The type of each column. A text becomes its index in `categories`, or NaN if it is new.
+
+    Prose becomes its number of words, and the words themselves are kept beside the table.
+    """
 
     types: list[str]
     categories: list[list[str]]  # empty but for text
@@ -52,21 +62,31 @@ class TableEncoder:
     lone_shares: list[float] | None = None  # see ColumnStats
     labels: list[str] | None = None  # the columns' names, if scikit-learn does not keep them
     formats: dict[str, ColumnFormat] = field(default_factory=dict)  # of text that spells values
+    vocabularies: dict[int, Vocabulary] = field(default_factory=dict)  # by column of prose
 
     @classmethod
     def of_numbers(cls, n_columns: int, names: Sequence[Any] = ()) -> Self:
         return cls(["number"] * n_columns, [[]] * n_columns, labels=_labels(names))
 
     @classmethod
-    def of_stats(cls, names: Sequence[Any], by_part: Sequence[list[ColumnStats]]) -> Self:
+    def of_stats(
+        cls,
+        names: Sequence[Any],
+        by_part: Sequence[list[ColumnStats]],
+        marks: Sequence[bool | None],
+    ) -> Self:
+        """Settles the types. Any vocabularies are still to be learned, by `fit_cells`."""
         types, categories, lone_shares, formats = [], [], [], {}
         columns = list(map(ColumnStats.merged, names, zip(*by_part, strict=True)))
         words = [word for stats in columns for word in stats.words[:WORDS_SAMPLED]]
         # Python writes a decimal point, so that is the mark unless the text shows a comma.
         hints = Hints("", shown_decimal_mark(words) or ".", shown_date_order(words))
-        for name, stats in zip(names, columns, strict=True):
-            types.append(stats.settled_kind(name, hints))
-            if stats.kind == "text" and types[-1] != "text":
+        for name, stats, is_prose in zip(names, columns, marks, strict=True):
+            types.append("prose" if is_prose else stats.settled_kind(name, hints))
+            may_guess = is_prose is None and types[-1] == "text" and not stats.is_categorical
+            if may_guess and looks_like_prose(stats.counts):
+                types[-1] = "prose"
+            if stats.kind == "text" and types[-1] not in ("text", "prose"):
                 reading = read_words(types[-1], stats.words, hints, ColumnFormat(), str(name))
                 formats[str(name)] = reading.format
             categories.append(stats.ranked() if types[-1] == "text" else [])
@@ -76,15 +96,43 @@ class TableEncoder:
         return cls(types, categories, False, lone_shares, _labels(names), formats)
 
     @classmethod
-    def fit_transform(cls, frame: nw.DataFrame[Any]) -> tuple[Self, NDArray[Any]]:
+    def fit_transform(
+        cls, frame: nw.DataFrame[Any], marks: Sequence[bool | None]
+    ) -> tuple[Self, Table]:
+        """`marks` are what a `ProseMarks` gives."""
         wide = (name for name, dtype in frame.schema.items() if dtype in WIDE_TYPES)
         integers = (frame.get_column(name).drop_nulls().to_numpy() for name in wide)
         has_codes = any(map(are_long_codes, integers))
-        if not has_codes and (plain := _plain_numbers(frame)) is not None:
+        if not (has_codes or any(marks)) and (plain := _plain_numbers(frame)) is not None:
             return cls.of_numbers(plain.shape[1], frame.columns), plain
-        columns = list(map(Cells.read, frame.iter_columns()))
-        encoder = cls.of_stats(frame.columns, [list(map(ColumnStats.of, columns))])
-        return encoder, encoder._join(frame, columns, "holds mostly {}s")
+        return cls.fit_cells(frame.columns, list(map(Cells.read, frame.iter_columns())), marks)
+
+    @classmethod
+    def fit_cells(
+        cls, names: Sequence[Any], columns: list[Cells], marks: Sequence[bool | None]
+    ) -> tuple[Self, Table]:
+        encoder = cls.of_stats(names, [list(map(ColumnStats.of, columns))], marks)
+        vocabularies, words = {}, {}
+        for index, kind in enumerate(encoder.types):
+            if kind == "prose":
+                vocabularies[index], words[index] = Vocabulary.fit_transform(columns[index])
+        encoder = replace(encoder, vocabularies=vocabularies)
+        return encoder, encoder._join(columns, words, "holds mostly {}s")
+
+    @property
+    def n_words(self) -> list[int]:
+        """The size of each column's vocabulary."""
+        sizes = {index: len(own.terms) for index, own in self.vocabularies.items()}
+        return [sizes.get(index, 0) for index in range(len(self.types))]
+
+    def word_names(self, words: NDArray[Any], column_names: Sequence[str]) -> list[str]:
+        """Names terms, numbered through all vocabularies. Beside other columns, theirs is given."""
+        ends = np.cumsum(self.n_words)
+        columns = np.searchsorted(ends, words, side="right")
+        places = zip(columns.tolist(), (words - ends[columns]).tolist(), strict=True)
+        terms = ((column_names[one], self.vocabularies[one].terms[at]) for one, at in places)
+        is_alone = len(column_names) == 1
+        return [term if is_alone and term != name else f"{name}: {term}" for name, term in terms]
 
     @property
     def all_numbers(self) -> bool:
@@ -100,16 +148,19 @@ class TableEncoder:
             if share == 1 and len(known) >= defaults.tables.MIN_IDENTIFIERS
         ]
 
-    def transform(self, frame: nw.DataFrame[Any]) -> NDArray[Any]:
+    def transform(self, frame: nw.DataFrame[Any]) -> Table:
         frame = self._in_order(frame)
         if self.all_numbers and (plain := _plain_numbers(frame)) is not None:
             return plain
-        columns = list(map(Cells.read, frame.iter_columns()))
+        return self.transform_cells(list(map(Cells.read, frame.iter_columns())))
+
+    def transform_cells(self, columns: list[Cells]) -> Table:
         self._check_types(list(enumerate(columns)))
-        return self._join(frame, columns, "was {} and is now text")
+        words = {index: own.transform(columns[index]) for index, own in self.vocabularies.items()}
+        return self._join(columns, words, "was {} and is now text")
 
     def read_column(self, index: int, cells: Cells) -> NDArray[np.float64]:
-        """As `transform`, for one column."""
+        """As `transform`, for one column that is not prose."""
         self._check_types([(index, cells)])
         numbers = np.full(len(cells.present), np.nan)
         numbers[cells.present] = self._numbers(index, cells, "was {} and is now text")
@@ -141,7 +192,7 @@ class TableEncoder:
     def _can_read(self, index: int, cells: Cells) -> bool:
         """Whether the cells suit the learned type. Some rows of a mixed column may hold no text."""
         known, kind = self.types[index], cells.kind
-        if kind in (None, known) or {kind, known} == {"number", "boolean"}:
+        if kind in (None, known) or known == "prose" or {kind, known} == {"number", "boolean"}:
             return True
         if known != "text":
             return kind == "text" and (len(cells.distinct()[0]) == 1 or cells.has_any(known))
@@ -164,14 +215,22 @@ class TableEncoder:
             for known in self.indices
         ]
 
-    def _join(self, frame: nw.DataFrame[Any], columns: list[Cells], complaint: str) -> NDArray[Any]:
-        pairs = zip(frame.schema.values(), self.types, strict=True)
-        small = all(dtype in SMALL_TYPES or kind == "text" for dtype, kind in pairs)
+    def _join(self, columns: list[Cells], words: dict[int, Words], complaint: str) -> Table:
+        pairs = zip(columns, self.types, strict=True)
+        small = all(one.dtype in SMALL_TYPES or kind in ("text", "prose") for one, kind in pairs)
         exact = small and max(map(len, self.categories), default=0) <= 2**24
-        table = np.full(frame.shape, np.nan, np.float32 if exact else np.float64, order="F")
+        shape = len(columns[0].present), len(columns)
+        table = np.full(shape, np.nan, np.float32 if exact else np.float64, order="F")
         for index, cells in enumerate(columns):
-            table[cells.present, index] = self._numbers(index, cells, complaint)
-        return table
+            if index in words:
+                table[:, index] = words[index].lengths
+            else:
+                table[cells.present, index] = self._numbers(index, cells, complaint)
+        if not (words and any(self.n_words)):
+            return table
+        shares = [own.shares for own in words.values()]
+        joined = shares[0] if len(shares) == 1 else sparse.hstack(shares, "csr")
+        return ProseTable(table, joined, self.n_words)
 
     def _numbers(self, index: int, cells: Cells, complaint: str) -> NDArray[Any]:
         """Of the cells that are present."""
@@ -203,6 +262,7 @@ class TableEncoder:
             "lone_shares": self.lone_shares,
             "labels": self.labels,
             "formats": formats_to_state(self.formats),
+            "vocabularies": [own.to_state() for own in self.vocabularies.values()],
         }
 
     @classmethod
@@ -215,7 +275,11 @@ class TableEncoder:
         require(len(shares or types) == len(labels or types) == len(types), "columns")
         require(all(0 <= share <= 1 for share in shares or ()), "columns")
         formats = formats_from_state(state["formats"])
-        return cls(types, categories, read(state, "marks_unseen", bool), shares, labels, formats)
+        prose = [index for index, kind in enumerate(types) if kind == "prose"]
+        require(len(stored := read_list(state, "vocabularies", dict)) == len(prose), "words")
+        vocabularies = dict(zip(prose, map(Vocabulary.from_state, stored), strict=True))
+        marks_unseen = read(state, "marks_unseen", bool)
+        return cls(types, categories, marks_unseen, shares, labels, formats, vocabularies)
 
 
 def _labels(names: Sequence[Any]) -> list[str] | None:

@@ -25,6 +25,10 @@ def is_lazy(data: Any) -> bool:
     return hasattr(type(data), "to_delayed")
 
 
+def is_gpu_sparse(data: Any) -> bool:
+    return _library(data) == "cupyx" and hasattr(data, "tocsr")
+
+
 def is_on_gpu(data: Any) -> bool:
     # Arrow's arrays of text may raise if they are asked for their device.
     if is_lazy(data) or _library(data) == "pyarrow":

@@ -263,7 +263,7 @@ def _numbers(X: Any, name: str) -> Array:
     elif sparse.issparse(X):
         raise TypeError(f"{name} is sparse, but a segmenter needs dense values. Use its toarray().")
     elif (frame := as_frame(X)) is not None:
-        table, X = TableEncoder.fit_transform(frame)
+        table, X = TableEncoder.fit_transform(frame, [False] * frame.shape[1])
         if not table.all_numbers:
             others = [
                 one

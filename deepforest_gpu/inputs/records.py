@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .columns import Cells, plain_value
-from .dataframe import TableEncoder
+from .dataframe import Table, TableEncoder
 
 
 def is_records(X: Any) -> bool:
@@ -29,7 +28,7 @@ def as_columns(X: Any, names: Sequence[str] | None) -> dict[str, list[Any]]:
             raise ValueError(
                 f"{place} lacks the keys {absent[:10]}. Give None for a missing value."
             )
-    if not (isinstance(X, Mapping) and all(np.ndim(X[name]) == 1 for name in names)):
+    if not (isinstance(X, Mapping) and all(_is_column(X[name]) for name in names)):
         return {name: [record[name] for record in records] for name in names}
     columns = {name: list(X[name]) for name in names}
     if len(lengths := sorted(set(map(len, columns.values())))) > 1:
@@ -39,8 +38,15 @@ def as_columns(X: Any, names: Sequence[str] | None) -> dict[str, list[Any]]:
     return columns
 
 
-def read_columns(columns: dict[str, list[Any]], table: TableEncoder) -> NDArray[np.float64]:
+def _is_column(value: Any) -> bool:
+    """NumPy would first pad a list's texts to the length of the longest."""
+    return isinstance(value, list | tuple) or np.ndim(value) == 1
+
+
+def read_columns(columns: dict[str, list[Any]], table: TableEncoder) -> Table:
     """Gives the numbers that a DataFrame of these values would, without making one."""
+    if table.vocabularies:
+        return table.transform_cells([Cells.of_objects(*column) for column in columns.items()])
     numbers: list[Any] = []
     for index, (name, values) in enumerate(columns.items()):
         # Plain numbers and known categories need no checks, which would take most of the time.

@@ -2,7 +2,7 @@
 
 import copy
 import math
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,16 +15,18 @@ from sklearn.utils import check_array
 from sklearn.utils.fixes import parse_version
 from sklearn.utils.validation import validate_data
 
+from .. import defaults
 from ..core import State, check_limit, on_device_of, on_host, read, read_list, require, shape_only
-from ..core.data import FramedArray, Ragged, Samples, SparseTable
+from ..core.data import FramedArray, ProseTable, Ragged, Samples, SparseTable, dense
 from ..core.data.binning import VALUE_TYPES, value_type
 from ..core.limits import MAX_ROWS, MAX_SAMPLE_VALUES
 from .arrays import by_channel_names, gathered, listed_samples, plain_array
-from .dask import LazyInput
-from .dataframe import TableEncoder, as_frame
+from .dask import LazyInput, has_sparse_parts
+from .dataframe import ProseMarks, TableEncoder, as_frame
 from .formats import formats_from_state
-from .gpu import as_cupy, host_frame_unless_numbers, is_cudf, is_lazy, is_on_gpu
+from .gpu import as_cupy, host_frame_unless_numbers, is_cudf, is_gpu_sparse, is_lazy, is_on_gpu
 from .records import as_columns, as_table, is_records, read_columns
+from .texts import object_columns, refuse_lone_text, text_column
 
 
 @dataclass(frozen=True)
@@ -87,20 +89,65 @@ class InputSchema:
 
 
 def check_training_samples(
-    estimator: BaseEstimator, X: Any, table: TableEncoder | None, allow_nd: bool, min_samples: int
+    estimator: BaseEstimator,
+    X: Any,
+    table: TableEncoder | None,
+    marks: ProseMarks,
+    allow_nd: bool,
+    min_samples: int,
 ) -> tuple[Samples, InputSchema]:
     """Checks X and describes it. The schema's `free_axes` are those in which samples differ.
 
     `table` is how to read a DataFrame's columns, if a checkpoint has settled that already.
     """
+    refuse_lone_text(X)
     X, channels = by_channel_names(plain_array(X), None)
+    if fitted := _fit_without_frame(estimator, X, marks, min_samples):
+        return fitted[1], InputSchema(fitted[1].shape[1:], fitted[0])
     if allow_nd and (samples := listed_samples(X, takes_lists=False)):
         X = gathered(samples)
     unequal_axes = X.unequal_axes if isinstance(X, Ragged) else ()
-    X, table = _check(estimator, X, None, table, allow_nd=allow_nd, ensure_min_samples=min_samples)
+    rules = {"allow_nd": allow_nd, "ensure_min_samples": min_samples}
+    X, table = _check(estimator, X, None, table, marks, **rules)
     if not math.prod(X.shape):
         raise ValueError(f"X has shape {X.shape}, so its samples are empty.")
     return X, InputSchema(X.shape[1:], table, unequal_axes, channels=channels)
+
+
+def _fit_without_frame(
+    estimator: BaseEstimator, X: Any, marks: ProseMarks, min_samples: int
+) -> tuple[TableEncoder, Samples] | None:
+    """Reads a lone column of text, which is prose, or an array with columns marked as prose."""
+    names: list[Any]
+    if column := text_column(X, is_expected=False):
+        columns, names = [column], [column.name or 0]
+        own_marks: Sequence[bool | None] = [mark is not False for mark in marks(names)]
+    else:
+        is_marked = getattr(estimator, "text_features", None) is not None
+        columns = (object_columns(X) if is_marked else None) or []
+        names = list(range(len(columns)))
+        if not (columns and any(own_marks := marks(names))):
+            return None
+    table, samples = TableEncoder.fit_cells(names, columns, own_marks)
+    rules = {"ensure_all_finite": False, "ensure_min_samples": min_samples}
+    validate_data(estimator, dense(samples), **rules)
+    if table.labels is None:
+        estimator.feature_names_in_ = np.array(names, object)
+    return table, samples
+
+
+def _read_without_frame(estimator: BaseEstimator, X: Any, table: TableEncoder) -> Samples | None:
+    """As `_fit_without_frame`, for the new samples of a model that reads prose."""
+    refuse_lone_text(X)
+    column = text_column(X, is_expected=True) if len(table.types) == 1 else None
+    if not (columns := [column] if column else object_columns(X)):
+        return None
+    if len(columns) != len(table.types):
+        raise ValueError(
+            f"X has {len(columns)} columns, but {type(estimator).__name__} was fitted on"
+            f" {len(table.types)}."
+        )
+    return table.transform_cells(columns)
 
 
 def check_new_samples(
@@ -118,6 +165,11 @@ def check_new_samples(
         columns = as_columns(X, getattr(estimator, "feature_names_in_", None))
         numbers = read_columns(columns, schema.table or TableEncoder.of_numbers(len(columns)))
         return FramedArray(numbers, as_table(columns)) if keep_frame else numbers
+    if schema.table and schema.table.vocabularies:
+        if keep_lazy and is_lazy(X) and hasattr(X, "to_frame"):
+            X = X.to_frame(getattr(estimator, "feature_names_in_", [0])[0])
+        if (read_whole := _read_without_frame(estimator, X, schema.table)) is not None:
+            return read_whole
     given = X = by_channel_names(plain_array(X), schema.channels)[0]
     if schema.free_axes and (samples := listed_samples(X, takes_lists=True)):
         X = gathered(samples)
@@ -131,7 +183,7 @@ def check_new_samples(
         X = _check_lazy(estimator, X, schema, schema.table)
         shape = X.example.shape[1:]
     else:
-        X, _ = _check(estimator, X, schema, schema.table, allow_nd=True)
+        X, _ = _check(estimator, X, schema, schema.table, None, allow_nd=True)
         shape = X.shape[1:]
     if not schema.accepts(shape) and schema.accepts(getattr(X, "shape", ())):
         raise ValueError(f"X has the shape of one sample, {X.shape}. Pass it in a list, as [X].")
@@ -146,9 +198,11 @@ def check_new_samples(
 
 def with_frame(X: Samples, given: Any) -> Samples:
     """Checked samples, beside the DataFrame that they were read from, if there was one."""
-    frame = as_frame(given) if isinstance(X, np.ndarray) and not is_cudf(given) else None
+    if not isinstance(X, np.ndarray | ProseTable) or is_cudf(given) or is_lazy(given):
+        return X
+    frame = as_frame(given)
     has_names = frame is not None and all(isinstance(name, str) for name in frame.columns)
-    return FramedArray(np.asarray(X), given) if has_names else X
+    return FramedArray(X, given) if has_names else X
 
 
 def _needs_no_check(estimator: BaseEstimator, X: NDArray[Any], schema: InputSchema) -> bool:
@@ -163,18 +217,24 @@ def _check(
     X: Any,
     schema: InputSchema | None,
     table: TableEncoder | None,
+    marks: ProseMarks | None,
     **rules: Any,
 ) -> tuple[Samples, TableEncoder | None]:
-    """`schema` is None in a fit. `rules` are arguments of scikit-learn's `check_array`."""
+    """A fit has `marks` and no `schema`. `rules` are arguments of scikit-learn's `check_array`."""
     rules |= {"ensure_all_finite": False, "accept_sparse": "csr"}
     reset = schema is None
-    learns_table = reset and table is None
+    marks = marks if table is None else None  # or else the types are known
     if is_lazy(X):
         lazy = _check_lazy(estimator, X, schema, table)
-        X, table = lazy.partitioned(estimator.client, learns_table)
-        _check_size(X.shape)
-        check_array(shape_only(X), estimator=estimator, input_name="X", **rules)
-        return X, table
+        if not (has_sparse_parts(X) and X.shape[1] > defaults.text.MIN_CHOSEN):
+            own_marks = marks(list(X.columns)) if marks and lazy.is_table else None
+            parts, found = lazy.partitioned(estimator.client, own_marks)
+            if not (found and "prose" in found.types):
+                _check_size(parts.shape)
+                check_array(shape_only(parts), estimator=estimator, input_name="X", **rules)
+                return parts, found
+        X = X.compute()  # a ridge reads all the stored entries in one place
+    X = X.get() if is_gpu_sparse(X) else X  # the host sorts its entries by column
     _check_size(getattr(X, "shape", ()))
     if isinstance(X, Ragged):
         validate_data(estimator, shape_only(X), reset=reset, **rules)
@@ -184,12 +244,13 @@ def _check(
         X = X.to_pandas()  # scikit-learn does not check the order of names that are numbers
     if not is_on_gpu(X) and (frame := as_frame(X)) is not None:
         validate_data(estimator, _with_readable_names(frame), reset=reset, skip_check_array=True)
-        if learns_table:
-            table, X = TableEncoder.fit_transform(frame)
+        if marks:
+            table, X = TableEncoder.fit_transform(frame, marks(frame.columns))
         else:
             table = table or _encoder_by_position(frame)
             X = table.transform(frame)
-        return _as_samples(check_array(X, estimator=estimator, input_name="X", **rules)), table
+        checked = check_array(dense(X), estimator=estimator, input_name="X", **rules)
+        return X if isinstance(X, ProseTable) else _as_samples(checked), table
     _check_needs_no_table(schema)
     if not is_on_gpu(X):
         return _as_samples(validate_data(estimator, X, reset=reset, **rules)), None
@@ -220,9 +281,7 @@ def _as_samples(X: Any) -> Samples:
     """X in the narrowest of uint8, float32 and float64 that holds its values."""
     dtype = value_type(X.dtype)
     if sparse.issparse(X):
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        check_limit(math.prod(X.shape), memory, "values in X, zeros too, at a byte of memory each")
-        return SparseTable(X.astype(dtype, copy=False))
+        return SparseTable.of(X.astype(dtype, copy=False))
     with on_device_of(X):
         typed: Samples = np.require(X, dtype, "A") if on_host(X) else X.astype(dtype, copy=False)
     return typed

@@ -110,7 +110,7 @@ class Checkpoint(FittedParts):
     def start(self, engine: Engine, plan: DeepForestPlan, data: TrainingData) -> None:
         """Claims the folder for this fit, and makes the engine read and save its members there."""
         name = fingerprint.VALIDATION
-        entries = self._entries | {name: fingerprint.validation_digest(data)}
+        entries = self._entries | {name: fingerprint.validation_digest(plan, data)}
         if self._stored is not None:
             self.refuse({name} if self._stored["fit"][name] != entries[name] else set())
         elif self.manifest and self.manifest["fit"].get(name) != self.validation_digest(plan, data):
@@ -153,7 +153,7 @@ class Checkpoint(FittedParts):
 
     def validation_digest(self, plan: DeepForestPlan, data: TrainingData) -> str:
         """Returns the digest of the validation data, as the manifest would hold it."""
-        return fingerprint.validation_digest(data)
+        return fingerprint.validation_digest(plan, data)
 
     def refuse(self, changed: set[str]) -> None:
         if changed:

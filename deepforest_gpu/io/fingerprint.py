@@ -16,7 +16,16 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..core import to_host
-from ..core.data import FoldPlan, Partitioned, Samples, TrainingData, row_blocks
+from ..core.data import (
+    FoldPlan,
+    FramedArray,
+    Partitioned,
+    ProseTable,
+    Samples,
+    TrainingData,
+    row_blocks,
+    sparse_rows,
+)
 from ..inputs import TableEncoder
 from ..models import DeepForestPlan
 
@@ -35,7 +44,7 @@ def entries(
     """Every setting as text, and a digest of each input as it was given."""
     columns = table and Columns(table.types, table.categories)
     inputs: dict[str, list[Any]] = {
-        "X": [digest_samples(data.X), data.column_names, columns],
+        "X": [digest_samples(data.X, plan.encoder.sparse is not None), data.column_names, columns],
         "y": [data.targets.y],
         "weights": [data.targets.weights],
         "folds": [
@@ -57,11 +66,12 @@ def fold_plans(plan: DeepForestPlan) -> list[FoldPlan]:
     return [plan.folds, vectors.folds] if vectors else [plan.folds]
 
 
-def validation_digest(data: TrainingData, has_weights: bool = True) -> str:
+def validation_digest(plan: DeepForestPlan, data: TrainingData, has_weights: bool = True) -> str:
     if data.validation is None:
         return digest([])
     X, targets = data.validation
-    return digest([digest_samples(X), targets.y, *[targets.weights] * has_weights])
+    of_samples = digest_samples(X, plan.encoder.sparse is not None)
+    return digest([of_samples, targets.y, *[targets.weights] * has_weights])
 
 
 def differences(estimator: BaseEstimator, found: dict[str, str], saved: dict[str, str]) -> set[str]:
@@ -112,7 +122,13 @@ def as_text(value: Any, of_estimator: Callable[[BaseEstimator], str]) -> str:
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
-def digest_samples(X: Samples) -> str:
+def digest_samples(X: Samples, by_entries: bool = False) -> str:
+    """With `by_entries`, only the values that are not zero are read, and so are any words."""
+    if by_entries:
+        X = X.values if isinstance(X, FramedArray) else X
+        matrix = (X.as_sparse() if isinstance(X, ProseTable) else sparse_rows(X)).matrix
+        places = (one.astype(np.int64) for one in (matrix.indptr, matrix.indices))
+        return digest([*map(int, matrix.shape), *places, matrix.data])
     if isinstance(X, Partitioned):
         return digest(part for _, part in X.results(digest_samples))
     return digest(to_host(block) for _, block in row_blocks(X, HASHED_VALUES))

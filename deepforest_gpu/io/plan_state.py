@@ -15,6 +15,7 @@ from ..cascade.members import (
     ForestMemberSpec,
     LinearMemberSpec,
     SklearnMemberSpec,
+    SparseLinearMemberSpec,
 )
 from ..core import Seed, State
 from ..core.data import FoldPlan
@@ -28,6 +29,7 @@ from ..encoders.scan.shapelet_plan import ShapeletPlan
 from ..encoders.scan.signals import SignalQuantizer
 from ..encoders.scan.stages import StagePlan
 from ..encoders.scan.summary_plan import SummaryPlan
+from ..encoders.sparse import SparseColumns, SparsePlan
 from ..encoders.table import TableColumnRoles, TablePlan
 from ..models.plan import DeepForestPlan, LaterPlan, SubsamplePlan
 
@@ -36,6 +38,7 @@ CLASSES: dict[str, Any] = {
     for one in (
         *(DeepForestPlan, LaterPlan, LevelConfig, Pruning, StoppingRule, FoldPlan, Seed),
         SubsamplePlan,
+        *(SparsePlan, SparseColumns, SparseLinearMemberSpec),
         *(BoostedMemberSpec, ForestMemberSpec, LinearMemberSpec, SklearnMemberSpec),
         *(ForestSpec, BoostingSpec, FernSpec, EncoderPlan, TablePlan, TableColumnRoles),
         *(ScannerPlan, SampleLayout, LeafCountPlan, WindowForestPlan, ScanShape, Grain),

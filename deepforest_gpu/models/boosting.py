@@ -12,6 +12,7 @@ from ..core import Array, Deadline, FittedParts, MemoryNeed, Seed, State, requir
 from ..core.data import FoldPlan, Samples, Targets, TrainingData, TrainingSet
 from ..encoders import EncoderPlan, FeatureEncoder
 from ..encoders.folds import draw_folds
+from ..encoders.sparse import Placing, SparseEncoder
 from ..encoders.table import DerivedTable, TablePlan
 from ..engines import Engine, Workload, reserve_memory
 from ..tasks import Regression, fit_task, unfitted_task
@@ -41,7 +42,9 @@ class BoostingPlan:
         self, engine: Engine, data: TrainingData, table: DerivedTable, shape: LevelShape
     ) -> Iterator[MemoryNeed]:
         targets = data.targets.nonzero_weight
-        yield from self.encoder.memory_needs(engine, data.X, table, shape.layout, targets)
+        yield from self.encoder.memory_needs(
+            engine, data.X, table, shape.layout, targets, self.folds.n_folds
+        )
         yield from self.folds.memory_needs(targets)
         yield from self.member.memory_needs(engine, targets, shape, self.folds)
 
@@ -108,8 +111,12 @@ class BoostingModel:
         values = self.encoder.task.vectors(engine, self.class_output(engine, X))[:, 0]
         return to_input_device(values if values.shape[1] > 1 else values[:, 0], X)
 
-    def importances(self, n_threads: int) -> NDArray[np.float64]:
-        return self.encoder.importances(self.member.feature_gains(n_threads), n_threads)
+    @property
+    def sparse(self) -> SparseEncoder | None:
+        return self.encoder.sparse
+
+    def importances(self, n_threads: int, placing: Placing | None = None) -> NDArray[np.float64]:
+        return self.encoder.importances(self.member.feature_gains(n_threads), n_threads, placing)
 
     def to_state(self) -> State:
         return self.encoder.to_state() | {

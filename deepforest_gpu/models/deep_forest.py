@@ -17,6 +17,7 @@ from ..core.data import Samples, TrainingData, TrainingSet
 from ..encoders import VECTORS, FeatureEncoder
 from ..encoders.encoder import scanned_columns
 from ..encoders.folds import draw_folds
+from ..encoders.sparse import Placing, SparseEncoder
 from ..engines import Engine, reserve_memory
 from ..tasks import Regression, fit_task, task_from_state
 from .decoding import Decode
@@ -158,9 +159,13 @@ class DeepForestModel:
         vectors = self.encoder.task.vectors(engine, engine.arrays.concatenate(outputs, axis=1))
         return to_input_device(vectors, X)
 
-    def importances(self, n_threads: int) -> NDArray[np.float64]:
+    @property
+    def sparse(self) -> SparseEncoder | None:
+        return self.encoder.sparse
+
+    def importances(self, n_threads: int, placing: Placing | None = None) -> NDArray[np.float64]:
         features = of_cascade(self.cascade, self.encoder.layout, self.encoder.task, n_threads)
-        return self.encoder.importances(features, n_threads)
+        return self.encoder.importances(features, n_threads, placing)
 
     def to_state(self) -> State:
         parts = {"decoder": self.decoder, "multilabel": self.multilabel, "ranges": self.ranges}

@@ -170,6 +170,8 @@ class DriftingModel(DeepForestModel):
         )
         require(len(sample_shape) == 1 and 0 <= column < sample_shape[0], "columns")
         require(later.encoder.task.sizes == usual.encoder.task.sizes, "sizes")
+        words = [one.sparse and one.sparse.columns.n_words for one in (later, usual)]
+        require(words[0] == words[1], "words")
         require(not (later.multilabel or usual.multilabel), "calibrations")
         return cls.of(usual, later, column, read(own, "last_time", float))
 

@@ -92,7 +92,9 @@ class DeepForestPlan:
             len(data.validation[1]) if data.validation else len(targets) * self.scores_training
         )
         n_samples = len(targets) + n_scored
-        yield from self.encoder.memory_needs(engine, data.X, table, layout, targets, n_scored)
+        yield from self.encoder.memory_needs(
+            engine, data.X, table, layout, targets, self.folds.n_folds, n_scored
+        )
         if engine.is_remote:
             yield MemoryNeed(n_samples * layout.width(VECTORS), "the vectors that are sent")
         yield from self.folds.memory_needs(targets)

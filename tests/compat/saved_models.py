@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from nearest_mean import NearestMean, ScaledFirstColumn
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
@@ -196,6 +197,21 @@ CASES |= {
         DeepForestClassifier(**DEEP | {"max_levels": 1}, scanner=MultiGrainedScanner(n_ferns=3)),
         SOUNDS,
         [LABELS > 1],
+    ),
+}
+WORDS = np.array(["good", "Bad", "très", "not", "\u597d", "it's", "so", "!"])
+NOTES = [" ".join(WORDS[row[2 : 2 + row[0] % 9] % 8]) for row in np.nan_to_num(NUMBERS).astype(int)]
+WIDE = sparse.csr_array(np.kron((NUMBERS[:, 2:] - 70) * (NUMBERS[:, 2:] > 50), np.eye(1, 30)))
+CASES |= {
+    "prose": (
+        DeepForestClassifier(**DEEP | {"max_levels": 2}),
+        TABLE.assign(note=NOTES),
+        [LABELS + np.char.count(NOTES, "good") > 1],
+    ),
+    "sparse": (
+        DeepForestRegressor(**DEEP | {"max_levels": 1}, forests=["linear", "extra"]),
+        WIDE,
+        [NUMBERS[:, 2:4]],
     ),
 }
 # Only a pickle can hold these.

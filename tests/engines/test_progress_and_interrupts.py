@@ -8,7 +8,6 @@ import sys
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 from deepforest_gpu import (
     DeepForestClassifier,
@@ -113,7 +112,6 @@ def nothing(*shape):
         ),
         (DeepForestClassifier(n_trees=10**9), nothing(2, 1), [0, 1], "n_trees, and the limit"),
         (MultiGrainedScanner(padding=10**6), IMAGES, Y, "values in a padded sample"),
-        (ForestClassifier(), sparse.csr_array((10**7, 10**6)), nothing(10**7), "zeros too"),
     ],
 )
 def test_input_past_a_limit_is_refused_by_name(model, X, y, message):

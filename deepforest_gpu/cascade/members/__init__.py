@@ -5,5 +5,5 @@ from .boosted.member import BoostedMember, BoostedMemberSpec
 from .carried import CarriedMemberSpec
 from .forest import ForestMember, ForestMemberSpec
 from .level_input import LevelInput, LevelShape
-from .linear import LinearMember, LinearMemberSpec
+from .linear import LinearMember, LinearMemberSpec, SparseLinearMember, SparseLinearMemberSpec
 from .sklearn import FoldEstimators, SklearnMemberSpec

@@ -47,7 +47,8 @@ class Member(ABC):
     def feature_gains(self, n_threads: int) -> NDArray[np.float64] | None:
         """How much it relies on each column that it reads, or None if that is unknown.
 
-        One that reads a block of SCANNED gives a gain for each of the values that were scanned.
+        One that reads a block of SCANNED gives a gain for each of the values that were scanned. One
+        that reads a sparse matrix gives the gains of its columns last.
         """
         return None
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...core import Array, Deadline, to_host
 from ...core.data import FramedArray, View
 from ...core.data.framed import with_vectors
-from ...encoders import CODES, LEAF_COUNTS, TABLE, VECTORS, EncodedSamples, InputLayout
+from ...encoders import CHOSEN, CODES, LEAF_COUNTS, TABLE, VECTORS, EncodedSamples, InputLayout
 from ...encoders.table import FoldMeans
 from ...engines import Engine
 from ...tasks import Task
@@ -105,12 +105,24 @@ class LevelInput(LevelShape):
     @property
     def fold_columns(self) -> NDArray[np.int32] | None:
         """The `columns` that each fold's model learns from, if those differ between the folds."""
-        if not (means := self.samples.fold_means) or TABLE not in self.reads:
+        means, is_chosen = self._fold_means, self._is_chosen
+        if (by_fold := means.values if means else is_chosen) is None:
             return None
-        own = np.arange(means.n_columns).reshape(len(means.values), -1)
-        columns = np.tile(self.columns.astype(np.int32), (len(own), 1))
-        columns[:, self._mean_places(means)] = self.layout.width(*CODES) + own
+        columns = np.tile(self.columns.astype(np.int32), (len(by_fold), 1))
+        if is_chosen is not None:  # a fold reads the blank column in place of those that it left
+            columns[:, : is_chosen.shape[1]][~is_chosen] = self.layout.width(*CODES)
+        if means:
+            own = np.arange(means.n_columns).reshape(len(by_fold), -1)
+            columns[:, self._mean_places(means)] = self.samples.first_mean + own
         return columns
+
+    @property
+    def _fold_means(self) -> FoldMeans | None:
+        return self.samples.fold_means if TABLE in self.reads else None
+
+    @property
+    def _is_chosen(self) -> NDArray[np.bool_] | None:
+        return self.samples.is_chosen if CHOSEN in self.reads else None
 
     def _mean_places(self, means: FoldMeans) -> NDArray[np.intp]:
         """Where the categories' means are among the `columns`."""
@@ -120,7 +132,9 @@ class LevelInput(LevelShape):
     def for_fold(self, values: NDArray[Any], rows: NDArray[np.intp], fold: int) -> NDArray[Any]:
         """Takes some rows of the result of `values`, as that fold's model must learn from them."""
         taken = values[rows]
-        if (means := self.samples.fold_means) and TABLE in self.reads:
+        if (is_chosen := self._is_chosen) is not None:
+            taken[:, np.flatnonzero(~is_chosen[fold])] = 0
+        if means := self._fold_means:
             taken[:, self._mean_places(means)] = to_host(means.values[fold]).T[rows]
         return taken
 

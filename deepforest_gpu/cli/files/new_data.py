@@ -170,7 +170,7 @@ def _by_name(by_name: dict[str, Column], expected: Expected) -> pa.Table:
         elif kind == "text":
             values[name] = _spaced_as_known(column.as_type(kind), known)
         else:
-            values[name] = column.as_type(kind)
+            values[name] = column.as_type("text" if kind == "prose" else kind)
     return pa.table(values)
 
 
@@ -212,6 +212,8 @@ def _by_place(path: Path, columns: list[Column], expected: Expected) -> Any:
         )
     names = [column.name for column in columns]
     table = expected.schema.table
+    if table and table.types == ["prose"]:
+        return columns[0].as_type("text").to_pylist()
     labels = table.labels if table and table.labels else list(map(str, range(len(names))))
     if sorted(names) == sorted(labels):
         by_name = dict(zip(names, columns, strict=True))

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...inputs import ColumnFormat
+from ...inputs.prose import looks_like_prose
 from ..messages import counted, listed, quoted, warn
 from ..options import DataOptions, FileOptions, Task
 from .arrays import read_columns, read_samples, read_targets
@@ -45,8 +46,11 @@ def read_training_data(path: Path, options: DataOptions, file: FileOptions) -> T
 
 def _from_table(path: Path, options: DataOptions, file: FileOptions) -> TrainingData:
     targets, as_text = options.target or [], options.text or []
+    as_prose = options.prose or []
+    if both := sorted({*as_prose} & {*as_text, *options.not_features}):
+        raise ValueError(f"--prose names {listed(both)}, and so does another option.")
     # An unnamed column can be ignored, but is no sign of the header.
-    named = [name for name in [*options.not_features, *as_text, options.time] if name]
+    named = [name for name in [*options.not_features, *as_text, *as_prose, options.time] if name]
     columns = read_table(path, list(dict.fromkeys(named)), file)
     ignored = set(options.ignore or ()) - {options.time}
     by_name = columns_by_name([column for column in columns if column.name not in ignored])
@@ -62,7 +66,7 @@ def _from_table(path: Path, options: DataOptions, file: FileOptions) -> Training
         for name in filter(None, {*targets, options.weight, options.group}):
             by_name[name] = recordings.one_each(by_name[name])
     target = read_target([by_name[name] for name in targets], options.task)
-    types, values, formats = _read_features(features, as_text)
+    types, values, formats = _read_features(features, as_text, as_prose)
     if target.task == "regression":
         formats |= {name: by_name[name].read("number")[1] for name in targets}
     hints = features[0].hints
@@ -83,13 +87,13 @@ def _from_table(path: Path, options: DataOptions, file: FileOptions) -> Training
 
 
 def _read_features(
-    features: list[Column], as_text: list[str]
+    features: list[Column], as_text: list[str], as_prose: list[str]
 ) -> tuple[dict[str, str], dict[str, pa.Array], dict[str, ColumnFormat]]:
     """Each feature's type and values, and its format unless it is empty."""
     types, values, formats = {}, {}, {}
     for column in features:
         name = column.name
-        types[name] = kind = "text" if name in as_text else column.kind
+        types[name] = kind = "text" if name in as_text or name in as_prose else column.kind
         advice = f"If the column holds categories, give --text {quoted(name)}."
         values[name], formats[name] = column.read(kind, advice)
         if name in as_text:  # as a category, so that the estimator does not read it again
@@ -97,7 +101,15 @@ def _read_features(
         elif values[name].null_count == len(column.values):
             warn(f"{name!r} has no values.")
             del formats[name]
+        if name in as_prose or (kind == "text" and name not in as_text and _is_prose(values[name])):
+            types[name] = "prose"
     return types, values, formats
+
+
+def _is_prose(values: pa.Array) -> bool:
+    """Makes the guess that the estimator will."""
+    texts, counts = values.drop_null().value_counts().flatten()
+    return looks_like_prose(dict(zip(texts.to_pylist(), counts.to_pylist(), strict=True)))
 
 
 def _weights_and_groups(by_name: dict[str, Column], options: DataOptions) -> tuple[Any, Any]:

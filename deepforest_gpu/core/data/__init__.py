@@ -3,6 +3,7 @@
 from .binning import Binner, Binning, Bins, binning_needs, value_type
 from .framed import FramedArray, FrameTemplate
 from .partitioned import Partitioned, calls_on
+from .prose import ProseTable
 from .ragged import Ragged, runs_of_like_size
 from .samples import (
     Samples,
@@ -13,6 +14,7 @@ from .samples import (
     map_blocks,
     reshaped,
     row_blocks,
+    sparse_rows,
     take_columns,
 )
 from .sparse import SparseTable

@@ -12,8 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import Array, Seed, get_namespace, on_device_of, slices, take, to_host
+from .prose import ProseTable
 from .ragged import Ragged
 from .samples import Samples, map_blocks
+from .sparse import SparseTable
 from .targets import Targets
 
 SCREENED_VALUES = 8  # most samples differ within this many values, and need not be read whole
@@ -33,13 +35,15 @@ def find_copies(X: Samples, targets: Targets) -> NDArray[np.intp] | None:
     Samples without weight are left alone. In a table of few values, equal rows are observations
     of their own, which new rows will repeat too, so they do not count as copies.
     """
+    X = X.as_sparse() if isinstance(X, ProseTable) else X
     n_values, rows = math.prod(X.shape[1:]), np.arange(len(X))[targets.nonzero_rows]
     hashes = hash_samples(X, spread(n_values, SCREENED_VALUES))
     with on_device_of(hashes):
         ordered = get_namespace(hashes).sort(take(hashes, targets.nonzero_rows))
         if not (ordered[1:] == ordered[:-1]).any().item():
             return None
-    hashes = hashes if n_values <= SCREENED_VALUES else hash_samples(X, None)
+    is_whole = n_values <= SCREENED_VALUES or isinstance(X, SparseTable)
+    hashes = hashes if is_whole else hash_samples(X, None)
     _, firsts, numbers = np.unique(to_host(hashes)[rows], return_index=True, return_inverse=True)
     repeated = np.flatnonzero(np.bincount(numbers) > 1)
     if not len(repeated) or len(firsts) < MIN_DISTINCT:
@@ -79,6 +83,8 @@ def values_at(X: Samples, places: NDArray[np.intp]) -> NDArray[Any]:
     """Each flattened sample's values at those places, on the host."""
     if isinstance(X, Ragged):
         return X.values_at(places)
+    if isinstance(X, SparseTable):
+        return np.asarray(X.matrix[:, places].toarray())
     return np.concatenate(list(map(to_host, map_blocks(X, partial(_values, places)))))
 
 
@@ -88,7 +94,12 @@ def _values(places: NDArray[np.intp] | None, X: Array) -> Array:
 
 
 def hash_samples(X: Samples, places: NDArray[np.intp] | None) -> Array:
-    """A uint64 for each sample, of its values at those places or of all, on X's device."""
+    """A uint64 for each sample, of its values at those places or of all, on X's device.
+
+    A sparse table's samples are always read whole.
+    """
+    if isinstance(X, SparseTable):
+        return _hash_entries(X.matrix)
     if isinstance(X, Ragged) and places is None:
         return np.array([_hash_sample(own.astype(X.dtype)) for own in X.samples], np.uint64)
     if isinstance(X, Ragged) and places is not None:
@@ -99,6 +110,16 @@ def hash_samples(X: Samples, places: NDArray[np.intp] | None) -> Array:
     parts = list(map_blocks(X, work, max_rows=max_rows))
     with on_device_of(parts[0]):
         return get_namespace(parts[0]).concatenate(parts)
+
+
+def _hash_entries(matrix: Any) -> NDArray[np.uint64]:
+    words = matrix.data.astype(np.float64).view(np.uint64)
+    for addend in 0, matrix.indices.astype(np.uint64), 0:
+        words ^= words >> np.uint64(32)
+        words += addend
+        words *= np.uint64(0x9E3779B97F4A7C15)
+    words ^= words >> np.uint64(29)
+    return np.asarray(np.diff(np.append(np.uint64(0), words.cumsum(out=words))[matrix.indptr]))
 
 
 def _hash_sample(sample: NDArray[Any]) -> int:
@@ -127,7 +148,10 @@ def _may_be_chance(
     some, others = (rows[spread(len(rows), COMPARED_ROWS)] for rows in (repeated, distinct))
     rows = np.union1d(some, others)
     compared, is_repeated = take(X, rows), np.isin(rows, some)
-    places = Seed(0).permutation(math.prod(X.shape[1:]))[:COMPARED_VALUES]
+    if isinstance(compared, SparseTable) and compared.shape[1] > COMPARED_ROWS:
+        # Only the repeated samples' own entries set them apart from nearly all others.
+        compared = compared.take_columns(np.unique(compared.matrix[is_repeated].indices))
+    places = Seed(0).permutation(math.prod(compared.shape[1:]))[:COMPARED_VALUES]
     logarithms = np.full(len(rows), math.log(len(distinct)))
     for part in slices(len(places), VALUES_AT_ONCE):  # only a table of mostly zeros needs many
         for column in values_at(compared, places[part]).T:

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import State, read, require
+from .prose import ProseTable
 
 
 @dataclass(frozen=True)
 class FramedArray:
-    values: NDArray[Any]  # (n_samples, any width)
+    values: NDArray[Any] | ProseTable  # (n_samples, any width)
     frame: Any  # of pandas, Polars or Arrow
     ndim = 2
 
@@ -49,9 +50,11 @@ class FrameTemplate:
         for name, kind, known, values in zip(
             empty.columns, self.types, self.categories, numbers.T, strict=True
         ):
-            if kind == "text" and given is not None:
+            if kind in ("text", "prose") and given is not None:
                 pairs = zip(frame[name].to_list(), frame[name].is_null().to_list(), strict=True)
                 values = [None if is_missing else text for text, is_missing in pairs]
+            elif kind == "prose":
+                values = [""] * len(values)
             elif kind == "text":
                 indices = np.where(values >= 0, values, -1).astype(int)
                 values = np.array([*known, None], object)[indices].tolist()

@@ -16,6 +16,7 @@ from scipy import sparse
 
 from .. import take, to_host
 from .copies import hash_samples, spread, values_at
+from .prose import ProseTable
 from .ragged import MAX_PADDING
 from .samples import Samples
 from .sparse import SparseTable
@@ -42,7 +43,7 @@ def find_runs(
     own = np.arange(len(X))
     originals, rows = own if originals is None else originals, own[targets.nonzero_rows]
     rows, n_values = rows[originals[rows] == rows], math.prod(X.shape[1:])
-    if len(rows) < MIN_SAMPLES or n_values < MIN_VALUES or isinstance(X, SparseTable):
+    if len(rows) < MIN_SAMPLES or n_values < MIN_VALUES or isinstance(X, SparseTable | ProseTable):
         return None
     short = np.arange(min(SHORT, n_values // 2))
     snippets = [_Snippet(short)]

@@ -7,10 +7,12 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from .. import Array, Upload, get_namespace, on_device_of, slices, take, to_host
 from .framed import FramedArray
 from .partitioned import Partitioned
+from .prose import ProseTable
 from .ragged import Ragged, runs_of_like_size
 from .sparse import BLOCK_VALUES, SparseTable
 
@@ -18,7 +20,8 @@ from .sparse import BLOCK_VALUES, SparseTable
 class Samples(Protocol):
     """Checked input of type uint8, float32 or float64, with a sample along the first axis.
 
-    It is a NumPy or CuPy array, a `SparseTable`, a `Ragged`, a `Partitioned` or a `FramedArray`.
+    It is a NumPy or CuPy array, a `SparseTable`, a `ProseTable`, a `Ragged`, a `Partitioned` or a
+    `FramedArray`.
     """
 
     @property
@@ -32,8 +35,8 @@ class Samples(Protocol):
 
 
 def dense(X: Samples) -> Array:
-    if isinstance(X, FramedArray):
-        return X.values
+    if isinstance(X, FramedArray | ProseTable):
+        return dense(X.values)
     if isinstance(X, Ragged):
         return X.padded(X.sample_shape)
     return X.matrix.toarray() if isinstance(X, SparseTable) else X
@@ -99,9 +102,20 @@ def host_rows(X: Samples, rows: NDArray[np.intp]) -> NDArray[Any]:
     return np.concatenate(list(map_blocks(take(X, rows), to_host)))
 
 
+def sparse_rows(X: Samples) -> SparseTable:
+    """Any table as a sparse one, on the host."""
+    if isinstance(X, SparseTable):
+        return X
+    return SparseTable.of(sparse.vstack(list(map_blocks(X, _as_csr))))
+
+
+def _as_csr(block: Array) -> Any:
+    return sparse.csr_array(to_host(block))
+
+
 def take_columns(X: Samples, columns: NDArray[np.intp]) -> Samples:
     if isinstance(X, SparseTable):
-        return SparseTable(X.matrix[:, columns])
+        return X.take_columns(columns)
     return reshaped(X, partial(_take_columns, columns))
 
 

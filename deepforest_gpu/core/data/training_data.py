@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .. import take
 from .framed import FramedArray, FrameTemplate
-from .samples import Samples, dense
+from .samples import Samples
 from .targets import Targets
 from .training_set import FoldPlan
 
@@ -55,11 +55,13 @@ class TrainingData:
     # If a user's own learner may read X as a DataFrame: that frame, and what it is like.
     frame: Any = None
     template: FrameTemplate | None = None
+    may_stay_sparse: bool = True  # or else every column of a sparse table is binned
 
     @property
     def framed(self) -> Samples:
         """X, together with any frame."""
-        return self.X if self.template is None else FramedArray(dense(self.X), self.frame)
+        values: Any = self.X
+        return self.X if self.template is None else FramedArray(values, self.frame)
 
     def with_targets_within(self, bounds: NDArray[np.float64] | None) -> Self:
         """Clips the continuous targets to those bounds, which have shape (2, n_targets)."""

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import defaults
-from ...core import Array, FittedParts, Seed, take
-from ...core.data import Samples, TrainingData, take_columns
+from ...core import Array, FittedParts, Seed, take, to_host
+from ...core.data import Samples, Targets, TrainingData, take_columns
 from ...engines import CpuEngine, Engine, Workload
+from ..sparse import SparsePlan, SparseSamples
 from .features import TableColumnRoles, TableFeatures, TrainingFeatures, on_device
 
 
@@ -35,6 +36,7 @@ class DerivedTable(NamedTuple):
     features: TableFeatures | None
     monotonic: NDArray[np.int8] | None  # the direction of each feature, if any has one
     fold_means: FoldMeans | None = None
+    sparse: SparseSamples | None = None
 
     @property
     def n_features(self) -> int:
@@ -49,10 +51,12 @@ class TablePlan:
     columns: list[int] | None  # of X; None is all
     roles: TableColumnRoles | None  # None if every column is read as it is
     directions: list[int] | None  # of each column, from `monotonic_cst`
+    sparse: SparsePlan | None = None  # of the words of prose, or of a sparse matrix's other columns
 
-    def workload(self, n_samples: int) -> Workload:
+    def workload(self, targets: Targets) -> Workload:
         n_categorical = len(self.roles.categorical) if self.roles else 0
-        return Workload(n_samples * n_categorical * defaults.devices.CATEGORY_SECONDS)
+        seconds = self.sparse.seconds(targets.n_classes + targets.n_targets) if self.sparse else 0
+        return Workload(seconds + len(targets) * n_categorical * defaults.devices.CATEGORY_SECONDS)
 
     def derive(
         self,
@@ -64,12 +68,17 @@ class TablePlan:
         parts: FittedParts,
     ) -> DerivedTable:
         """`folds` has the fold of each sample that has weight, if models hold any out."""
-        X, targets = data.X, data.targets
-        table = X if self.columns is None else take_columns(X, np.array(self.columns))
-        table, roles = take(table, targets.nonzero_rows), self.roles
+        X, targets, roles, sparse = data.X, data.targets, self.roles, None
+        if self.sparse:
+            table, matrix = self.sparse.columns.split(take(X, targets.nonzero_rows))
+            on_host = None if folds is None else to_host(folds)
+            sparse = self.sparse.fit(engine, matrix, targets.nonzero_weight, on_host, parts)
+        else:
+            table = X if self.columns is None else take_columns(X, np.array(self.columns))
+            table = take(table, targets.nonzero_rows)
         monotonic = None if self.directions is None else np.array(self.directions, np.int8)
         if roles is None:
-            return DerivedTable(table, None, monotonic)
+            return DerivedTable(table, None, monotonic, sparse=sparse)
         row_parts = roles.parts(folds, in_time_order, seed.child("categories"))
         n_bytes = roles.working_bytes(targets, row_parts)
         # A fit's memory can be budgeted only once this step has found the number of features. So
@@ -89,4 +98,4 @@ class TablePlan:
         if by_fold.size:
             columns = features.mean_columns(by_fold.shape[1] // len(features.tables))
             fold_means = FoldMeans(columns, by_fold)
-        return DerivedTable(table, features, monotonic, fold_means)
+        return DerivedTable(table, features, monotonic, fold_means, sparse)

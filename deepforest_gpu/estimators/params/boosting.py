@@ -40,9 +40,8 @@ def plan_boosting(model: BoostingParams, data: TrainingData, seed: Seed) -> Boos
     folds = plan_folds(model.cv, data) if stops_early(model) else FoldPlan(1)
     data = replace(data, groups=data.groups.in_time_order(folds, data.targets))
     table = plan_table(model, data, None, derives=True)
-    return BoostingPlan(
-        table, member, folds, seed, sorted(find_times(data, range(table.n_columns)))
-    )
+    times = find_times(data, table.columns or range(table.n_columns))
+    return BoostingPlan(table, member, folds, seed, sorted(times))
 
 
 def stops_early(model: BoostingParams) -> bool:

@@ -11,7 +11,7 @@ from ... import defaults
 from ...cascade import LevelConfig, StoppingRule
 from ...core import Seed, checks, take
 from ...core.checks import check_choice, check_columns, check_integer, is_integer, is_word
-from ...core.data import FoldPlan, Groups, Partitioned, Samples, Targets, TrainingData
+from ...core.data import FoldPlan, Groups, Partitioned, Samples, SparseTable, Targets, TrainingData
 from ...encoders import LEAF_COUNTS, VALUES, EncoderPlan
 from ...encoders.encoder import scanned_columns
 from ...encoders.scan import SampleLayout
@@ -74,14 +74,15 @@ def plan_deep_forest(
     if reserved is not None:
         data = data.with_reserved(reserved)
         folds = plan_folds(model.cv, data)
-    columns = plan_table(model, data, static if read else None, derives)
+    has_ridge = is_word(model.forests, "auto") or lists_kind(model, "linear")
+    columns = plan_table(model, data, static if read else None, derives, has_ridge)
     encoder, config, stopping = _plan_levels(model, data, folds, read, static, columns)
     get_scorer(model.scoring)  # which refuses an unknown name
     task = unfitted_task(data.targets)
     plan = DeepForestPlan(
         task, encoder, config, stopping, folds, reserved, model.scoring, on_training, seed, bounds
     )
-    if read or data.X.ndim != 2:
+    if read or data.X.ndim != 2 or (columns.sparse and isinstance(data.X, SparseTable)):
         return plan
     plan = _with_time(plan, model, data, columns)
     return _with_scan(plan, model, data) if _may_try_scan(model, columns) else plan
@@ -142,7 +143,8 @@ def _may_try_scan(model: DeepForestParams, table: TablePlan) -> bool:
     is_default = is_word(model.scanner, "auto") and is_word(model.forests, "auto")
     marked = model.categorical_features
     has_marks = not (marked is None or is_word(marked, "from_dtype"))
-    return is_default and _may_count(model) and not has_marks and table.directions is None
+    is_plain = not (has_marks or table.sparse) and table.directions is None
+    return is_default and _may_count(model) and is_plain
 
 
 def _with_scan(plan: DeepForestPlan, model: DeepForestParams, data: TrainingData) -> DeepForestPlan:

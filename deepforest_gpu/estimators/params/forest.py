@@ -11,10 +11,11 @@ from ...core import check_limit, checks
 from ...core.checks import check_choice, check_flag, check_fraction, check_integer, is_integer
 from ...core.limits import MAX_ROWS, MAX_TREES
 from ...core.trees import COMBINATIONS, KINDS, SPLITS, ForestSpec
+from .prose import ProseParams
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ForestParams:
+class ForestParams(ProseParams):
     """The arguments that shape a single forest's trees. `ForestClassifier` describes them."""
 
     kind: str = "random"

@@ -7,7 +7,13 @@ from typing import Any
 
 from ... import defaults
 from ...cascade import LevelConfig, Pruning
-from ...cascade.members import BoostedMemberSpec, ForestMemberSpec, LinearMemberSpec, MemberSpec
+from ...cascade.members import (
+    BoostedMemberSpec,
+    ForestMemberSpec,
+    LinearMemberSpec,
+    MemberSpec,
+    SparseLinearMemberSpec,
+)
 from ...cascade.members.boosted.booster import count_outputs
 from ...core import check_choice, check_integer, checks, is_word
 from ...core.data import Targets
@@ -15,6 +21,7 @@ from ...core.trees import ForestSpec
 from ...core.trees.inner_nodes import RELATIVES
 from ...encoders import LEAF_COUNTS, SIGNALS, TABLE, VECTORS
 from ...encoders.scan.plan import ScannerPlan
+from ...encoders.sparse import SparsePlan
 from ...encoders.table import TablePlan
 from .boosting import BoostingParams
 from .forest import check_tree_count
@@ -62,7 +69,12 @@ def plan_level(
     _check_relatives(model)
     _check_limits(model)
     if not is_word(model.forests, "auto"):
-        config = LevelConfig(_listed_members(model, targets, n_folds, has_counts))
+        ridge: MemberSpec = (
+            LinearMemberSpec(reads=(LEAF_COUNTS,)) if has_counts else LinearMemberSpec()
+        )
+        if table and table.sparse:
+            ridge = SparseLinearMemberSpec(sparse=table.sparse)
+        config = LevelConfig(_listed_members(model, targets, n_folds, ridge))
     else:
         config = _default_level(model, targets, n_folds, scanner, table)
     if model.final_estimator is not None:
@@ -83,7 +95,7 @@ def plan_level(
 
 
 def _listed_members(
-    model: LevelParams, targets: Targets, n_folds: int, has_counts: bool
+    model: LevelParams, targets: Targets, n_folds: int, ridge: MemberSpec
 ) -> list[MemberSpec]:
     members = []
     for entry in check_member_list(model.forests):
@@ -93,7 +105,7 @@ def _listed_members(
         ):
             member = ForestMemberSpec(spec, _check_relatives(model))
         else:
-            member = check_other_member(entry, model.n_trees, targets, n_folds, has_counts)
+            member = check_other_member(entry, model.n_trees, targets, n_folds, ridge)
         # The limits on trees do not reach a member that the user has configured.
         members.append(member.limited(*_check_limits(model)) if isinstance(entry, str) else member)
     return members
@@ -113,6 +125,8 @@ def _default_level(
     if table and table.directions is not None:
         return LevelConfig([*_default_boosters(model, targets, n_trees, True), *on_counts])
     if not scanner and n_samples >= defaults.tables.MIN_MIXED_SAMPLES:
+        if table and table.sparse:
+            return _sparse_level(model, targets, n_trees, table.sparse)
         return _table_level(model, targets, n_trees)
     if scanner and not (scanner.vectors or table):
         forests = _default_forests(model, defaults.scans.scan_forests(n_trees))
@@ -163,6 +177,31 @@ def _table_level(model: LevelParams, targets: Targets, n_trees: int) -> LevelCon
     pruning = Pruning(
         min_share, defaults.tables.REGROWN_SHARE, defaults.tables.MAX_REGROWN, forests[-1]
     )
+    return LevelConfig(members, pruning=pruning)
+
+
+def _sparse_level(
+    model: LevelParams, targets: Targets, n_trees: int, sparse: SparsePlan
+) -> LevelConfig:
+    """The ridge is the strongest member on words, so it comes first, in case of a time limit."""
+    n_samples, n_features = len(targets.nonzero_weight), sparse.n_chosen + len(sparse.columns.table)
+    n_outputs = count_outputs(targets.n_classes, targets.n_targets)
+    members: list[MemberSpec] = [
+        SparseLinearMemberSpec(sparse=sparse, prior_weight=defaults.text.RIDGE_PRIOR_WEIGHT)
+    ]
+    if n_outputs <= defaults.text.MAX_BOOSTED_OUTPUTS:
+        booster = defaults.text.booster(named_booster(n_trees, targets), n_features)
+        members.append(BoostedMemberSpec(booster).limited(*_check_limits(model)))
+    members += _default_forests(model, [defaults.text.forest(n_trees, n_samples)])
+    shares = defaults.tables.min_share(n_outputs), defaults.tables.REGROWN_SHARE
+    pruning = Pruning(*shares, defaults.tables.MAX_REGROWN, members[-1])
+    if sparse.columns.has_own_table:
+        # A few columns would be lost among the words, so they also get a table's usual trees. A
+        # second level is always tried, since only there can trees join them to what the words say.
+        usual = _table_level(model, targets, n_trees).members
+        trees = (one for one in usual if not isinstance(one, LinearMemberSpec))
+        members += [replace(one, reads=(TABLE, VECTORS)) for one in trees]
+        pruning = replace(pruning, regrown_share=0, random_forest=members[-1])
     return LevelConfig(members, pruning=pruning)
 
 

@@ -7,12 +7,11 @@ from typing import Any
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from ... import defaults
-from ...cascade.members import BoostedMemberSpec, LinearMemberSpec, MemberSpec, SklearnMemberSpec
+from ...cascade.members import BoostedMemberSpec, MemberSpec, SklearnMemberSpec
 from ...cascade.members.boosted.booster import count_outputs
 from ...core import check_choice, is_list, is_word
 from ...core.data import Targets
 from ...core.trees import KINDS, BoostingSpec, ForestSpec
-from ...encoders import LEAF_COUNTS
 from .boosting import BoostingParams, check_boosting
 from .forest import ForestParams, check_forest, check_tree_count
 from .table import TableParams
@@ -73,11 +72,14 @@ def check_forest_member(
 
 
 def check_other_member(
-    member: Any, n_trees: Any, targets: Targets, n_folds: int, has_counts: bool
+    member: Any, n_trees: Any, targets: Targets, n_folds: int, ridge: MemberSpec
 ) -> MemberSpec:
-    """Makes the spec of an entry that `check_forest_member` has found to be no forest."""
+    """Makes the spec of an entry that `check_forest_member` has found to be no forest.
+
+    `ridge` is what "linear" stands for, which depends on the input.
+    """
     if is_word(member, "linear"):
-        return LinearMemberSpec(reads=(LEAF_COUNTS,)) if has_counts else LinearMemberSpec()
+        return ridge
     if is_word(member, "boosted"):
         count = check_tree_count("n_trees", n_trees, n_folds)
         return BoostedMemberSpec(named_booster(count, targets))
@@ -85,7 +87,7 @@ def check_other_member(
         return member if isinstance(member, MemberSpec) else SklearnMemberSpec(member)
     if any(getattr(member, field.name) is not None for field in fields(TableParams)):
         raise ValueError(
-            "Boosting in forests cannot have categorical_features, monotonic_cst or"
+            "Boosting in forests cannot have categorical_features, text_features, monotonic_cst or"
             " time_limit of its own. Give them to the deep forest."
         )
     return BoostedMemberSpec(check_boosting(member, targets.nonzero_weight))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ... import defaults
 from ...core import Floats
-from ...core.data import TrainingData, host_rows
+from ...core.data import ProseTable, SparseTable, TrainingData, host_rows
 from ...core.data.copies import spread
 
 COMPARED_ROWS, COMPARED_VALUES, CHANCE = 2048, 2**18, 0.02
@@ -57,10 +57,17 @@ def _highest(data: TrainingData, y: Floats, ordered: Floats) -> Floats:
 
 def _stand_out(data: TrainingData, is_chosen: NDArray[np.bool_]) -> bool:
     """Whether any column is distributed differently in the chosen rows, by Kuiper's test."""
-    rows, n_columns = np.arange(len(data.X))[data.targets.nonzero_rows], data.X.shape[1]
+    X, rows = data.X, np.arange(len(data.X))[data.targets.nonzero_rows]
+    if isinstance(X, ProseTable):
+        X = X.as_sparse()
+    if isinstance(X, SparseTable) and X.shape[1] > COMPARED_ROWS:  # too many to compare them all
+        stored, counts = np.unique(X.matrix[rows[is_chosen]].indices, return_counts=True)
+        commonest = stored[np.argsort(-counts, kind="stable")[:COMPARED_ROWS]]
+        X = X.take_columns(np.union1d(commonest, [0]))
+    n_columns = X.shape[1]
     n_rows = max(64, min(COMPARED_ROWS, COMPARED_VALUES // n_columns))
     own, others = (
-        np.sort(host_rows(data.X, some[spread(len(some), n_rows)]).T)
+        np.sort(host_rows(X, some[spread(len(some), n_rows)]).T)
         for some in (rows[is_chosen], rows[~is_chosen])
     )
     distance = 0.0

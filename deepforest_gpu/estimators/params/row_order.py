@@ -9,7 +9,7 @@ from scipy.special import fdtrc
 
 from ... import defaults
 from ...core import Floats, to_host
-from ...core.data import FoldPlan, Targets, TrainingData, host_rows, take_columns
+from ...core.data import FoldPlan, SparseTable, Targets, TrainingData, host_rows, take_columns
 from ...core.data.copies import spread
 from ...models.plan import LaterPlan
 
@@ -26,11 +26,11 @@ def find_counters(data: TrainingData, columns: Sequence[int]) -> list[int]:
     if (
         data.targets.n_classes < 2
         or data.X.ndim != 2
+        or not columns
         or len(rows) < defaults.tables.MIN_IDENTIFIERS
     ):
         return []
-    some, values = _survey(data, rows)
-    values = values[:, columns].astype(np.float64)
+    some, values = _survey(data, rows, columns)
     steps, ordered = np.diff(values, axis=0), np.sort(values, axis=0)
     in_order = np.maximum(np.mean(steps > 0, axis=0), np.mean(steps < 0, axis=0))
     may_count = ~((ordered % 1 > 0).any(axis=0) | (ordered[1:] == ordered[:-1]).any(axis=0))
@@ -111,7 +111,7 @@ def find_times(data: TrainingData, columns: Sequence[int]) -> dict[int, Floats]:
     rows = np.arange(len(data.X))[data.targets.nonzero_rows]
     if len(rows) < defaults.tables.MIN_IDENTIFIERS:
         return {}
-    steps = np.diff(_survey(data, rows)[1][:, columns].astype(np.float64), axis=0)
+    steps = np.diff(_survey(data, rows, columns)[1], axis=0)
     rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
     may_be_time = (rises * falls == 0) & (rises + falls >= defaults.tables.MIN_TIMES - 1)
     dates = [one for one in columns if data.column_types and data.column_types[one] == "date"]
@@ -214,10 +214,15 @@ def _share_in_order(values: Floats) -> float:
     return float(max(counts) / max(1, sum(counts)))
 
 
-def _survey(data: TrainingData, rows: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[Any]]:
-    """Returns a few of the rows, and their values."""
-    some = rows[spread(len(rows), int(np.clip(SURVEYED_VALUES // data.X.shape[1], *SURVEYED_ROWS)))]
-    values = host_rows(data.X, some)
+def _survey(
+    data: TrainingData, rows: NDArray[np.intp], columns: Sequence[int]
+) -> tuple[NDArray[np.intp], Floats]:
+    """Returns a few of the rows, and their values in those ascending columns."""
+    X, places = data.X, np.array(columns, np.intp)
+    if isinstance(X, SparseTable) and 0 < len(places) < X.shape[1]:  # which may be very wide
+        X, places = X.take_columns(places), np.arange(len(places))
+    some = rows[spread(len(rows), int(np.clip(SURVEYED_VALUES // X.shape[1], *SURVEYED_ROWS)))]
+    values = host_rows(X, some)[:, places].astype(np.float64)
     return some, np.where(np.isfinite(values), values, np.nan)
 
 

@@ -9,11 +9,13 @@ import numpy as np
 from ...core import Deadline, checks, to_host
 from ...core.data import Samples, TrainingData
 from ...encoders.table import TableColumnRoles, TablePlan
+from .prose import ProseParams
 from .row_order import find_counters
+from .sparse import plan_sparse
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TableParams:
+class TableParams(ProseParams):
     """The arguments that deep forests and boosting share. `BoostingClassifier` describes them."""
 
     categorical_features: Any = None
@@ -28,17 +30,24 @@ def start_deadline(model: TableParams) -> Deadline:
 
 
 def plan_table(
-    model: TableParams, data: TrainingData, columns: list[int] | None, derives: bool
+    model: TableParams,
+    data: TrainingData,
+    columns: list[int] | None,
+    derives: bool,
+    has_ridge: bool = False,
 ) -> TablePlan:
     """Plans the table that those `columns` of X form. None stands for all of them.
 
-    With `derives`, text and dates give further features. Marked columns always do.
+    With `derives`, text and dates give further features. Marked columns always do. `has_ridge`
+    tells whether a ridge will read it, which decides how wide a sparse matrix is still binned.
     """
     marked, directions = _check_marked(model, data), _check_monotonic(model, data)
     if columns is not None and not {*marked, *directions} <= set(columns):
         raise ValueError(
             "categorical_features and monotonic_cst cannot name values that are scanned."
         )
+    if sparse := plan_sparse(data, {*marked, *directions}, has_ridge) if columns is None else None:
+        columns = sparse.columns.table
     own = range(math.prod(data.X.shape[1:])) if columns is None else columns
 
     def label(column: int) -> str:
@@ -51,14 +60,13 @@ def plan_table(
         return [place for place, column in enumerate(own) if column in chosen]
 
     categories = {*marked, *of_type("text")}
-    if unordered := sorted(directions.keys() & categories):
-        raise ValueError(
-            f"monotonic_cst names column {label(unordered[0])}, which holds categories."
-        )
+    for what, unordered in ("categories", categories), ("prose", of_type("prose")):
+        if named := sorted(directions.keys() & unordered):
+            raise ValueError(f"monotonic_cst names column {label(named[0])}, which holds {what}.")
     dates = of_type("date") - {*marked, *directions} if derives else set()
     if not (derives or marked):
         categories = set()
-    unread = {*marked, *directions, *of_type("text")}
+    unread = {*marked, *directions, *of_type("text"), *of_type("prose")}
     counters = find_counters(data, [column for column in own if column not in unread])
     counters = counters if len(counters) < len(own) else []
     dates -= set(counters)
@@ -75,7 +83,7 @@ def plan_table(
             counters=places(set(counters)),
         )
     by_column = [directions.get(column, 0) for column in own] if directions else None
-    return TablePlan(len(own), columns, roles, by_column)
+    return TablePlan(len(own), columns, roles, by_column, sparse)
 
 
 def _check_marked(model: TableParams, data: TrainingData) -> list[int]:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from ...core import Array, get_namespace, on_device_of, slices, to_host, to_input_device
-from ...core.data import Ragged, Samples, SparseTable, batches, calls_on
+from ...core.data import ProseTable, Ragged, Samples, SparseTable, batches, calls_on
 from ...engines import CpuEngine, Engine, Progress, Workload, select_engine
 from ...engines.dask import worker
 from ...engines.dask.pool import RemoteTask, WorkerPool
-from ...inputs.dask import LazyInput, part_numbers
+from ...inputs.dask import LazyInput, part_samples
 from .far_samples import FarSamples, Predict, Results
 from .settings import RunSettings
 
@@ -38,8 +38,6 @@ def batched_predict(
     """
     settings = replace(settings, engine="native")  # cuML only trains
     limit = settings.memory_limit
-    if isinstance(X, SparseTable):
-        sample_bytes += X.shape[1] * X.dtype.itemsize
     if sample_bytes > limit:
         raise MemoryError(
             f"Reading one sample needs {sample_bytes:,} bytes of working memory, but memory_limit"
@@ -49,7 +47,7 @@ def batched_predict(
     if isinstance(X, LazyInput):
         return _predict_lazily(predictor, X, settings.device)
     if settings.client is not None:
-        if math.prod(X.shape) >= MIN_VALUES_SENT:
+        if _n_stored(X) >= MIN_VALUES_SENT:
             run = partial(_predict_on_cluster, settings)
             return predictor.corrected(CpuEngine(settings.n_threads), X, run)
         settings = replace(settings, client=None, device="cpu")
@@ -122,13 +120,19 @@ def _joined(X: Samples, parts: Iterable[tuple[slice, Results]]) -> Results:
     return tuple(wholes)
 
 
+def _n_stored(X: Samples) -> int:
+    if isinstance(X, SparseTable):
+        return int(len(X) + X.matrix.nnz)
+    return math.prod(X.shape) + (int(X.words.nnz) if isinstance(X, ProseTable) else 0)
+
+
 def _predict_on_cluster(settings: RunSettings, predictor: BatchPredictor, X: Samples) -> Results:
     with (
         closing(Progress(settings.verbose)) as progress,
         closing(WorkerPool(settings.client)) as pool,
     ):
         plain = replace(predictor, far=None)
-        max_rows = max(1, MAX_VALUES_SENT // math.prod(X.shape[1:]))
+        max_rows = max(1, MAX_VALUES_SENT * len(X) // _n_stored(X))
         parts = slices(len(X), min(max_rows, math.ceil(len(X) / len(pool.workers()))))
         work = partial(worker.run, settings.worker_config, _predict_on_worker, ())
         tasks = (RemoteTask(work, {"predictor": plain, "X": to_host(X[rows])}) for rows in parts)
@@ -144,8 +148,7 @@ def _predict_on_worker(engine: Engine, inputs: worker.Inputs) -> Any:
 def _predict_lazily(predictor: BatchPredictor, X: LazyInput, device: str) -> Results:
     import dask.array
 
-    example = np.zeros((1, *X.example.shape[1:]), np.float32)
-    empties = tuple(result[:0] for result in predictor.predict(CpuEngine(1), example))
+    empties = tuple(result[:0] for result in predictor.predict(CpuEngine(1), X.blank_sample()))
     calls = calls_on(X.parts, partial(_predict_part, predictor, device, X.table, empties))
 
     def collect(index: int, empty: Array) -> Any:
@@ -164,4 +167,4 @@ def _predict_part(
         return empties
     engine = select_engine(device, n_threads=1)  # Dask runs a task on each of its own threads
     with engine.active():
-        return predictor.corrected(engine, part_numbers(table, part), whole="partition")
+        return predictor.corrected(engine, part_samples(table, part), whole="partition")

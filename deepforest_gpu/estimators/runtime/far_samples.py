@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core import Array, Floats, get_namespace, on_device_of, take, to_host
-from ...core.data import Samples, batches, dense
+from ...core.data import FramedArray, ProseTable, Samples, batches, dense
 from ...defaults.ranges import N_REFERENCES
 from ...encoders.table.category_warnings import without_unseen_warnings
 from ...engines import Engine
@@ -61,7 +61,7 @@ class FarSamples:
         for part, samples in batches(far, max(1, batch_size // N_REFERENCES)):
             copies = self.ranges.copies(to_host(dense(samples)), importances)
             with without_unseen_warnings():  # X itself has drawn those
-                of_copies = predict_copies(copies.samples)
+                of_copies = predict_copies(_with_words(copies.samples, samples))
             own = tuple(to_host(take(result, rows[part])) for result in results)
             merged = self.rule.merge(copies, of_copies, own)
             for result, before, after in zip(results, own, merged, strict=True):
@@ -78,6 +78,14 @@ class FarSamples:
             + self.ranges.remarks(engine, far, self.column_names, self.channel_names),
             stacklevel=2,
         )
+
+
+def _with_words(copies: NDArray[Any], originals: Samples) -> Samples:
+    """Gives each copy the words of its original, if that has prose."""
+    originals = originals.values if isinstance(originals, FramedArray) else originals
+    if not isinstance(originals, ProseTable):
+        return copies
+    return replace(originals[np.arange(len(originals)).repeat(N_REFERENCES)], values=copies)
 
 
 def _named(rows: NDArray[np.intp], whole: str) -> str:

@@ -52,7 +52,7 @@ class OlderCheckpoint(Checkpoint):
     ) -> DeepForestPlan:
         is_auto = is_word(estimator.forests, "auto")
         bounds = None if data.targets.has_labels else _older_bounds(data.targets)
-        data = data.with_targets_within(bounds)
+        data = replace(data.with_targets_within(bounds), may_stay_sparse=False)
         if self._is_format_1:  # copies of a sample did not share a fold
             data = replace(data, groups=Groups(data.groups.given, data.groups.given))
         elif data.groups.given is None:  # nor did windows that overlap
@@ -98,7 +98,7 @@ class OlderCheckpoint(Checkpoint):
 
     def validation_digest(self, plan: DeepForestPlan, data: TrainingData) -> str:
         reserved = data.with_targets_within(plan.target_bounds).with_reserved(plan.reserved)
-        return fingerprint.validation_digest(reserved, has_weights=not self._is_format_1)
+        return fingerprint.validation_digest(plan, reserved, has_weights=not self._is_format_1)
 
     def read_file(self, path: Path) -> tuple[State, str]:
         saved, version, checksum = model_file.read(path)

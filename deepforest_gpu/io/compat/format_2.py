@@ -25,7 +25,7 @@ def _input(schema: State) -> State:
     schema = {"free_axes": [], "source": None, "channels": None} | schema
     if table := schema["table"]:
         added: State = {"marks_unseen": False, "lone_shares": None, "labels": None, "formats": {}}
-        schema["table"] = added | table
+        schema["table"] = added | {"vocabularies": []} | table
     if source := schema["source"]:
         # The file had one decimal mark and one order of dates, which stay in "style".
         names, units = read_list(source, "names", str), read_list(source, "units", str)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core import Array, Floats, Seed, State, on_host, take, to_host
-from ...core.data import FoldPlan, Samples, TrainingData, map_batches, take_columns
+from ...core.data import FoldPlan, Samples, SparseTable, TrainingData, map_batches, take_columns
 from ...defaults.ranges import N_REFERENCES
 from ...encoders import EncoderPlan, FeatureEncoder
 from ...encoders.encoder import scanned_columns
@@ -69,8 +69,13 @@ class Ranges:
         encoder: FeatureEncoder,
         data: TrainingData,
         measures: Measures | None = None,
-    ) -> Self:
-        """For a deep forest or boosting. Any `measures` are of the samples that were scanned."""
+    ) -> Self | None:
+        """For a deep forest or boosting. Any `measures` are of the samples that were scanned.
+
+        A matrix that stays sparse gets none, since a far sample's copies would be dense.
+        """
+        if encoder.sparse and isinstance(data.X, SparseTable):
+            return None
         X, targets = take(data.X, data.targets.nonzero_rows), data.targets.nonzero_weight
         engine, seed, static = _engine_at(engine, X), plan.seed.child("ranges"), encoder.static
         columns = None
@@ -181,7 +186,7 @@ class Ranges:
     def from_state(
         cls, state: State | None, n_values: int, encoder: FeatureEncoder | None = None
     ) -> Self | None:
-        """Models of formats 1 and 2 have none."""
+        """Models of formats 1 and 2, and those of wide sparse matrices, have none."""
         if state is None:
             return None
         if encoder is None or encoder.scanner is None:
@@ -203,7 +208,7 @@ def _engine_at(engine: Engine, X: Samples) -> Engine:
 
 def _are_not_numbers(types: list[str] | None, n_columns: int) -> NDArray[np.bool_]:
     """Text has no range, and new dates are expected to lie beyond the old."""
-    return np.isin(types or ["number"] * n_columns, ["text", "date"])
+    return np.isin(types or ["number"] * n_columns, ["text", "prose", "date"])
 
 
 def _free_ends(

@@ -63,6 +63,7 @@ std::vector<Export> exports;
 #include "../../elementwise/regression.h"
 #include "../../elementwise/shapelets.h"
 #include "../../elementwise/signals.h"
+#include "../../elementwise/sparse.h"
 #include "../../elementwise/spectrogram.h"
 #include "../../elementwise/summaries.h"
 #include "../../elementwise/sums.h"

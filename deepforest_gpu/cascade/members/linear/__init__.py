@@ -5,3 +5,4 @@ from .design import Design, as_shorts
 from .member import LinearMember, LinearMemberSpec, linear_columns
 from .model import LinearArrays
 from .ridge import pilot_scores
+from .sparse_member import SparseLinearMember, SparseLinearMemberSpec

@@ -111,9 +111,13 @@ def _width(shape: LevelShape) -> int:
     return shape.n_counts or shape.n_columns
 
 
-def _penalties(training: TrainingSet) -> tuple[float, ...]:
+def can_choose_penalty(training: TrainingSet) -> bool:
     """Held-out errors can choose a penalty only if most samples can be predicted at all."""
-    can_choose = training.is_learnable is None or training.is_learnable.mean() > 0.5
+    return training.is_learnable is None or bool(training.is_learnable.mean() > 0.5)
+
+
+def _penalties(training: TrainingSet) -> tuple[float, ...]:
+    can_choose = can_choose_penalty(training)
     return defaults.scans.PENALTIES if can_choose else (defaults.scans.USUAL_PENALTY,)
 
 
@@ -124,6 +128,10 @@ def linear_columns(inputs: LevelInput) -> Columns:
     if SIGNALS in inputs.reads:
         columns = inputs.engine.resident(np.arange(_width(inputs), dtype=np.int32), inputs.layout)
         return TableColumns(inputs.samples.codes[:, :0], columns, inputs.samples.signals, 0)
+    return table_columns(inputs)
+
+
+def table_columns(inputs: LevelInput) -> TableColumns:
     view, numbers = inputs.view, inputs.samples.numbers
     fold_numbers = means.values if (means := inputs.samples.fold_means) else None
     if not {TABLE, NUMBERS} <= set(inputs.reads):

@@ -1,0 +1,37 @@
+"""A table that has columns of prose, beside the words that those hold."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .sparse import SparseTable
+
+
+@dataclass(frozen=True)
+class ProseTable:
+    """It acts as the array of its `values`, where a text is its number of words, or NaN."""
+
+    values: NDArray[Any]  # (n_samples, n_columns)
+    words: Any  # CSR of float32: a column for each word or pair of words, of each column of prose
+    n_words: list[int]  # how many of those belong to each of the table's columns
+    ndim = 2
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @property
+    def dtype(self) -> Any:
+        return self.values.dtype
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(self, values=self.values[rows], words=self.words[rows])
+
+    def as_sparse(self) -> SparseTable:
+        """The values and the words side by side."""
+        return SparseTable.of(sparse.hstack([sparse.csr_array(self.values), self.words], "csr"))
