@@ -8,6 +8,7 @@ import calibration
 import explaining
 import one_row
 import reading
+import reviews
 import scaling
 import scan_quality
 import sections
@@ -28,6 +29,7 @@ ON_CPU = (
     "boosting",
     "diamonds",
     "scans",
+    "text",
     "encodings",
     "forests",
     "level",
@@ -39,7 +41,17 @@ ON_CPU = (
 )
 # Last, since the emulator takes the place of any GPU for the rest of the process.
 EMULATED = ("host_fits", "host", "counts", "kernels")
-MODULES = sections, suites, calibration, explaining, reading, one_row, scaling, scan_quality
+MODULES = (
+    reviews,
+    sections,
+    suites,
+    calibration,
+    explaining,
+    reading,
+    one_row,
+    scaling,
+    scan_quality,
+)
 SCALING = ("workers", "limits", "repeats")
 
 

@@ -184,7 +184,7 @@ class DataOptions:
     ] = None
     prose: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="Read as words, even if its texts are short. Repeatable."),
+        Option(metavar="NAME", help="A column to read as words, however short. Repeatable."),
     ] = None
     weight: Annotated[
         str | None, Option(metavar="NAME", help="The column or array of sample weights.")

@@ -67,7 +67,8 @@ class BoostingClassifier(BaseBoosting, ClassifierMixin):
 
     By default one model is fitted for each fold. The models grow until their loss on the held-out
     samples stops falling, and their mean makes the prediction. If `n_estimators` is a number, a
-    single model is fitted on all samples. NaN is a missing value, and text is read as categories.
+    single model is fitted on all samples. NaN is a missing value, and text is read as categories,
+    or as words if it is prose.
 
     Parameters
     ----------
@@ -107,7 +108,7 @@ class BoostingClassifier(BaseBoosting, ClassifierMixin):
         classes, and the constraint applies to the probability of the second.
     time_limit : float or None, default=None
         Training stops about this many seconds after `fit` begins, and keeps the best model so far.
-    class_weight, device, engine, n_jobs, memory_limit, client, random_state, verbose
+    text_features, class_weight, device, engine, n_jobs, memory_limit, client, random_state, verbose
         As in `ForestClassifier`. cuML is never used for boosting.
 
     Attributes
@@ -148,7 +149,7 @@ class BoostingRegressor(BaseBoosting, ScoredRegressorMixin):
         `min_samples_leaf` is multiplied by its odds, which are 9 for both 0.1 and 0.9.
     n_estimators, learning_rate, max_depth, min_samples_leaf, l2_regularization, subsample,
     max_features, early_stopping, n_iter_no_change, cv, categorical_features, monotonic_cst,
-    time_limit, device, engine, n_jobs, memory_limit, client, random_state, verbose
+    text_features, time_limit, device, engine, n_jobs, memory_limit, client, random_state, verbose
         As in `BoostingClassifier`.
 
     Attributes

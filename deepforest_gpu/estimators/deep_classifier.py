@@ -25,7 +25,8 @@ class DeepForestClassifier(BaseDeepForest, ClassifierMixin):
     By default the members on a table are boosted trees, a ridge and forests. Sequences and images
     are first scanned. A ridge then learns from the scan's leaf counts and, in images, from the
     responses of filters, while an extra and a random forest learn from summaries of its windows.
-    Samples may differ in size: pass a list of arrays, or pad them at the end with NaN.
+    Samples may differ in size: pass a list of arrays, or pad them at the end with NaN. Of prose or
+    a wide sparse matrix, the ridge reads every word or column, and trees the most telling ones.
 
     A setting that cannot change the fit gives a warning that says why.
 
@@ -94,7 +95,7 @@ class DeepForestClassifier(BaseDeepForest, ClassifierMixin):
     checkpoint : path or None, default=None
         A folder in which each member is saved as soon as it is finished. Repeating the same call
         resumes from there. A folder that was made with other data or settings is refused.
-    device, engine, n_jobs, memory_limit, client, random_state, verbose
+    text_features, device, engine, n_jobs, memory_limit, client, random_state, verbose
         As in `ForestClassifier`.
 
     Attributes

@@ -89,6 +89,9 @@ class BaseDeepForest(Predictor, MemberListEstimator, DeepForestParams):
         Its `values` are shaped like X, with a last axis for the classes or for several targets. A
         sample's values and its `base_values` add up to `predict_proba`, or for a regressor to
         `predict`. They are traced through the levels and the scan, and are not Shapley values.
+
+        The words of prose get values of their own, after those of X's columns. If the words or a
+        sparse matrix's columns are very many, only the most important are named in `feature_names`.
         """
         check_is_fitted(self)
         check_explainable(self._model)

@@ -38,8 +38,8 @@ class DeepForestRegressor(BaseDeepForest, RegressorMixin):
         A learner that replaces the last level's vote. It is cloned for each fold, and learns from
         that level's input and held-out predictions.
     n_trees, cv, max_levels, stop_on, scanner, grains, class_vector, vote, static_features,
-    max_depth, min_samples_leaf, categorical_features, monotonic_cst, time_limit, device, engine,
-    n_jobs, memory_limit, checkpoint, client, random_state, verbose
+    max_depth, min_samples_leaf, categorical_features, text_features, monotonic_cst, time_limit,
+    device, engine, n_jobs, memory_limit, checkpoint, client, random_state, verbose
         As in `DeepForestClassifier`.
 
     Attributes

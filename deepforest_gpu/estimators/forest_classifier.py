@@ -57,6 +57,10 @@ class ForestClassifier(BaseForest, ClassifierMixin):
     oob_score : bool or callable, default=False
         Whether to predict each training sample from the trees that did not draw it, and score the
         result. The score is accuracy, unless this is a function `metric(y, predicted)`.
+    text_features : list or None, default=None
+        The columns to read as prose, which means as words and pairs of words. They are given as
+        names, positions or a mask, and then no other column is prose. None takes the columns that
+        hold sentences. X may also be one list, array or Series of strings, which is prose.
     class_weight : dict, "balanced" or None, default=None
         A weight for each class, by which its samples' weights are multiplied.
     device : str, default="auto"
@@ -100,7 +104,8 @@ class ForestClassifier(BaseForest, ClassifierMixin):
     feature_names_in_ : ndarray of str
         The names of X's columns, if it had any.
     feature_types_ : list of str
-        If X was a DataFrame, how each column was read: "number", "boolean", "date" or "text".
+        If X was a DataFrame or texts, how each column was read: "number", "boolean", "date",
+        "prose", or "text" for categories.
     """
 
     oob_score: Any = False
@@ -127,6 +132,7 @@ class ForestClassifier(BaseForest, ClassifierMixin):
     def as_treelite(self) -> Any:
         """Converts the forest to a `treelite.Model`, which needs the extra `treelite`.
 
-        The forest must have axis splits, `combine="mean"`, and no columns of text or dates.
+        The forest must have axis splits, `combine="mean"`, and no columns of text or dates. Nor
+        may it have been fitted on a wide sparse matrix.
         """
         return self._to_treelite()

@@ -37,7 +37,7 @@ class ForestRegressor(BaseForest, RegressorMixin):
     oob_score : bool or callable, default=False
         As in `ForestClassifier`, but the score is R² unless this is a function.
     kind, split, n_estimators, max_depth, min_samples_split, min_samples_leaf, bootstrap,
-    max_samples, device, engine, n_jobs, memory_limit, client, random_state, verbose
+    max_samples, text_features, device, engine, n_jobs, memory_limit, client, random_state, verbose
         As in `ForestClassifier`. cuML trains only forests with one target.
 
     Attributes
@@ -71,6 +71,7 @@ class ForestRegressor(BaseForest, RegressorMixin):
     def as_treelite(self) -> Any:
         """Converts the forest to a `treelite.Model`, which needs the extra `treelite`.
 
-        The forest must have axis splits, `combine="mean"`, and no columns of text or dates.
+        The forest must have axis splits, `combine="mean"`, and no columns of text or dates. Nor
+        may it have been fitted on a wide sparse matrix.
         """
         return self._to_treelite()

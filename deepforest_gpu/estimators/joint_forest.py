@@ -32,7 +32,7 @@ class JointForest(BaseForest, ProbabilityMixin, QuantileMixin):
         As in `ForestClassifier`, in the units of the labels' impurity.
     kind, split, combine, n_estimators, max_features, max_depth, min_samples_split,
     min_samples_leaf, bootstrap, max_samples, class_weight, device, engine, n_jobs, random_state,
-    memory_limit, client, verbose
+    text_features, memory_limit, client, verbose
         As in `ForestClassifier`. cuML is never used for a joint forest.
 
     Attributes

@@ -26,7 +26,7 @@ DATA = {
 SMALL = {"n_trees": 4, "cv": 2, "random_state": 0, "device": "cpu"}
 # These say where a fit runs, or how X and y are read. Other tests cover them.
 ELSEWHERE = {"device", "n_jobs", "memory_limit", "client", "verbose", "checkpoint"}
-ELSEWHERE |= {"layout", "sample_shape", "task"}
+ELSEWHERE |= {"layout", "sample_shape", "task", "text_features"}
 DEEP = {
     "forests": ["extra"],
     "n_trees": 8,
