@@ -5,45 +5,51 @@
 
 namespace {
 
-// A task takes `task_size` elements in the grid's order. With 0, one thread takes all.
+// Runs the elements from `begin` to `end`, in the order of a grid that is `n_columns` wide.
 template <class Kernel>
-void for_each_element(nb::bytes record, int64 n_rows, int64 n_columns, int64 task_size,
-                      int n_threads) {
-  const auto given = from_record<Kernel>(record);
-  const int64 size = n_rows * n_columns, step = task_size ? task_size : size;
-  with_workers(n_threads, [&](Workers& workers) {
-    workers.run((size + step - 1) / step, [&](int64 task, int) {
-      run_tuned([&] {
-        const Kernel kernel = given;  // a copy, which the compiler knows that no store changes
-        const int64 width = n_columns, begin = task * step, end = smaller(begin + step, size);
-        for (int64 row = begin / width; row * width < end; ++row) {
-          const int64 last = smaller(end - row * width, width);
-          for (int64 column = larger(begin - row * width, 0ll); column < last; ++column) {
-            kernel(row, column);
-          }
-        }
-      });
-    });
+void run_elements(const char* record, int64 n_columns, int64 begin, int64 end) {
+  run_tuned([&] {
+    Kernel kernel;  // a copy, which the compiler knows that no store changes
+    std::memcpy(&kernel, record, sizeof kernel);
+    const int64 width = n_columns, first = begin, last = end;
+    for (int64 row = first / width; row * width < last; ++row) {
+      const int64 stop = smaller(last - row * width, width);
+      for (int64 column = larger(first - row * width, 0ll); column < stop; ++column) {
+        kernel(row, column);
+      }
+    }
   });
 }
 
-template <class Kernel>
-void scatter_each_element(nb::bytes record, int64 n_rows, int64 n_columns, int64, int) {
-  for_each_element<Kernel>(record, n_rows, n_columns, 0, 1);
-}
-
+// All the rest is the same for every kernel, and so is compiled once.
 struct Export {
   const char* name;
-  void (*function)(nb::bytes, int64, int64, int64, int);
+  void (*run)(const char* record, int64 n_columns, int64 begin, int64 end);
+  size_t record_bytes;
+  bool scatters;  // then one thread takes all
+
+  // A task takes `task_size` elements in the grid's order.
+  void operator()(nb::bytes record, int64 n_rows, int64 n_columns, int64 task_size,
+                  int n_threads) const {
+    if (record.size() != record_bytes) throw nb::value_error("a record has the wrong size");
+    const char* fields = record.c_str();
+    const int64 size = n_rows * n_columns, step = scatters ? size : task_size;
+    with_workers(n_threads, [&](Workers& workers) {
+      workers.run((size + step - 1) / step, [&](int64 task, int) {
+        run(fields, n_columns, task * step, smaller((task + 1) * step, size));
+      });
+    });
+  }
 };
 std::vector<Export> exports;
 
 }  // namespace
 
-#define EXPORT(name, function) \
-  static const Export name##_export = exports.emplace_back(Export{#name, function});
-#define ELEMENTWISE(name, Kernel) EXPORT(name, for_each_element<Kernel>)
-#define SCATTERING(name, Kernel) EXPORT(name, scatter_each_element<Kernel>)
+#define EXPORT(name, Kernel, scatters) \
+  static const Export name##_export =  \
+      exports.emplace_back(Export{#name, run_elements<Kernel>, sizeof(Kernel), scatters});
+#define ELEMENTWISE(name, Kernel) EXPORT(name, Kernel, false)
+#define SCATTERING(name, Kernel) EXPORT(name, Kernel, true)
 
 #include "../../elementwise/blocks.h"
 #include "../../elementwise/boosted.h"
@@ -69,5 +75,5 @@ std::vector<Export> exports;
 #include "../../elementwise/sums.h"
 
 void define_elementwise(nb::module_& module) {
-  for (const Export& kernel : exports) module.def(kernel.name, kernel.function);
+  for (const Export& kernel : exports) module.def(kernel.name, kernel);
 }

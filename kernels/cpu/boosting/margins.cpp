@@ -5,7 +5,7 @@
 
 namespace {
 
-constexpr uint32 MIN_TILED_ROWS = 24;
+constexpr uint32 MIN_ROWS_TO_TILE = 24;
 
 // Adds several trees' leaves at a time, so that a row's sum is written less often.
 class LeafAdder {
@@ -54,7 +54,7 @@ void sum_rows(const MarginSums& job, const uint32* samples, uint32 n_rows, uint3
     return job.codes[samples[row] * job.sample_stride + job.feature_offsets[feature]];
   };
   // A feature is copied out when it is first tested, since a wide table's trees test few.
-  std::vector<std::unique_ptr<uint8[]>> columns(n_rows < MIN_TILED_ROWS ? 0 : job.n_features);
+  std::vector<std::unique_ptr<uint8[]>> columns(n_rows < MIN_ROWS_TO_TILE ? 0 : job.n_features);
   auto column = [&](uint32 feature) {
     if (!columns[feature]) {
       columns[feature] = std::make_unique<uint8[]>(BOOSTING_TILE);
@@ -68,7 +68,7 @@ void sum_rows(const MarginSums& job, const uint32* samples, uint32 n_rows, uint3
     for (uint32 round = 0; round < trees.n_rounds && !workers.stopping(); ++round) {
       for (uint32 fold = first_fold; fold < end_fold; ++fold) {
         const int64 tree = trees.start(round, fold, output);
-        if (n_rows >= MIN_TILED_ROWS) {
+        if (n_rows >= MIN_ROWS_TO_TILE) {
           find_tile_leaves(trees.tests + tree, trees.depth, column,
                            adder.next(trees.leaves + tree));
           continue;

@@ -23,7 +23,7 @@ class ConstantFeatures {
   // Whether a row's features lie side by side, and are few enough to read them all.
   static bool can_survey(const View& view, const TreeSpec& spec) {
     const uint32 count = spec.n_features;
-    if (count < LANES || count > MAX_SURVEYED) return false;
+    if (count < N_LANES || count > MAX_SURVEYED) return false;
     for (uint32 feature = 0; feature < count; ++feature) {
       if (view.feature_offsets[feature] != int32(feature)) return false;
     }
@@ -33,16 +33,16 @@ class ConstantFeatures {
   // Finds all constant features. Where most are, as in one-hot tables, that beats trying each.
   void survey(const View& view, const int64* rows, uint32 n_rows) {
     const uint32 n_features = uint32(flags_.size());
-    for (uint32 next = 0; next < n_features; next += LANES) {
-      const uint32 first = smaller(next, n_features - LANES);
+    for (uint32 next = 0; next < n_features; next += N_LANES) {
+      const uint32 first = smaller(next, n_features - N_LANES);
       const uint8* codes = view.codes + first;
       const Bytes lead = load(codes + rows[0]);
       Bytes excluded = load(&flags_[first]);  // known already, or varying
       for (uint32 row = 1; row < n_rows; ++row) excluded |= load(codes + rows[row]) ^ lead;
       const Bytes found = Bytes(excluded == 0) & 1;
-      uint64 words[LANES / 8];
-      std::memcpy(words, &found, LANES);
-      for (uint32 word = 0; word < LANES / 8; ++word) {
+      uint64 words[N_LANES / 8];
+      std::memcpy(words, &found, N_LANES);
+      for (uint32 word = 0; word < N_LANES / 8; ++word) {
         for (uint64 bits = words[word]; bits; bits &= bits - 1) {
           add(first + word * 8 + uint32(__builtin_ctzll(bits)) / 8);
         }
@@ -55,7 +55,7 @@ class ConstantFeatures {
 
   static Bytes load(const uint8* codes) {
     Bytes bytes;
-    std::memcpy(&bytes, codes, LANES);
+    std::memcpy(&bytes, codes, N_LANES);
     return bytes;
   }
 

@@ -6,13 +6,13 @@
 #include "row_targets.h"
 
 // A node's rows are sorted by class, so its labels are a few runs.
-struct Run {
+struct ClassRun {
   uint32 label, n_rows;
 };
 
 struct NodeValues {
   const Bytes* values;
-  const Run* runs;
+  const ClassRun* runs;
   const NodeSteps* steps;
   uint32 n_rows, n_runs, n_targets;
 };
@@ -22,16 +22,16 @@ class DirectSearch {
  public:
   DirectSearch(const NodeValues& node, const Scorer<criteria, Count>& scorer)
       : node_(node), scorer_(scorer) {
-    for (uint32 lane = 0; lane < LANES; ++lane) costs_[lane] = NO_COST, choices_[lane] = 0;
+    for (uint32 lane = 0; lane < N_LANES; ++lane) costs_[lane] = NO_COST, choices_[lane] = 0;
   }
 
   void try_thresholds(Bytes thresholds, uint8 missing_left) {
     const Scorer<criteria, Count> scorer = scorer_;
-    Count rows[LANES] = {}, terms[LANES] = {}, cross[LANES] = {};
+    Count rows[N_LANES] = {}, terms[N_LANES] = {}, cross[N_LANES] = {};
     const Bytes* value = node_.values;
     const Bytes limits = thresholds + missing_left;
-    for (const Run* run = node_.runs; run < node_.runs + node_.n_runs; ++run) {
-      Count left[LANES] = {}, all = Count(run->n_rows);
+    for (const ClassRun* run = node_.runs; run < node_.runs + node_.n_runs; ++run) {
+      Count left[N_LANES] = {}, all = Count(run->n_rows);
       for (const Bytes* end = value + run->n_rows; value < end;) {
         Bytes counts = {};  // emptied before a byte can overflow
         for (const Bytes* stop = value + smaller<int64>(end - value, 255); value < stop; ++value) {
@@ -40,19 +40,19 @@ class DirectSearch {
         for_lanes(counts, [&](uint32 lane, uint8 count) { left[lane] += count; });
       }
 #pragma GCC unroll 1
-      for (uint32 lane = 0; lane < LANES; ++lane) {
+      for (uint32 lane = 0; lane < N_LANES; ++lane) {
         Tally<Count> tally = {rows[lane], terms[lane], cross[lane]};
         scorer.add_class(tally, left[lane], all);
         rows[lane] = tally.rows, terms[lane] = tally.terms, cross[lane] = tally.cross;
       }
     }
-    float separations[LANES] = {};
+    float separations[N_LANES] = {};
     for (uint32 target = 0; scorer.HAS_TARGETS && target < node_.n_targets; ++target) {
-      Count sums[LANES] = {};
+      Count sums[N_LANES] = {};
       add_left_steps(node_.steps->of(target), limits, missing_left, sums);
       const Centre<Count> centre = node_.steps->centre<Count>(target);
 #pragma GCC unroll 1
-      for (uint32 lane = 0; lane < LANES; ++lane) {
+      for (uint32 lane = 0; lane < N_LANES; ++lane) {
         separations[lane] += scorer.separation(sums[lane], rows[lane], centre);
       }
     }
@@ -74,16 +74,16 @@ class DirectSearch {
   // A loop in the form that compilers turn into widening vector instructions.
   template <class Visit>
   static void for_lanes(Bytes bytes, Visit visit) {
-    uint8 lanes[LANES];
-    __builtin_memcpy(lanes, &bytes, LANES);
+    uint8 lanes[N_LANES];
+    __builtin_memcpy(lanes, &bytes, N_LANES);
 #pragma GCC unroll 1
-    for (uint32 lane = 0; lane < LANES; ++lane) visit(lane, lanes[lane]);
+    for (uint32 lane = 0; lane < N_LANES; ++lane) visit(lane, lanes[lane]);
   }
 
   // Sums the low and the high bytes of the steps apart, so that a lane needs only 16 bits.
   void add_left_steps(const uint16* steps, Bytes limits, uint8 missing_left, Count* sums) const {
     for (uint32 row = 0; row < node_.n_rows;) {
-      uint16 low[LANES] = {}, high[LANES] = {};
+      uint16 low[N_LANES] = {}, high[N_LANES] = {};
       for (const uint32 stop = smaller(row + 256, node_.n_rows); row < stop; ++row) {
         const uint16 step = steps[row];
         for_lanes(Bytes(node_.values[row] + missing_left <= limits), [&](uint32 lane, uint8 left) {
@@ -92,11 +92,11 @@ class DirectSearch {
         });
       }
 #pragma GCC unroll 1
-      for (uint32 lane = 0; lane < LANES; ++lane) sums[lane] += high[lane] * 256 + low[lane];
+      for (uint32 lane = 0; lane < N_LANES; ++lane) sums[lane] += high[lane] * 256 + low[lane];
     }
   }
 
   const NodeValues& node_;
   const Scorer<criteria, Count>& scorer_;
-  int32 costs_[LANES], choices_[LANES];
+  int32 costs_[N_LANES], choices_[N_LANES];
 };

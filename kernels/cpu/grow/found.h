@@ -5,7 +5,7 @@
 
 struct NodeRows {
   const int64* rows;  // sample numbers if by_feature, else offsets into the view
-  const Run* runs;
+  const ClassRun* runs;
   const NodeSteps* steps;
   uint32 n_rows, n_runs;
   bool by_feature;

@@ -3,14 +3,14 @@
 
 #include "../../common/candidates.h"
 
-constexpr uint32 LANES = 16, CACHE_LINE = 64;
-using Bytes = uint8 __attribute__((vector_size(LANES)));
+constexpr uint32 N_LANES = 16, CACHE_LINE = 64;
+using Bytes = uint8 __attribute__((vector_size(N_LANES)));
 
 // Where each lane's codes lie, counted from a row's offset.
 struct LaneOffsets {
-  int64 first[LANES], second[LANES];
+  int64 first[N_LANES], second[N_LANES];
   Bytes subtract;  // 255 in the lanes that hold a difference
-  uint32 conics[LANES];
+  uint32 conics[N_LANES];
   int64 prefetch_bytes;  // of each row, ahead of its turn; zero where rows are likely in cache
 };
 
@@ -45,7 +45,7 @@ inline Bytes project_lanes(Bytes first, Bytes second, Bytes subtract) {
 template <uint32 width>
 Bytes read_lanes(const uint8* row, const int64* offsets) {
   // Starting from a whole word keeps the vector in a register, even with one lane.
-  using Words = uint32 __attribute__((vector_size(LANES)));
+  using Words = uint32 __attribute__((vector_size(N_LANES)));
   Bytes codes = Bytes(Words{row[offsets[0]], 0, 0, 0});
 #pragma GCC unroll 16
   for (uint32 lane = 1; lane < width; ++lane) codes[lane] = row[offsets[lane]];
@@ -80,19 +80,19 @@ inline LaneRanges gather_conics(uint32 n_lanes, const uint8* codes, const int64*
                                 uint32 n_rows, const LaneOffsets& offsets,
                                 Bytes* __restrict values) {
   LaneRanges ranges = {~Bytes{}, {}, {}};
-  uint32 firsts[LANES] = {}, seconds[LANES] = {};
+  uint32 firsts[N_LANES] = {}, seconds[N_LANES] = {};
   for (uint32 index = 0; index < n_rows; ++index) {
     const uint8* row = codes + rows[index];
     for (uint32 lane = 0; lane < n_lanes; ++lane) {
       firsts[lane] = row[offsets.first[lane]], seconds[lane] = row[offsets.second[lane]];
     }
-    uint8 lanes[LANES];
+    uint8 lanes[N_LANES];
 #pragma GCC unroll 1
-    for (uint32 lane = 0; lane < LANES; ++lane) {
+    for (uint32 lane = 0; lane < N_LANES; ++lane) {
       const uint32 radius = project_conic(firsts[lane], seconds[lane], offsets.conics[lane]);
       lanes[lane] = uint8(offsets.conics[lane] ? radius : firsts[lane]);
     }
-    __builtin_memcpy(&values[index], lanes, LANES);
+    __builtin_memcpy(&values[index], lanes, N_LANES);
     ranges.add(values[index]);
   }
   return ranges;
@@ -112,7 +112,7 @@ inline Bytes beyond_two_values(const Bytes* values, uint32 n_rows, const LaneRan
 template <uint32 width = 1>
 LaneRanges gather(uint32 n_lanes, bool oblique, const uint8* codes, const int64* rows,
                   uint32 n_rows, const LaneOffsets& offsets, Bytes* values) {
-  if constexpr (width < LANES) {
+  if constexpr (width < N_LANES) {
     if (n_lanes > width) {
       return gather<width + 1>(n_lanes, oblique, codes, rows, n_rows, offsets, values);
     }

@@ -72,7 +72,7 @@ class Grower {
   }
 
   void visit(Task task) {
-    const Run* runs = &runs_[runs_.size() - task.n_runs];
+    const ClassRun* runs = &runs_[runs_.size() - task.n_runs];
     int64* rows = &rows_[task.begin];
     if (spec_.may_split(task.n_rows, task.depth) && is_mixed(task)) {
       if (task.by_feature && int64(task.n_rows) * spec_.n_features <= sizes_.cached_bytes) {
@@ -125,10 +125,10 @@ class Grower {
     // The right child's runs replace the node's, and the left child's go on top.
     const size_t base = runs_.size() - task.n_runs;
     runs_.resize(base + 2 * task.n_runs);
-    Run *right_runs = &runs_[base], *left_runs = right_runs + task.n_runs;
+    ClassRun *right_runs = &runs_[base], *left_runs = right_runs + task.n_runs;
     uint32 n_right_runs = 0, n_left_runs = 0;
     for (uint32 index = 0; index < task.n_runs; ++index) {
-      const Run run = right_runs[index];
+      const ClassRun run = right_runs[index];
       const uint32 before = n_left;
       const int64 *row = rows + n_left + n_right, *end = row + run.n_rows;
       for (; row < end; ++row, value += step) {
@@ -160,7 +160,7 @@ class Grower {
                       task.depth + 1, finder_.constants.size(), task.by_feature});
   }
 
-  Node make_leaf(const Run* runs, const Task& task) {
+  Node make_leaf(const ClassRun* runs, const Task& task) {
     const uint32 n_rows = task.n_rows,
                  n_classes = spec_.criteria == SQUARED_ERROR ? 0 : task.n_runs;
     if (!spec_.n_targets && n_classes <= 2) {
@@ -190,7 +190,7 @@ class Grower {
   GrownTree tree_;
   LeafLists lists_;
   std::vector<Task> tasks_;
-  std::vector<Run> runs_;
+  std::vector<ClassRun> runs_;
   std::vector<int64> rows_, spare_rows_;
   RowTargets targets_;
   SplitFinder finder_;

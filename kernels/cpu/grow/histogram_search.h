@@ -92,7 +92,7 @@ class HistogramSearch {
     const uint16* step = has_targets ? node.steps->of(0) : nullptr;
     for (uint32 slot = 0; slot < node.n_runs; ++slot) {
       int32* counts = &counts_[slot];
-      for (uint32 left = node.runs[slot].n_rows; left; --left, value += LANES) {
+      for (uint32 left = node.runs[slot].n_rows; left; --left, value += N_LANES) {
         const uint32 code = *value;
         ++counts[code * n_slots];
         if (has_targets) sums_[code] += *step++;
@@ -109,7 +109,7 @@ class HistogramSearch {
     for (uint32 target = 0; target < node.n_targets; ++target) {
       const uint16* steps = node.steps->of(target);
       for (size_t row = 0; target && row < node.n_rows; ++row) {
-        sums_[values[row * LANES]] += steps[row];
+        sums_[values[row * N_LANES]] += steps[row];
       }
       Count left[N_CODES], running = 0;
       for (uint32 index = 0; index < occupied.n_codes; ++index) {

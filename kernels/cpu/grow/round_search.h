@@ -5,8 +5,8 @@
 
 struct Round {
   LaneRanges ranges;
-  uint32 numbers[LANES];  // of the candidates
-  uint32 varying;         // a bit a lane
+  uint32 numbers[N_LANES];  // of the candidates
+  uint32 varying;           // a bit a lane
   bool any_missing;
 };
 

@@ -35,7 +35,7 @@ class SplitFinder {
       if (surveys && next == spec_.n_candidates) constants.survey(view_, rows.rows, rows.n_rows);
       const uint32 n_spares = surveys && spec_.min_rows_leaf == 1 ? 1 : SPARES_AT_ONCE;
       next = choose_lanes(candidates, next, spare ? spec_.n_tries() : spec_.n_candidates,
-                          spare ? n_spares : LANES);
+                          spare ? n_spares : N_LANES);
       if (!n_lanes_) continue;
       load(rows);
       best.keep_better(search(node, candidates));
@@ -52,7 +52,7 @@ class SplitFinder {
     return {best,
             {firsts_[lane], seconds_[lane], offsets_.subtract[lane] != 0, offsets_.conics[lane]},
             reinterpret_cast<const uint8*>(values_.data()) + lane,
-            LANES,
+            N_LANES,
             round_.ranges[lane].has_missing};
   }
 
@@ -123,7 +123,7 @@ class SplitFinder {
   // The round that was loaded last.
   Round round_ = {};
   uint32 n_lanes_ = 0;
-  uint32 firsts_[LANES] = {}, seconds_[LANES] = {};
+  uint32 firsts_[N_LANES] = {}, seconds_[N_LANES] = {};
   LaneOffsets offsets_ = {};
   std::vector<Bytes> values_;
 };
