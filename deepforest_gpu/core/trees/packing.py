@@ -5,7 +5,7 @@ A block keeps its nodes' kinds, splits' tests, leaves and leaves' entries as sep
 """
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
@@ -27,7 +27,7 @@ MAX_THREADS = 8  # each takes about 40 bytes a node of its block
 def pack_forest(forest: Forest) -> State:
     meta, arrays = forest.meta, forest.arrays
     _, firsts = np.unique(arrays.node_starts[:-1] // BLOCK_NODES, return_index=True)
-    spans = pairwise([*firsts.tolist(), len(forest)])
+    spans = list(pairwise([*firsts.tolist(), len(forest)]))
     return {
         "blocks": _on_threads(partial(_pack_block, forest), spans),
         "fold_starts": arrays.fold_starts,
@@ -121,6 +121,8 @@ def inflate(state: State, key: str, dtype: Any) -> NDArray[Any]:
     return np.frombuffer(by_value, dtype)
 
 
-def _on_threads(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+def _on_threads(work: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+    if len(items) == 1:  # a thread takes longer to start than a small forest to pack
+        return [work(items[0])]
     with ThreadPoolExecutor(min(joblib.cpu_count(), MAX_THREADS)) as threads:
         return list(threads.map(work, items))
