@@ -49,6 +49,7 @@ def has_gpu(config):
 def pytest_configure(config):
     # A shell starts a background job with Ctrl-C ignored, and some tests end only by it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(20_000)  # imports and tests make many objects, and few cycles
     if has_gpu(config):
         return
     if config.getoption("--require-gpu"):
@@ -85,8 +86,9 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
-def pytest_collection_finish():
-    # What the imports made lasts anyway. Unfrozen, it costs every full collection half a second.
+@pytest.fixture(scope="module", autouse=True)
+def quick_collections():
+    """What imports and caches have made lasts anyway. Unfrozen, it slows every full collection."""
     gc.collect()
     gc.freeze()
 

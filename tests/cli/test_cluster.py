@@ -8,7 +8,7 @@ from pathlib import Path
 import dask
 import numpy as np
 import pytest
-from clusters import assert_same_model, emulate_a_gpu
+from clusters import assert_same_model, emulate_a_gpu, start_cluster
 from command_line import run
 
 from deepforest_gpu import load
@@ -27,15 +27,15 @@ def folder(empty_folder):
 @pytest.mark.rapids
 def test_gpus_starts_a_worker_a_card_on_this_machine_only(monkeypatch, request):
     import dask_cuda
-    from distributed import Client, LocalCluster
+    from distributed import Client
 
     signature, addresses = inspect.signature(dask_cuda.LocalCUDACluster), []
 
     def cluster_of_emulated_cards(**settings):
         signature.bind(**settings)
-        cluster = LocalCluster(threads_per_worker=1, memory_limit=0, **settings)
+        cluster = start_cluster(**settings)
         with Client(cluster, set_as_default=False) as client:
-            client.run(emulate_a_gpu)
+            client.run(emulate_a_gpu, with_twins=True)
             addresses.extend([cluster.scheduler_address, *client.nthreads()])
         addresses.append(f"tcp://{cluster.scheduler.http_server.address}")
         return cluster

@@ -1,5 +1,6 @@
 """The command predicts each row of a file as it would alone, and leaves none out."""
 
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -23,14 +24,15 @@ def test_a_line_is_predicted_alone_as_in_any_file(tmp_path, monkeypatch):
     TABLE.assign(share=shares, y=LABELS).to_csv("train.csv", index=False)
     fit("train.csv -t y")
 
-    def predictions(lines):
+    @cache
+    def predictions(*lines):
         Path("new.csv").write_text("".join(["size,town,share\n", *lines]))
         return run("predict model new.csv --probabilities").stdout.splitlines()[1:]
 
     @settings(max_examples=25, derandomize=True, deadline=None, database=None)
     @given(st.lists(LINES, min_size=2, max_size=5))
     def check(lines):
-        alone = [own for line in lines for own in predictions([line])]
-        assert len(alone) == len(lines) and predictions(lines) == alone
+        alone = [own for line in lines for own in predictions(line)]
+        assert len(alone) == len(lines) and predictions(*lines) == alone
 
     check()

@@ -1,6 +1,7 @@
 """The manual's examples and the notebooks run, and its links lead somewhere."""
 
 import inspect
+import os
 import re
 import runpy
 import sys
@@ -52,7 +53,7 @@ def cluster_in_threads(monkeypatch):
 
     def start(**settings):
         signature.bind(**settings)
-        settings["dashboard_address"] = "127.0.0.1:0"
+        settings |= {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
         return LocalCluster(processes=False, protocol="tcp", n_workers=1, **settings)
 
     monkeypatch.setattr(dask_cuda, "LocalCUDACluster", start)
@@ -110,12 +111,24 @@ def test_the_reference_has_every_option_of_the_command():
     assert options <= set(re.findall(r"`(-[\w-]+)", page))
 
 
+@pytest.fixture(scope="module")
+def kernel():
+    """One serves all the notebooks, because it takes seconds to import their libraries."""
+    client = NotebookClient(nbformat.v4.new_notebook(), timeout=600)
+    without_backend = {name: own for name, own in os.environ.items() if name != "MPLBACKEND"}
+    with client.setup_kernel(env=without_backend):
+        yield client
+
+
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda own: own.stem)
 @pytest.mark.slow
-def test_a_notebook_runs_and_draws(path, tmp_path, monkeypatch):
-    monkeypatch.delenv("MPLBACKEND", raising=False)
-    notebook = nbformat.read(path, 4)
-    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+def test_a_notebook_runs_and_draws(path, kernel, tmp_path):
+    kernel.nb = notebook = nbformat.read(path, 4)
+    notebook.cells.insert(
+        0, nbformat.v4.new_code_cell(f"%reset_selective -f ^[^_]\n%cd {tmp_path}")
+    )
+    for index, cell in enumerate(notebook.cells):
+        kernel.execute_cell(cell, index)
     outputs = [own for cell in notebook.cells for own in cell.get("outputs", [])]
     assert any("image/png" in own.get("data", {}) for own in outputs)
 

@@ -60,8 +60,8 @@ def local_models():
     return [fitted(*fit) for fit in FITS]
 
 
-def check_same_models(client):
-    for fit, local in zip(FITS, local_models(), strict=True):
+def check_same_models(client, chosen=slice(None)):
+    for fit, local in zip(FITS[chosen], local_models()[chosen], strict=True):
         assert_same_model(fitted(*fit, client=client), local)
     forest = ForestRegressor(n_estimators=30, oob_score=True, random_state=0), (X, TARGETS), {}
     np.testing.assert_array_equal(
@@ -148,7 +148,7 @@ def test_three_workers_then_fewer_give_the_same_models(tmp_path):
         for n_workers in (2, 1):
             client.retire_workers(list(client.nthreads())[:1], close_workers=True)
             assert len(client.nthreads()) == n_workers
-            check_same_models(client)
+            check_same_models(client, slice(n_workers - 1, None, 2))  # half with each size
         check_the_client_is_not_kept(client, tmp_path)
         check_the_command(client, tmp_path)
 

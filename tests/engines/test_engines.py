@@ -65,6 +65,8 @@ CASES = {
     for name in PROBLEMS
     for kind in KINDS
     for split in SPLITS
+    # So many classes are slow, and a split's shape never reads them. So each kind gets one shape.
+    if name != "300_classes" or KINDS.index(kind) == SPLITS.index(split)
 }
 PROBLEMS |= {
     "wide": make_problem((70, 45), 3, missing=0.05),
@@ -162,8 +164,10 @@ def expected(case):
         eligible = np.flatnonzero(~unseen[samples])
         drawn = brute_force.draw_rows(key, strata, weights, eligible, n_rows, spec.uses_bootstrap)
         trees.append(brute_force.grow(rows[drawn], root[drawn], key, spec, min_gain))
-        for sample, top, left in np.ndindex(n_samples, down, across):
-            own = brute_force.sums_of(trees[-1], windows[sample, top, left], answers.n_classes)
+        added = brute_force.sums_of(trees[-1], rows, answers.n_classes)
+        for (sample, top, left), own in zip(
+            np.ndindex(n_samples, down, across), added, strict=True
+        ):
             cell = sample, top // pool[0], left // pool[1]
             sums[cell] += own
             if unseen[sample] or problem.folds is None:

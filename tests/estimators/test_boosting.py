@@ -1,6 +1,7 @@
 """BoostingClassifier and BoostingRegressor, and what they share with the deep forests."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -58,16 +59,14 @@ def test_early_stopping_keeps_next_to_nothing_of_noise():
 
 
 @pytest.mark.parametrize("quantile", [0.05, 0.5, 0.9])
-@pytest.mark.parametrize("scale", [1e-6, 1e6])
 @pytest.mark.slow
-def test_the_quantile_loss_finds_the_quantile_at_any_scale(quantile, scale):
-    model = BoostingRegressor(loss="quantile", quantile=quantile, random_state=0)
-    predicted = model.fit(X, NOISY * scale).predict(NEW) / scale
+def test_the_quantile_loss_finds_the_quantile_at_any_scale(quantile):
+    loss = partial(mean_pinball_loss, NEW_NOISY, alpha=quantile)
     peer = HistGradientBoostingRegressor(loss="quantile", quantile=quantile).fit(X, NOISY)
-    ours, theirs = (
-        mean_pinball_loss(NEW_NOISY, one, alpha=quantile) for one in (predicted, peer.predict(NEW))
-    )
-    assert ours < 1.03 * theirs
+    model = BoostingRegressor(loss="quantile", quantile=quantile, random_state=0)
+    for scale in (1e-6, 1e6):
+        predicted = model.fit(X, NOISY * scale).predict(NEW) / scale
+        assert loss(predicted) < 1.03 * loss(peer.predict(NEW))
 
 
 def test_the_absolute_error_ignores_outliers():

@@ -1,4 +1,3 @@
-import multiprocessing
 import random
 import re
 import resource
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
-from clusters import assert_same_model
+from clusters import assert_same_model, quick_processes
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
@@ -72,9 +71,7 @@ def test_a_fit_without_a_seed_resumes_with_the_one_it_had(tmp_path, grown):
 
 @pytest.mark.slow
 def test_a_fit_killed_at_random_moments_resumes_to_the_same_model(tmp_path, expected):
-    # Forked from a clean process that has done the imports, so that each start is quick.
-    processes, chance = multiprocessing.get_context("forkserver"), random.Random(0)
-    processes.set_forkserver_preload(["deepforest_gpu", "pytest", "saved_models"])
+    processes, chance = quick_processes(), random.Random(0)
     n_killed = 0
     for n_files in range(2, 16, 2):
         process = processes.Process(target=fit, args=(tmp_path,))
@@ -165,8 +162,7 @@ def fit_when_told(folder, y, start, results):
 
 @pytest.mark.slow
 def test_of_two_fits_that_start_at_once_only_one_gets_the_folder(tmp_path):
-    processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["deepforest_gpu", "pytest", "saved_models"])
+    processes = quick_processes()
     for attempt in range(4):
         folder, start, results = tmp_path / str(attempt), processes.Barrier(2), processes.Queue()
         for y in (Y, 1 - Y):

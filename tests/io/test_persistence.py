@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+from emulator.compiler import sanitized
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sanitizers import build_cpu_kernels, run_sanitized
@@ -24,12 +25,20 @@ from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
 
 import deepforest_gpu
-from deepforest_gpu import DeepForestClassifier, ForestClassifier, load
+from deepforest_gpu import DeepForestClassifier, ForestClassifier, defaults, load
+from deepforest_gpu.core.abi import SHAPELET_GROUP
 from deepforest_gpu.core.trees import packing
 from deepforest_gpu.io import model_file
 
 RELEASED = sorted((Path(__file__).parents[1] / "compat" / "files").glob("[fr]*/*.safetensors"))
 X = np.nan_to_num(NUMBERS)
+
+
+@pytest.fixture(autouse=True)
+def fewer_shapelets(monkeypatch):
+    """Unoptimised and sanitized, matching them takes longer than all other kernels together."""
+    monkeypatch.setattr(defaults.scans, "N_SHAPELETS", 2 * SHAPELET_GROUP)
+    monkeypatch.setattr(defaults.scans, "SHAPELET_SAMPLES", 8)
 
 
 @cache
@@ -53,14 +62,24 @@ def public_state(model):
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.slow
 def test_a_model_comes_back_whole(name, path):
-    model, (_, samples, answers) = fitted(name), CASES[name]
+    model, samples = fitted(name), CASES[name][1]
     model.save(path)
     loaded = load(path)
     assert type(loaded) is type(model) and repr(loaded) == repr(model)
     np.testing.assert_equal(public_state(loaded), public_state(model))
     loaded.save(path)
-    for own in (load(str(path)), pickle.loads(pickle.dumps(loaded)), loaded.fit(samples, *answers)):
-        np.testing.assert_equal(outputs(own, samples), outputs(model, samples))
+    wanted = outputs(model, samples)
+    for own in (load(str(path)), pickle.loads(pickle.dumps(loaded))):
+        np.testing.assert_equal(outputs(own, samples), wanted)
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
+def test_a_loaded_model_fits_again_to_the_same(name, path):
+    model, (_, samples, answers) = fitted(name), CASES[name]
+    model.save(path)
+    again = load(path).fit(samples, *answers)
+    np.testing.assert_equal(outputs(again, samples), outputs(model, samples))
 
 
 @pytest.mark.parametrize("name", ["forest_classifier", "forest_regressor", "joint_forest"])
@@ -243,7 +262,8 @@ def alter(document, random):
     owner[key] = array
 
 
-@settings(max_examples=700, derandomize=True, deadline=None)
+# The sanitizers' test runs this one again, and sees more faults, so it gets most of the examples.
+@settings(max_examples=700 if sanitized() else 100, derandomize=True, deadline=None)
 @given(st.sampled_from(RELEASED), st.randoms(use_true_random=True))
 @pytest.mark.slow
 def test_altered_files_with_a_right_checksum_are_refused_or_work(path, saved, random):

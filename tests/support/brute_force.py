@@ -5,7 +5,9 @@ A tree is nested tuples: ("leaf", n_rows, ((label, share), ...), ((mean, deviati
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -66,9 +68,8 @@ def projected(codes, first, second, subtract, conic):
         value = np.floor(np.sqrt((weight * x**2 + (8 - weight) * y**2) / 4))
         if not weight:
             value = 127 + np.sign(x * y) * np.floor(np.sqrt(abs(x * y)))
-    return np.where((one == MISSING) | (other == MISSING), MISSING, np.clip(value, 0, TOP)).astype(
-        int
-    )
+    is_missing = (one == MISSING) | (other == MISSING)
+    return np.where(is_missing, MISSING, np.minimum(np.maximum(value, 0), TOP)).astype(int)
 
 
 def shortened(number, digits):
@@ -80,10 +81,17 @@ def step_shift(spread):
     return ((spread + (spread >> 14)) >> 15).bit_length()
 
 
-def impurity(labels, entropy):
-    """The textbook's, times the rows."""
-    shares = np.unique(labels, return_counts=True)[1] / len(labels)
-    return len(labels) * (-shares @ np.log2(shares) if entropy else 1 - shares @ shares)
+def impurity(counts, entropy):
+    """The textbook's, times the rows, from the count of each class that is present."""
+    n_rows = sum(counts)
+    shares = [count / n_rows for count in counts]
+    if entropy:
+        return -n_rows * sum(share * math.log2(share) for share in shares)
+    return n_rows * (1 - sum(share**2 for share in shares))
+
+
+def squared_error(targets):
+    return ((targets - targets.sum(axis=0) / len(targets)) ** 2).sum()
 
 
 @dataclass
@@ -106,18 +114,18 @@ class Node:
         )
 
     def class_cost(self, *masks):
-        sides = [self.labels[mask] for mask in masks]
+        sides = [Counter(self.labels[mask].tolist()).values() for mask in masks]
         if self.entropy:
             terms = [
                 sign * int(count * math.log2(count) * 4096 + 0.5)
                 for side in sides
-                for sign, counts in ((1, [len(side)]), (-1, np.unique(side, return_counts=True)[1]))
+                for sign, counts in ((1, [sum(side)]), (-1, side))
                 for count in counts
             ]
             cost, rounding = np.float32(sum(terms)) / np.float32(4096), len(terms) / 8192
         else:
-            sizes = [np.float32(len(side)) for side in sides]
-            unlike = [np.float32(np.sum(side[:, None] != side)) for side in sides]
+            sizes = [np.float32(sum(side)) for side in sides]
+            unlike = [np.float32(sum(side) ** 2 - sum(own**2 for own in side)) for side in sides]
             cost, rounding = unlike[0] / sizes[0], 1e-6
             if len(sides) == 2:
                 cost = (unlike[0] * sizes[1] + unlike[1] * sizes[0]) / (sizes[0] * sizes[1])
@@ -125,11 +133,22 @@ class Node:
         assert abs(cost - textbook) <= rounding + 1e-6 * textbook
         return cost
 
+    @cached_property
+    def whole_cost(self):
+        return self.class_cost(slice(None))
+
+    @cached_property
+    def shift(self):
+        return step_shift(int(np.ptp(self.targets, axis=0).max()))
+
+    @cached_property
+    def whole_error(self):
+        return squared_error(self.targets)
+
     def target_gain(self, left):
-        shift = step_shift(int(np.ptp(self.targets, axis=0).max()))
         n_rows, n_left, n_right = map(np.float32, (len(left), left.sum(), (~left).sum()))
         separation = np.float32(0)
-        for steps in self.targets.T >> shift:
+        for steps in self.targets.T >> self.shift:
             centred = steps - steps.sum() // len(steps)
             gap = (
                 np.float32(centred[left].sum()) * n_right
@@ -137,21 +156,17 @@ class Node:
             )
             gap *= np.float32(1) / n_rows
             separation += gap * gap
-        factor = np.float32(self.target_weight) * np.float32(4**shift) * n_rows
+        factor = np.float32(self.target_weight) * np.float32(4**self.shift) * n_rows
         gain = separation * factor / (n_left * n_right)
-        errors = [
-            self.targets[mask].var(axis=0).sum() * mask.sum() for mask in (left | True, left, ~left)
-        ]
-        assert (
-            abs(gain / self.target_weight - (errors[0] - errors[1] - errors[2])) <= 1e-3 * errors[0]
-        )
+        textbook = self.whole_error - sum(squared_error(self.targets[own]) for own in (left, ~left))
+        assert abs(gain / self.target_weight - textbook) <= 1e-3 * self.whole_error
         return gain
 
     def score(self, left):
         """The cost, of which the lowest wins, and the gain."""
         if self.labels is not None:
             cost = self.class_cost(left, ~left)
-            class_gain = self.class_cost(left | True) - cost
+            class_gain = self.whole_cost - cost
         if not self.targets.size:
             return cost, class_gain
         gain = self.target_gain(left) + (0 if self.labels is None else max(class_gain, 0))
@@ -179,20 +194,21 @@ class Node:
 def splits_of(values, node, threshold_draw, least):
     """Yields (cost, gain, threshold, missing_left, mask of the left rows); the first wins ties."""
     missing = values == MISSING
-    present = np.unique(values[~missing]).tolist()
+    present, any_missing = sorted(set(values.tolist()) - {MISSING}), bool(missing.any())
     if not present:
         return
     if threshold_draw is None:
         thresholds = [(low + high) // 2 for low, high in pairwise(present)]
         thresholds.append(TOP)
     else:
-        choices = [*range(present[0], present[-1]), *[TOP] * bool(missing.any())]
+        choices = [*range(present[0], present[-1]), *[TOP] * any_missing]
         thresholds = choices and [choices[threshold_draw * len(choices) >> 32]]
     for threshold in thresholds:
-        for missing_left in (False, True)[: 1 + bool(missing.any())]:
+        for missing_left in (False, True)[: 1 + any_missing]:
             left = np.where(missing, missing_left, values <= threshold)
-            if min(left.sum(), (~left).sum()) >= least:
-                side = missing_left if missing.any() else bool(left.sum() > (~left).sum())
+            n_left = int(np.count_nonzero(left))
+            if min(n_left, len(left) - n_left) >= least:
+                side = missing_left if any_missing else n_left > len(left) - n_left
                 yield *node.score(left), threshold, side, left
 
 
@@ -235,14 +251,18 @@ def grow(codes, node, key, spec, min_gain, depth=0):
     return (*projection, threshold, missing_left), *children
 
 
-def sums_of(tree, row, n_classes):
-    """What a row's leaf adds: its classes' shares, then four moments for each target."""
-    while tree[0] != "leaf":
+def sums_of(tree, rows, n_classes):
+    """What each row's leaf adds: its classes' shares, then four moments for each target."""
+    if tree[0] != "leaf":
         *projection, threshold, missing_left = tree[0]
-        value = projected(row, *projection)
-        tree = tree[1 if (missing_left if value == MISSING else value <= threshold) else 2]
+        values = projected(rows, *projection)
+        left = np.where(values == MISSING, missing_left, values <= threshold)
+        parts = sums_of(tree[1], rows[left], n_classes), sums_of(tree[2], rows[~left], n_classes)
+        sums = np.empty((len(rows), parts[0].shape[1]), np.uint64)
+        sums[left], sums[~left] = parts
+        return sums
     shares = dict(tree[2])
     sums = [shares.get(label, 0) for label in range(n_classes)]
     for mean, deviation in tree[3]:
         sums += [1, mean, *divmod(mean**2 + deviation**2, 2**30)]
-    return np.array(sums, np.uint64)
+    return np.full((len(rows), len(sums)), np.array(sums, np.uint64))

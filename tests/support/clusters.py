@@ -1,38 +1,58 @@
 """Real worker processes, and ways to watch and to harm them."""
 
 import logging
+import multiprocessing
 import os
 import signal
 from contextlib import contextmanager
+from multiprocessing import forkserver
 
 import numpy as np
 
 
+def quick_processes():
+    """A context that forks its processes from a clean one, which has done the slow imports."""
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(["deepforest_gpu", "distributed", "pandas", "pytest"])
+    forkserver.ensure_running()
+    return processes
+
+
+def start_cluster(**settings):
+    """A LocalCluster of worker processes that start quickly, and have one thread each."""
+    import dask
+    from distributed import LocalCluster
+
+    quick_processes()
+    config = {
+        "distributed.worker.multiprocessing-method": "forkserver",
+        # A nanny would set these in this process too, and slow down every compiler that it starts.
+        "distributed.nanny.pre-spawn-environ": {},
+    }
+    dask.config.set(config)  # for good, since a nanny reads it again when it restarts its worker
+    settings = {"scheduler_kwargs": {"dashboard": False}} | settings  # Bokeh is slow to import
+    return LocalCluster(threads_per_worker=1, memory_limit=0, **settings)
+
+
 @contextmanager
 def cluster_of(n_workers):
-    from distributed import Client, LocalCluster
+    from distributed import Client
 
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(
-            n_workers=n_workers, threads_per_worker=1, silence_logs=logging.CRITICAL, **settings
-        ) as cluster,
+        start_cluster(n_workers=n_workers, silence_logs=logging.CRITICAL, **local) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
-        client.run(import_package)
         yield client
-
-
-def import_package():
-    import deepforest_gpu  # noqa: F401
 
 
 _uploads = []
 
 
-def emulate_a_gpu():
+def emulate_a_gpu(with_twins=False):
     """For `client.run`. It also notes the shape and type of each array that is uploaded."""
     import emulator
+    from emulator.cpu_twins import twins
 
     from deepforest_gpu.engines.cuda.engine import CudaEngine
 
@@ -41,6 +61,7 @@ def emulate_a_gpu():
         return upload(engine, array)
 
     emulator.attach_cards()
+    emulator.machine.machine.twins = twins() if with_twins else {}
     upload, CudaEngine.upload = CudaEngine.upload, noting_upload
 
 

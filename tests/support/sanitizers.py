@@ -57,11 +57,12 @@ def build_cpu_kernels():
             subprocess.run(
                 ["g++", *flags, "-c", library / "nb_combined.cpp"], cwd=folder, check=True
             )
-            files = {"nb_combined.o"}
-            for source in sorted(KERNELS.glob("cpu/**/*.cpp")):  # one unit a folder shares headers
-                files.add(unit := Path(folder) / f"{source.parent.name}.cpp")
-                with unit.open("a") as file:
+            # Each unit compiles the library's templates anew, so there are only two.
+            for source in sorted(KERNELS.glob("cpu/**/*.cpp")):
+                unit = "bindings.cpp" if source.parent.name == "bindings" else "kernels.cpp"
+                with Path(folder, unit).open("a") as file:
                     print(f'#include "{source}"', file=file)
+            files = "nb_combined.o", "bindings.cpp", "kernels.cpp"
             subprocess.run(["g++", *flags, *CHECKS, "-shared", *files], cwd=folder, check=True)
             (Path(folder) / "a.out").replace(target)
     return target

@@ -94,7 +94,8 @@ WITHOUT_A_POOL = "import emulator; emulator.install(); import cupy; cupy.cuda.se
 
 
 def test_the_sanitizer_catches_an_overrun():
-    result = run_sanitized(WITHOUT_A_POOL + "import test_emulator; test_emulator.run('overruns')")
+    kernel = f"cupy.RawModule(code={FAULTS.read_text()!r}).get_function('overruns')"
+    result = run_sanitized(f"{WITHOUT_A_POOL}{kernel}((1,), (64,), (cupy.zeros(64, 'uint32'),))")
     assert "heap-buffer-overflow" in result.stderr
 
 

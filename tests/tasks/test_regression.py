@@ -68,21 +68,20 @@ def test_each_of_several_targets_has_its_own_scale():
         assert model.predict(X[:5], return_std=True)[1].shape == (5, 3)
 
 
-@pytest.mark.parametrize("make", [forest, deep])
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.filterwarnings("ignore:y holds")
 @pytest.mark.slow
-def test_an_outlier_harms_other_rows_no_more_than_in_scikit_learn(make, sign):
+def test_an_outlier_harms_other_rows_no_more_than_in_scikit_learn(sign):
     """Any forest passes an outlier on to a few neighbours, so the others are judged by a median."""
     harms = []
     for row in range(4):
         y = Y.copy()
         y[row] *= sign * 1e6
-        models = make(), RandomForestRegressor(30, random_state=0)
+        models = forest(), deep(), RandomForestRegressor(30, random_state=0)
         misses = [abs(predictions(model, y) - Y[TEST]) for model in models]
         harms.append([(np.median(own), own.mean()) for own in misses])
-    ours, theirs = np.mean(harms, axis=0)
-    assert ours[0] < 1.1 * theirs[0] and ours[1] < 1.5 * theirs[1]
+    *ours, theirs = np.mean(harms, axis=0)
+    assert (ours < theirs * [1.1, 1.5]).all()
 
 
 def test_a_cascade_says_that_it_moves_a_stray_but_keeps_a_long_tail():

@@ -21,18 +21,28 @@ from deepforest_gpu.engines.cuda import kernels
 
 pytestmark = pytest.mark.slow
 
-# Each takes seconds. The variants share all code that depends on the architecture.
-TARGETS = {
-    (own, module)
-    for own in (75, 80, 90, 120)
-    for module in ("shared", "linear", "scanning", "filtering", "boosting", "random")
+# Each takes seconds, so these cover every module and every architecture, but not every pair. They
+# differ little: sm_75 finds a warp's minimum in its own way, and sm_120 has a newer compiler.
+ARCHITECTURES = dict.fromkeys(MODULES, (90, 120)) | {
+    "shared": (75, 90, 120),
+    "scanning": (75, 120),
+    "filtering": (75, 120),
+    "linear": (80, 120),
+    "explaining": (80, 120),
+    "categories": (80,),
+    "random": (90, 120),
+    "oblique_extra": (90,),
+    "oblique_extra_missing": (75,),
+    "regression": (120,),
+    "entropy": (75,),
+    "joint_gini": (80,),
+    "joint_entropy": (80,),
 }
-TARGETS |= {(80, module) for module in MODULES}
-TARGETS |= {(75, "explaining"), (120, "explaining")}
-TARGETS |= {(75, "oblique_extra_missing"), (90, "oblique_extra"), (120, "regression")}
 
 
-@pytest.mark.parametrize(("architecture", "module"), sorted(TARGETS))
+@pytest.mark.parametrize(
+    ("module", "architecture"), [(name, own) for name in MODULES for own in ARCHITECTURES[name]]
+)
 def test_every_kernel_compiles_with_no_spill_in_a_gather_loop(architecture, module):
     variant = MODULES[module]
     report, ptx, cubin = compile_kernels(f"sm_{architecture}", variant)
@@ -50,8 +60,10 @@ def test_every_kernel_compiles_with_no_spill_in_a_gather_loop(architecture, modu
 
 @pytest.fixture(scope="module")
 def ptx():
-    modules = *FILES, MODULES["random"]
-    return "".join(compile_kernels("sm_80", module).ptx for module in modules)
+    names = [name for name, module in MODULES.items() if module in FILES or name == "random"]
+    return "".join(
+        compile_kernels(f"sm_{ARCHITECTURES[own][0]}", MODULES[own]).ptx for own in names
+    )
 
 
 def test_every_launch_matches_its_compiled_signature(ptx, meter):
@@ -73,7 +85,9 @@ def test_every_launch_matches_its_compiled_signature(ptx, meter):
 def test_nvcc_accepts_the_kernels_too():
     """Unlike NVRTC, it includes CUDA's own headers, whose names can clash with ours."""
     script = Path(__file__).parents[3] / "scripts" / "nvcc_check.sh"
-    subprocess.run([script, "-ptx", "-arch=compute_80"], check=True)
+    front_end = "--fdevice-syntax-only"  # the rest of nvcc is the same as NVRTC's
+    is_offered = front_end in subprocess.check_output(["nvcc", "--help"], text=True)
+    subprocess.run([script, "-ptx", "-arch=compute_80", *[front_end] * is_offered], check=True)
 
 
 def claims_of(name):

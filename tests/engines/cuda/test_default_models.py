@@ -50,7 +50,8 @@ def test_the_readmes_first_example_compiles_at_most_ten_modules(has_cusolver, qu
     if has_cusolver:
         request.getfixturevalue("cusolver")
     X_train, X_test, y_train, y_test = load_japanese_vowels()
-    model = DeepForestClassifier(random_state=0, device="cuda").fit(X_train, y_train)
+    # The emulator grows trees slowly, and their number changes no module.
+    model = DeepForestClassifier(n_trees=5, random_state=0, device="cuda").fit(X_train, y_train)
     assert model.score(X_test, y_test) > 0.97
     assert len(quick_meter.modules) <= 10
 

@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import hashlib
 import os
+import shutil
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,8 @@ HERE = Path(__file__).parent
 CACHE = HERE.parents[2] / "build" / "emulator"
 FLAGS = ["-std=c++17", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing"]
 FLAGS += ["-fcf-protection=none", f"-I{HERE}"]
+# The usual linker takes longer to read libstdc++ than the compiler takes for a small kernel.
+LINKING = ["-shared", "-Wl,-Bsymbolic", *["-fuse-ld=gold"] * bool(shutil.which("ld.gold"))]
 
 
 def sanitized():
@@ -45,7 +48,7 @@ def compile_file(source, flags, suffix):
 
 
 def compile_library(source, flags):
-    return ctypes.CDLL(str(compile_file(source, [*flags, "-shared", "-Wl,-Bsymbolic"], ".so")))
+    return ctypes.CDLL(str(compile_file(source, [*flags, *LINKING], ".so")))
 
 
 @cache

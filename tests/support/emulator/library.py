@@ -15,8 +15,9 @@ STRICT = ("-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas")
 SANITIZERS = ("-Og", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 KERNEL = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\((.*?)\)\s*)?(\w+)\s*\(", re.DOTALL)
 ELEMENTWISE = re.compile(r"^(?:ELEMENTWISE|SCATTERING)\((\w+),", re.MULTILINE)
-# Entropy, joint targets and quadratic splits get only small problems: to compile them is the cost.
-RARE_GROWTH = re.compile(r"#define (CRITERIA [256]|SHAPE 2)\b")
+# These variants get only small problems, so to compile them is the cost: entropy, joint targets
+# with splits on two features, and targets alone with quadratic splits.
+RARE_GROWTH = re.compile(r"CRITERIA ([26]\n|5\n#define SHAPE [12]|4\n#define SHAPE 2)")
 
 
 class KernelError(RuntimeError):
