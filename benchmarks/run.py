@@ -12,6 +12,7 @@ import reviews
 import scaling
 import scan_quality
 import sections
+import sound
 import suites
 from report import fill_in
 from trials import Trials
@@ -29,6 +30,7 @@ ON_CPU = (
     "boosting",
     "diamonds",
     "scans",
+    "sound",
     "text",
     "encodings",
     "forests",
@@ -51,6 +53,7 @@ MODULES = (
     one_row,
     scaling,
     scan_quality,
+    sound,
 )
 SCALING = ("workers", "limits", "repeats")
 

@@ -12,6 +12,7 @@ from .estimators.forest_regressor import ForestRegressor
 from .estimators.joint_forest import JointForest
 from .estimators.plots import plot_diversity, plot_explanation, plot_importances, plot_level_scores
 from .estimators.scanner import MultiGrainedScanner
+from .estimators.segmentation_plot import plot_segmentation
 from .estimators.segmenter import DeepForestSegmenter
 
 __version__ = version("deepforest-gpu")
@@ -31,4 +32,5 @@ __all__ = [
     "plot_explanation",
     "plot_importances",
     "plot_level_scores",
+    "plot_segmentation",
 ]

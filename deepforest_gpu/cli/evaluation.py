@@ -32,8 +32,6 @@ def describe_scores(model: Estimator, new: NewData, run: RunOptions) -> Iterator
         truth, describe = label_matrix(new.targets), _score_labels
     else:
         (truth, names), describe = match_labels(new.targets[0], model.classes_), _score_classes
-        if unseen := names[len(model.classes_) :]:
-            warn(f"The model never saw the label {listed(unseen)}, so it gets those wrong.")
     yield f"Scores on {counted(len(truth), 'sample')}:"
     with run.applied_to(model):
         yield from describe(model, new.X, truth, np.array(list(map(shown, names))))
@@ -42,8 +40,14 @@ def describe_scores(model: Estimator, new: NewData, run: RunOptions) -> Iterator
 def _score_classes(
     model: Estimator, X: Any, truth: NDArray[Any], names: NDArray[Any]
 ) -> Iterator[str]:
-    """`truth` holds indices into `names`, which ends with any classes that the model lacks."""
-    proba = np.pad(model.predict_proba(X), ((0, 0), (0, len(names) - len(model.classes_))))
+    return score_classes(model.predict_proba(X), truth, names.tolist())
+
+
+def score_classes(proba: NDArray[Any], truth: NDArray[Any], labels: list[str]) -> Iterator[str]:
+    """`truth` holds indices into `labels`, which ends with any classes that the model lacks."""
+    if unseen := labels[proba.shape[1] :]:
+        warn(f"The model never saw the label {listed(unseen)}, so it gets those wrong.")
+    proba, names = np.pad(proba, ((0, 0), (0, len(unseen)))), np.array(list(map(shown, labels)))
     predicted, present = proba.argmax(axis=1), np.unique(truth)
     scores = {
         "accuracy": metrics.accuracy_score(truth, predicted),

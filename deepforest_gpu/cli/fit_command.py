@@ -1,6 +1,7 @@
 """The command `fit`. Modules that load Arrow are imported only when it runs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from typer import BadParameter, Option
 
-from .. import DeepForestClassifier, DeepForestRegressor, MultiGrainedScanner
+from .. import DeepForestClassifier, DeepForestRegressor, DeepForestSegmenter, MultiGrainedScanner
 from ..encoders.scan.layout import LAYOUTS
+from ..estimators.base import Estimator
 from ..estimators.deep_forest import BaseDeepForest
 from .files.paths import DATA_SUFFIXES, SUFFIXES, check_data, check_output, format_of
+from .files.source import MaskCoding
 from .messages import listed
 from .options import DataFile, DataOptions, FileOptions, Task, checked
 from .run_options import RunOptions
@@ -88,10 +91,8 @@ class ModelOptions:
 
     def make_model(self, task: Task, y: NDArray[Any], known_layout: str | None) -> BaseDeepForest:
         """`known_layout` is the samples' layout, if their file leaves no doubt of it."""
-        given = {"n_trees": self.trees, "max_levels": self.max_levels, "random_state": self.seed}
         model = DeepForestClassifier() if task == "classification" else DeepForestRegressor()
-        model.set_params(**{name: value for name, value in given.items() if value is not None})
-        model.set_params(time_limit=self.time_limit, engine=self.engine, checkpoint=self.checkpoint)
+        self._configure(model)
         if self.scan is False:
             model.set_params(scanner=None)
         elif (
@@ -102,15 +103,36 @@ class ModelOptions:
             model.set_params(class_weight=_class_weight(self.class_weight, y, task))
         return model
 
+    def make_segmenter(
+        self, y: list[NDArray[Any]], masks: MaskCoding | None
+    ) -> DeepForestSegmenter:
+        self._configure(model := DeepForestSegmenter())
+        if self.class_weight:
+            labels = np.array(
+                [label for one in y for label in {*one.ravel().tolist()} - {None, -1}]
+            )
+            name = masks.name if masks else str
+            model.set_params(
+                class_weight=_class_weight(self.class_weight, labels, "classification", name)
+            )
+        return model
 
-def _class_weight(given: list[str], y: NDArray[Any], task: Task) -> str | dict[Any, float]:
+    def _configure(self, model: Estimator) -> None:
+        given = {"n_trees": self.trees, "max_levels": self.max_levels, "random_state": self.seed}
+        model.set_params(**{name: value for name, value in given.items() if value is not None})
+        model.set_params(time_limit=self.time_limit, engine=self.engine, checkpoint=self.checkpoint)
+
+
+def _class_weight(
+    given: list[str], y: NDArray[Any], task: Task, name_of: Callable[[Any], str] = str
+) -> str | dict[Any, float]:
     if task != "classification":
         raise ValueError("--class-weight is for classification. Give --task classification.")
     if given == ["balanced"]:
         return "balanced"
     if y.ndim > 1:
         raise ValueError("With several targets, --class-weight can only be balanced.")
-    labels = {str(label): label for label in np.unique(y).tolist()}
+    labels = {name_of(label): label for label in np.unique(y).tolist()}
     weights = {name: float(number) for name, _, number in (one.rpartition("=") for one in given)}
     if unknown := [name for name in weights if name not in labels]:
         known = listed(list(labels))
@@ -143,16 +165,16 @@ def fit(
     from .files.training_data import read_training_data
     from .training import train
 
-    if options.id is not None and (options.time is None or settings.scans):
+    if options.id is not None and (not (options.time or options.segment) or settings.scans):
         raise BadParameter("It needs --time, and settles the layout.", param_hint="--id")
     if settings.scan is False and (settings.layout or options.id):
         raise BadParameter("--layout and --id need a scan.", param_hint="--no-scan")
     if options.time and options.group and not options.id:
         raise BadParameter("Give --time or --group: rows are held out by one of them.")
-    inputs = [data] if options.validation is None else [data, options.validation]
+    inputs = [data, *filter(None, (options.validation, options.masks))]
     for path in inputs:
         check_data(path)
-    if not options.target and not (format_of(data) == "npz" or data.is_dir()):
+    if not options.target and not (format_of(data) in ("npz", "image", "sound") or data.is_dir()):
         raise BadParameter("Name the column to predict.", param_hint="--target")
     if "" in (*(options.target or ()), options.weight, options.group, options.id, options.time):
         raise BadParameter("Only --ignore takes a column with no name.")
@@ -161,8 +183,25 @@ def fit(
         raise BadParameter(f"The options for columns name {listed(twice)} twice.")
     check_output(output, *inputs)
     training = read_training_data(data, options, file)
+    if training.segments:
+        from .segmenting import train_segmenter
+
+        _refuse_for_segmenter(options, settings)
+        segmenter = settings.make_segmenter(training.target.y, training.source.masks)
+        train_segmenter(segmenter, training, run, output)
+        return
     others = [name for name, kind in training.types.items() if kind != "number"]
     if settings.scans and others:
         raise ValueError(f"--scan needs numbers only. Use --ignore for {listed(others)}.")
     model = settings.make_model(training.target.task, training.target.y, training.layout)
     train(model, training, options, file, run, output)
+
+
+def _refuse_for_segmenter(options: DataOptions, settings: ModelOptions) -> None:
+    for flag, is_given in [
+        ("--scan, --no-scan and --layout are", settings.scan is not None or settings.layout),
+        ("--task regression is", options.task == "regression"),
+        ("--validation is", options.validation),
+    ]:
+        if is_given:
+            raise ValueError(f"{flag} not for a model that labels each step or pixel.")

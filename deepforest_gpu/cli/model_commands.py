@@ -1,16 +1,28 @@
 """The commands that run a saved model on new data. Arrow is imported only when one runs."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from typer import Option, echo
 
-from .. import JointForest, load
+from .. import DeepForestSegmenter, JointForest, load
 from ..estimators.base import Estimator
-from .files.paths import check_data, check_input, check_output, format_of
+from .files.paths import MASK_SUFFIXES, check_data, check_input, check_output, format_of
 from .messages import counted, listed
-from .options import ArrayName, DataFile, FileOptions, Keep, ModelFile, Results, Targets, checked
+from .options import (
+    ArrayName,
+    DataFile,
+    FileOptions,
+    Keep,
+    Masks,
+    ModelFile,
+    Results,
+    Targets,
+    Unlabelled,
+    checked,
+)
 from .predictions import Columns, choose_outputs, explanation_columns, predict_columns, save_plot
 from .run_options import RunOptions
 
@@ -40,7 +52,8 @@ def predict(
 ) -> None:
     """Predict each row, recording, sound or image, in order.
 
-    Columns are matched by name and read as the types that `fit` gave them. Others are ignored.
+    Columns are matched by name and read as the types that `fit` gave them. Others are ignored. A
+    model that was fitted on masks writes a mask for each image.
     """
     from .files.new_data import Expected, read_new_data
 
@@ -50,9 +63,19 @@ def predict(
         raise ValueError(f"A {name} has no --probabilities, since it predicts numbers.")
     if interval is not None and not hasattr(model, "predict_quantiles"):
         raise ValueError(f"A {name} has no --interval.")
+    if isinstance(model, DeepForestSegmenter) and model.n_axes_ == 2:
+        from .segmenting import write_masks
+
+        write_masks(model, data, output, probabilities, run)
+        return
     new = read_new_data(data, Expected.of_model(model), file, array, keep or ())
     with run.applied_to(model):
-        columns = predict_columns(model, new.X, probabilities, interval)
+        if isinstance(model, DeepForestSegmenter):
+            from .segmenting import predict_steps
+
+            columns = predict_steps(model, new, probabilities)
+        else:
+            columns = predict_columns(model, new.X, probabilities, interval)
     _write(new.others, columns, output, "prediction", run)
 
 
@@ -61,6 +84,8 @@ def evaluate(
     data: DataFile,
     *,
     target: Targets = None,
+    masks: Masks = None,
+    unlabelled: Unlabelled = None,
     array: ArrayName = None,
     file: FileOptions,
     run: RunOptions,
@@ -71,8 +96,21 @@ def evaluate(
 
     model = _load(model_file, data)
     _check_one_task(model)
-    new = read_new_data(data, Expected.of_model(model), file, array, (), target or [])
-    echo("\n".join(describe_scores(model, new, run)))
+    n_axes = getattr(model, "n_axes_", 0)
+    if (masks and n_axes != 2) or (unlabelled and not n_axes):
+        raise ValueError("--masks and --unlabelled are for a model that was fitted with them.")
+    read = partial(read_new_data, data, Expected.of_model(model), file, array, (), target or [])
+    if not isinstance(model, DeepForestSegmenter):
+        echo("\n".join(describe_scores(model, read(), run)))
+        return
+    from .segmenting import score_masks, score_steps
+
+    if n_axes == 2:
+        lines = score_masks(model, data, masks, unlabelled)
+    else:
+        lines = score_steps(model, read(), unlabelled)
+    with run.applied_to(model):
+        echo("\n".join(lines))
 
 
 def explain(
@@ -111,6 +149,11 @@ def explain(
 
     model = _load(model_file, data, output, plot)
     _check_one_task(model)
+    if isinstance(model, DeepForestSegmenter):
+        raise ValueError(
+            "A model that labels each step or pixel has no explanation of single predictions."
+            " `inspect` shows how much it relies on each channel."
+        )
     new = read_new_data(data, Expected.of_model(model), file, array, keep or ())
     X, others = new.X, new.others
     if row is not None:
@@ -127,13 +170,18 @@ def explain(
     _write(others, columns, output, "explanation", run)
 
 
-def _load(model_file: Path, data: Path, *outputs: Path | None) -> Estimator:
+def _load(
+    model_file: Path, data: Path, output: Path = STANDARD_OUTPUT, plot: Path | None = None
+) -> Estimator:
     check_input(model_file)
     check_data(data)
-    for output in outputs:
-        if output and output != STANDARD_OUTPUT:
-            check_output(output, model_file, data)
     model: Estimator = load(model_file)
+    if getattr(model, "n_axes_", 0) == 2:  # it writes masks, and checks their names itself
+        return model
+    if output.suffix.lower() in MASK_SUFFIXES:
+        raise ValueError("This model makes no masks. Give --output a name like predictions.csv.")
+    for path in {output, plot or output} - {STANDARD_OUTPUT}:
+        check_output(path, model_file, data)
     if not hasattr(model, "predict"):
         name = type(model).__name__
         raise ValueError(f"A {name} makes features, not predictions. Use it from Python.")

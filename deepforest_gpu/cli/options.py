@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
-from .files.paths import DATA_SUFFIXES, format_of
+from .files.paths import DATA_SUFFIXES, MASK_SUFFIXES, format_of
 from .messages import plain_errors
 
 NOT_FOR_ARRAYS = (
@@ -21,6 +21,7 @@ NOT_FOR_ARRAYS = (
     "text",
     "prose",
     "id",
+    "segment",
     "time",
     "decimal_comma",
     "decimal_point",
@@ -59,11 +60,19 @@ def data_command(command: Callable[..., None]) -> Callable[..., None]:
 def _refuse_unsuited(given: dict[str, Any]) -> None:
     """An option that would do nothing for this kind of data is an error."""
     kind = "folder" if given["data"].is_dir() else format_of(given["data"])
+    has_files = kind in ("folder", "image", "sound")
     for names, suits, reason in [
         (["array"], kind == "npz", "for .npz files only"),
         (["sheet"], kind == "workbook", "for .xlsx files only"),
-        (["encoding"], kind not in ("folder", "npz", "workbook", "parquet"), "for CSV files only"),
+        (["encoding"], kind in ("csv", "gzip"), "for CSV files only"),
         (NOT_FOR_ARRAYS + NOT_FOR_FOLDERS, kind != "folder", "not for a folder"),
+        (NOT_FOR_ARRAYS + NOT_FOR_FOLDERS, not has_files, "not for an image or a sound"),
+        (["masks"], kind in ("folder", "image"), "for images only"),
+        (
+            ["unlabelled"],
+            given.get("masks") or not (has_files or kind == "npz"),
+            "for masks and tables only",
+        ),
         (NOT_FOR_ARRAYS, kind != "npz", "not for .npz files"),
     ]:
         if not suits and (name := next(filter(given.get, names), None)):
@@ -157,10 +166,25 @@ Results = Annotated[
         "-o",
         metavar="FILE",
         callback=checked(
-            lambda path: path.suffix.lower() in ("", *DATA_SUFFIXES),
-            "Give a name that ends in .csv, .tsv, .csv.gz, .parquet or .npz.",
+            lambda path: (
+                path.suffix.lower() in ("", *DATA_SUFFIXES, *MASK_SUFFIXES) or path.is_dir()
+            ),
+            "Give a name that ends in .csv, .tsv, .csv.gz, .parquet or .npz; or for masks, .png.",
         ),
-        help="A .csv, .tsv, .csv.gz, .parquet or .npz file. - is CSV on standard output.",
+        help="A .csv, .tsv, .csv.gz, .parquet or .npz file. - is CSV on standard output."
+        " For masks, a folder, or a .png or .tif file.",
+    ),
+]
+Masks = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="The image's mask, or a folder of masks named like the images."),
+]
+Unlabelled = Annotated[
+    str | None,
+    Option(
+        metavar="VALUE",
+        help="The grey value, palette index or colour of pixels that have no label, or the target"
+        " of such rows. `evaluate` remembers that of `fit`.",
     ),
 ]
 Keep = Annotated[
@@ -199,6 +223,15 @@ class DataOptions:
             metavar="NAME", help="The column of times. Without --id, the latest rows are held out."
         ),
     ] = None
+    segment: Annotated[
+        bool,
+        Option(
+            "--segment",
+            help="Label each row as a step of a recording, even without --id or --time.",
+        ),
+    ] = False
+    masks: Masks = None
+    unlabelled: Unlabelled = None
     group: Annotated[
         str | None, Option(metavar="NAME", help="Samples of one value here are held out together.")
     ] = None
@@ -207,9 +240,13 @@ class DataOptions:
     ] = None
 
     @property
+    def has_recordings(self) -> bool:
+        return self.segment or self.id is not None
+
+    @property
     def not_features(self) -> list[str]:
         """The time stays a feature, unless it orders the steps of recordings."""
-        others = self.weight, self.id, self.id and self.time
+        others = self.weight, self.id, self.time if self.has_recordings else None
         named = [*(self.target or ()), *(name for name in others if name is not None)]
         named += self.ignore or ()
         return [*named, self.group] if self.group and self.group != self.id else named

@@ -19,10 +19,11 @@ Columns = dict[str, NDArray[Any]]
 
 def output_names(model: Estimator) -> list[str]:
     """Returns the names of a model's classes, labels or targets."""
+    source = Source.from_state(input_schema(model).source)
     if hasattr(model, "classes_") and not is_multilabel(model):
-        return list(map(str, model.classes_))
+        return list(map(source.masks.name if source.masks else str, model.classes_))
     count = len(model.classes_) if hasattr(model, "classes_") else model.n_outputs_
-    known = Source.from_state(input_schema(model).source).targets
+    known = source.targets
     return known if len(known) == count else [str(number + 1) for number in range(count)]
 
 

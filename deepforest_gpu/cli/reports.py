@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 
@@ -24,8 +23,10 @@ def describe_types(types: dict[str, str]) -> Iterator[str]:
         yield f"  all {kinds.count(usual):,} {other}columns: {usual}"
 
 
-def describe_classes(classes: Any) -> str:
-    return f"Learned {counted(len(classes), 'class')}: {listed(classes.tolist())}"
+def describe_classes(model: Estimator) -> str:
+    classes, masks = model.classes_.tolist(), Source.from_state(input_schema(model).source).masks
+    names = list(map(masks.name, classes)) if masks and masks.kind == "colour" else classes
+    return f"Learned {counted(len(names), 'class')}: {listed(names)}"
 
 
 def describe_held_out(model: Estimator, detail: str = "") -> str:
@@ -38,7 +39,7 @@ def describe_model(model: Estimator) -> Iterator[str]:
     if is_multilabel(model):
         yield f"Learned {counted(len(model.classes_), 'label')}, of which a sample may have any"
     elif hasattr(model, "classes_"):
-        yield describe_classes(model.classes_)
+        yield describe_classes(model)
     if hasattr(model, "n_outputs_"):
         yield f"Learned {counted(model.n_outputs_, 'numeric target')}"
     scanner = model if hasattr(model, "windows_") else getattr(model, "scanner_", None)
@@ -49,12 +50,16 @@ def describe_model(model: Estimator) -> Iterator[str]:
             yield f"It reads a sample's {' and '.join(scanner.reads_)}"
     if rate := Source.from_state(input_schema(model).source).sample_rate:
         yield f"Sample rate: {rate:,} Hz"
+    if hasattr(model, "n_axes_"):
+        position = "step of a recording" if model.n_axes_ == 1 else "pixel of an image"
+        yield f"Labels each {position}, from the values up to {model.reach_:,} away"
     if hasattr(model, "n_levels_"):
-        engines = sorted({engine for level in model.engines_ for engine in level})
-        yield (
-            f"Levels: {model.n_levels_} kept of {len(model.level_scores_)} grown,"
-            f" with {counted(len(model.engines_[0]), 'member')} each ({', '.join(engines)})"
-        )
+        levels = f"Levels: {model.n_levels_} kept of {len(model.level_scores_)} grown"
+        if engines := sorted({one for level in getattr(model, "engines_", ()) for one in level}):
+            levels += (
+                f", with {counted(len(model.engines_[0]), 'member')} each ({', '.join(engines)})"
+            )
+        yield levels
         scores = ", ".join(f"{score:.4f}" for score in model.level_scores_)
         yield f"Level scores (they chose the depth, and are no estimate for new data): {scores}"
     if hasattr(model, "held_out_score_"):
@@ -69,18 +74,16 @@ def describe_model(model: Estimator) -> Iterator[str]:
 def _describe_input(model: Estimator) -> Iterator[str]:
     shape = input_schema(model).sample_shape
     importances = getattr(model, "feature_importances_", None)
+    kinds = getattr(model, "feature_types_", repeat("number"))
     if hasattr(model, "feature_names_in_"):
         names = list(map(shown, model.feature_names_in_))
         yield f"Input: {counted(len(names), 'column')}, by name"
-        rows = list(zip(names, model.feature_types_, strict=True))
+        rows = list(zip(names, kinds, strict=False))
         most = len(rows)
     else:
-        yield f"Input: samples of shape {shape}"
-        kinds = getattr(model, "feature_types_", repeat("number"))
-        rows, most = (
-            list(zip((str(list(one)) for one in np.ndindex(shape)), kinds, strict=False)),
-            10,
-        )
+        is_map = hasattr(model, "n_axes_")
+        yield "Input: " + (counted(shape[0], "channel") if is_map else f"samples of shape {shape}")
+        rows, most = list(zip((str(list(one)) for one in np.ndindex(shape)), kinds, strict=False)), 10
     if importances is None:
         yield from aligned(rows[:most])
         return

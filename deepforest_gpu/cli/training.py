@@ -47,7 +47,7 @@ def train(
     set_source(model, data.source.to_state())
     model.set_params(verbose=None).save(output)
     if classifies and target.y.ndim == 1:
-        run.report(describe_classes(model.classes_))
+        run.report(describe_classes(model))
     if model.scanner_ is not None:
         run.report(f"Scanned samples as --layout {model.scanner_.layout_}{_reads(model)}.")
     if (column := model.time_column_) is not None:

@@ -125,9 +125,10 @@ class DeepForestClassifier(BaseDeepForest, ClassifierMixin):
     static_features_ : list of int
         The positions of the columns that were read beside a scan, and not by it.
     invariances_ : list of str
-        What the default scan of images has chosen to ignore, by held-out error. With "brightness",
-        each image is first multiplied to the usual brightness. With "mirroring", the ridge reads
-        each image together with its left-right mirror image.
+        What the default scan has chosen to ignore, by held-out error. With "brightness", each image
+        is first multiplied to the usual brightness. With "mirroring", the ridge reads each image
+        together with its left-right mirror image. With "loudness", a sequence is read only by its
+        spectrogram, which does not depend on its level.
     time_column_ : int or None
         The column of a table that holds the time, if the targets drift with it. Rows that come
         after all the training rows are then predicted by a second model, fitted in time order.

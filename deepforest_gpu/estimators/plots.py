@@ -42,7 +42,7 @@ def plot_importances(model: Any, *, ax: Any = None) -> Any:
     The words of prose get bars too, beside that of their column.
     """
     importances = model.feature_importances_
-    ax, layout = _axes(ax), _scanned_layout(model)
+    ax, layout = axes_or_new(ax), _scanned_layout(model)
     if layout is None and importances.ndim == 1:
         return _draw_bars(ax, _leading_bars(model, importances))
     if layout is None:
@@ -65,7 +65,7 @@ def plot_explanation(model: Any, explanation: Any, *, output: Any = None, ax: An
     is the predicted class, or the first target.
     """
     values, base, sample, title = _one_output(model, explanation, output)
-    ax, layout = _axes(ax), _scanned_layout(model)
+    ax, layout = axes_or_new(ax), _scanned_layout(model)
     ax.set_title(f"{title}: {base + values.sum():.4g}, from a base of {base:.4g}", parse_math=False)
     if layout is None and values.ndim == 1:
         return _draw_contributions(ax, values, sample, explanation.feature_names)
@@ -180,13 +180,13 @@ def _level_axes(model: BaseDeepForest, ax: Any) -> tuple[Any, range]:
     if not isinstance(model, BaseDeepForest):
         raise ValueError(f"Only a deep forest has levels, and this is a {type(model).__name__}.")
     check_is_fitted(model)
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     ax.set_xlabel("level")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     return ax, range(1, len(model.level_scores_) + 1)
 
 
-def _axes(ax: Any) -> Any:
+def axes_or_new(ax: Any) -> Any:
     if ax is not None:
         return ax
     try:

@@ -9,7 +9,7 @@
 #include "plane_values.h"
 
 constexpr int32 TABLE_ONE = 1 << 20;  // tables are integers, so that every host makes the same ones
-constexpr float STRAY_SPREADS = 100;  // from the centre, beyond which a line's extreme is no sound
+constexpr float STRAY_SQUARE = 1e4f;  // a line's extreme is no sound if it is 100 spreads out
 constexpr float LEVEL_RANGE = 1e6f;   // of a band's power: 60 decibels below the line's greatest
 
 PORTABLE float from_table(int32 entry) {
@@ -46,15 +46,17 @@ struct NormalizeLines {
   int64 width, lead;  // so many zeros come first
 
   PORTABLE void operator()(int64 line, int64 column) const {
-    const int64 sample = line / images.n_channels, place = column - lead;
+    const int64 sample = line / images.n_channels, channel = line % images.n_channels;
+    const int64 place = column - lead;
+    const double gain = 1 / levels[2 * line + 1];
     float result = 0;
     if (place >= 0 && place < int64(sizes[2 * sample + 1])) {
-      const double value = images(sample, 0, place, line % images.n_channels);
-      result = float((value - levels[2 * line]) * (1 / levels[2 * line + 1]));
+      const double value = images(sample, 0, place, channel);
+      result = float((value - levels[2 * line]) * gain);
       const bool is_extreme = value == ends[2 * line] || value == ends[2 * line + 1];
-      // Between these sizes, no power overflows, and none is subnormal, which a GPU would flush.
-      const float size = larger(result, -result);
-      if (!(size > 1e-9f && size < (is_extreme ? STRAY_SPREADS : 1e9f))) result = 0;
+      // Between these bounds, no power overflows, and none is subnormal, which a GPU would flush.
+      const float square = result * result;
+      if (!(square > 1e-18f && square < (is_extreme ? STRAY_SQUARE : 1e18f))) result = 0;
     }
     lines[line * width + column] = result;
   }

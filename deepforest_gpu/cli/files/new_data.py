@@ -8,7 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from ... import DeepForestSegmenter
 from ...core.spellings import NUMBER
 from ...encoders.scan import SampleLayout
 from ...estimators.base import input_schema
@@ -33,12 +35,14 @@ class Expected:
     names: list[str]  # of the columns, if the model knows them
     layout: str | None
     source: Source
+    segments: bool = False  # whether the model labels each step
 
     @classmethod
     def of_model(cls, model: Any) -> Self:
         schema, names = input_schema(model), getattr(model, "feature_names_in_", ())
         layout = getattr(getattr(model, "scanner_", None), "layout_", None)
-        return cls(schema, list(names), layout, Source.from_state(schema.source))
+        source = Source.from_state(schema.source)
+        return cls(schema, list(names), layout, source, isinstance(model, DeepForestSegmenter))
 
     @classmethod
     def of_training(cls, data: TrainingData) -> Self:
@@ -53,6 +57,12 @@ class NewData:
     X: Any
     targets: list[Column]
     others: dict[str, Column]  # a recording's ID or a sample's file comes first
+    order: NDArray[np.intp] | None = None  # if each row is a step: the rows of X's steps, in turn
+
+    def by_row(self, by_recording: list[NDArray[Any]]) -> NDArray[Any]:
+        """Puts a segmenter's results for X into the order of the file's rows."""
+        assert self.order is not None
+        return np.concatenate(by_recording)[np.argsort(self.order)]
 
 
 def read_new_data(
@@ -67,6 +77,8 @@ def read_new_data(
 
     An empty list of targets stands for the ones that the model was fitted on.
     """
+    if expected.segments and (path.is_dir() or format_of(path) in (*KINDS, "npz")):
+        raise ValueError(f"This model labels each row of a table, which {path} is not.")
     if path.is_dir() or format_of(path) in KINDS:
         return _from_files(path, expected, targets is not None)
     if format_of(path) == "npz":
@@ -76,24 +88,34 @@ def read_new_data(
     source, further = expected.source, [*others, *(targets or ())]
     # A model fitted in Python may have names with the spaces that reading strips.
     names = list(map(str.strip, expected.names or source.channels))
-    wanted = dict.fromkeys([*names, *source.recording, *further])
+    wanted = dict.fromkeys([*names, *filter(None, source.recording), *further])
     table = expected.schema.table
     categories = {text for known in table.categories for text in known} if table else ()
     columns = read_table(path, wanted, options, categories, bool(targets or source.recording))
     columns = _as_learned(columns, source, source.formats | (table.formats if table else {}))
     by_name = columns_by_name([one for one in columns if one.name in wanted])
-    if source.recording:
-        identifiers, times = (by_name[name] for name in source.recording)
-        recordings, others = Recordings.of(identifiers, times), [identifiers.name, *others]
+    order = None
+    if source.recording or expected.segments:
+        identifiers, times = (
+            by_name[name] if name else None for name in source.recording or ("", "")
+        )
+        recordings = Recordings.of(identifiers, times, columns[0])
         kinds = {name: "boolean" if by_name[name].kind == "boolean" else "number" for name in names}
-        X = recordings.samples([by_name[name].as_type(kinds[name]) for name in names])
-        by_name = {name: recordings.one_each(by_name[name]) for name in (*others, *further)}
+        if names:
+            X = recordings.samples([by_name[name].as_type(kinds[name]) for name in names])
+        else:
+            X = [_by_place(path, [one for one in columns if one.name not in further], expected)]
+        others = [*filter(None, source.recording[: 1 + expected.segments]), *others]
+        if expected.segments:
+            X, order = list(X), recordings.order
+        else:
+            by_name = {name: recordings.one_each(by_name[name]) for name in (*others, *further)}
     elif expected.names:
         X = _by_name(by_name, expected)
     else:
         X = _by_place(path, [one for one in columns if one.name not in further], expected)
     kept = {name: by_name[name] for name in others}
-    return NewData(X, [by_name[name] for name in targets or ()], kept)
+    return NewData(X, [by_name[name] for name in targets or ()], kept, order)
 
 
 def _from_arrays(

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".npz")
+MASK_SUFFIXES = ".png", ".tif", ".tiff"  # of those that are written
 SUFFIXES = {
     "gzip": (".gz",),
     "workbook": (".xlsx", ".xlsm"),

@@ -24,7 +24,7 @@ IF_LABELS = "If these are labels, give --task classification."
 
 @dataclass(frozen=True)
 class Target:
-    y: NDArray[Any]
+    y: Any  # an array; or for a segmenter a list of them
     task: Task
     reason: str
 
@@ -39,6 +39,18 @@ def read_target(columns: list[Column], task: Task) -> Target:
     if len(columns) > 1:
         return Target(label_matrix(columns), task, reason)
     return Target(_labels(columns[0]), task, reason)
+
+
+def labelled_rows(column: Column, unlabelled: str) -> NDArray[np.intp]:
+    """The rows of a target that varies along a recording, except those that have no label."""
+    distinct, marks = column.values.dictionary_encode(), {unlabelled, "nan"}
+    numbers = {-1, plain_number(unlabelled)} - {None}
+    words = map(str, distinct.dictionary.to_pylist())
+    is_label = [not (word in marks or plain_number(word) in numbers) for word in words]
+    rows = np.flatnonzero(np.array([*is_label, False])[np.asarray(distinct.indices.fill_null(-1))])
+    if not len(rows):
+        raise ValueError(f"{column.path}: no row of {column.name!r} has a label.")
+    return rows
 
 
 def label_matrix(columns: list[Column]) -> NDArray[Any]:

@@ -19,7 +19,9 @@ from .paths import format_of
 from .recordings import Recordings, read_times
 from .source import Source
 from .tables import columns_by_name, read_table
-from .targets import Target, read_target
+from .targets import IF_LABELS, Target, labelled_rows, read_target
+
+IF_VARYING = " To label each row, give --segment."
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,22 @@ class TrainingData:
     target: Target
     description: str
     source: Source = field(default_factory=Source)
-    weights: NDArray[np.float64] | None = None
+    weights: Any = None
     groups: NDArray[Any] | None = None
     types: dict[str, str] = field(default_factory=dict)  # of a table's features, or of channels
     layout: str | None = None  # if the file leaves no doubt
+    segments: bool = (
+        False  # whether X, y and any weights are lists, with an entry for each position
+    )
 
 
 def read_training_data(path: Path, options: DataOptions, file: FileOptions) -> TrainingData:
+    if options.masks is not None:
+        return _from_masks(path, options.masks, options.unlabelled or "")
     if format_of(path) in KINDS and not path.is_dir():
-        raise ValueError(f"{path} is one sample. Give a folder with a subfolder for each class.")
+        raise ValueError(
+            f"{path} is one sample. Give a folder with a subfolder for each class, or --masks."
+        )
     if path.is_dir():
         return _from_folder(path, options.task)
     if format_of(path) == "npz":
@@ -54,18 +63,28 @@ def _from_table(path: Path, options: DataOptions, file: FileOptions) -> Training
     columns = read_table(path, list(dict.fromkeys(named)), file)
     ignored = set(options.ignore or ()) - {options.time}
     by_name = columns_by_name([column for column in columns if column.name not in ignored])
-    if options.time and not options.id:
+    if options.time and not options.has_recordings:
         order = np.argsort(read_times(by_name[options.time]), kind="stable")
         by_name = {name: column.take(order) for name, column in by_name.items()}
     left_out = set(options.not_features)
     features = [column for name, column in by_name.items() if name not in left_out]
     _check_features(path, features)
-    recordings = None
-    if options.id and options.time:
-        recordings = Recordings.of(by_name[options.id], by_name[options.time])
-        for name in filter(None, {*targets, options.weight, options.group}):
-            by_name[name] = recordings.one_each(by_name[name])
-    target = read_target([by_name[name] for name in targets], options.task)
+    recordings, segments = None, options.segment
+    if options.has_recordings:
+        identifiers, times = (
+            by_name[name] if name else None for name in (options.id, options.time)
+        )
+        recordings = Recordings.of(identifiers, times, features[0])
+        segments = segments or recordings.varies(by_name[targets[0]])
+        by_recording = {options.group} if segments else {*targets, options.weight, options.group}
+        for name in filter(None, by_recording):
+            by_name[name] = recordings.one_each(by_name[name], IF_VARYING * (name in targets))
+    if recordings and segments:
+        target = _target_by_step([by_name[name] for name in targets], recordings, options)
+    elif options.unlabelled is not None:
+        raise ValueError("--unlabelled is for masks, or a target that varies along a recording.")
+    else:
+        target = read_target([by_name[name] for name in targets], options.task)
     types, values, formats = _read_features(features, as_text, as_prose)
     if target.task == "regression":
         formats |= {name: by_name[name].read("number")[1] for name in targets}
@@ -81,9 +100,56 @@ def _from_table(path: Path, options: DataOptions, file: FileOptions) -> Training
             f"A recording's channels must be numbers. Use --ignore for {listed(others)}."
         )
     description = f"{counted(len(target.y), 'recording')} with {counted(len(features), 'channel')}"
-    source = replace(source, recording=[str(options.id), str(options.time)], channels=list(values))
+    source = replace(
+        source, recording=[options.id or "", options.time or ""], channels=list(values)
+    )
     X = recordings.samples(list(values.values()))
-    return TrainingData(X, target, description, source, weights, groups, types, layout="TC")
+    if not segments:
+        return TrainingData(X, target, description, source, weights, groups, types, layout="TC")
+    X = [
+        pa.table(dict(zip(values, one.T, strict=True))) for one in X
+    ]  # so that the model has names
+    source = replace(source, unlabelled=options.unlabelled or "")
+    weights = None if weights is None else recordings.split(weights)
+    return TrainingData(X, target, description, source, weights, groups, types, segments=True)
+
+
+def _target_by_step(columns: list[Column], recordings: Recordings, options: DataOptions) -> Target:
+    rows = labelled_rows(column := columns[0], options.unlabelled or "")
+    target = read_target([column.take(rows)], options.task)
+    if len(columns) > 1 or target.task == "regression":
+        raise ValueError(
+            f"{column.name!r} varies along a recording, so each row gets a label, and that needs"
+            f" one target of classes. {IF_LABELS}"
+        )
+    labels = np.full(len(column.values), None, object)
+    labels[rows] = target.y
+    return Target(recordings.split(labels), target.task, f"{column.name!r} labels each step")
+
+
+def _from_masks(data: Path, masks: Path, unlabelled: str) -> TrainingData:
+    from .images import read_whole
+    from .mask_pairs import pair_with_masks
+    from .masks import read_training_masks
+
+    pairs = pair_with_masks(data, masks)
+    coding, y = read_training_masks(list(pairs.values()), unlabelled)
+    given = [(image, one.shape, mask) for (image, mask), one in zip(pairs.items(), y, strict=True)]
+    X = [read_whole(image, None, size, mask) for image, size, mask in given]
+    n_channels = max(one.shape[2] for one in X)
+    for index, (image, size, mask) in enumerate(given):  # as when a grey image is among colour ones
+        if X[index].shape[2] != n_channels:
+            X[index] = read_whole(image, n_channels, size, mask)
+    n_labelled = sum(int((one >= 0).sum()) for one in y)
+    if not n_labelled:
+        raise ValueError(f"No pixel of {masks} has a label.")
+    description = (
+        f"{counted(len(X), 'image')} with {counted(n_channels, 'channel')}, and"
+        f" {counted(n_labelled, 'labelled pixel')} in {coding.kind} masks"
+    )
+    target = Target(y, "classification", "--masks labels the pixels")
+    source = Source(masks=coding, unlabelled=unlabelled)
+    return TrainingData(X, target, description, source, segments=True)
 
 
 def _read_features(

@@ -32,6 +32,7 @@ def _input(schema: State) -> State:
         columns = zip(names, units, read_list(source, "tops", float), strict=True)
         formats = {name: {"unit": unit, "largest": top} for name, unit, top in columns}
         schema["source"] = source | {"formats": formats, "sample_rate": 0}
+        schema["source"] |= {"masks": None, "unlabelled": ""}
     return schema
 
 
