@@ -175,13 +175,14 @@ def _load(
 ) -> Estimator:
     check_input(model_file)
     check_data(data)
+    is_for_masks = output.is_dir() or output.suffix.lower() in MASK_SUFFIXES  # checked when written
+    for path in (None if is_for_masks else output, plot):
+        if path and path != STANDARD_OUTPUT:
+            check_output(path, model_file, data)
     model: Estimator = load(model_file)
-    if getattr(model, "n_axes_", 0) == 2:  # it writes masks, and checks their names itself
-        return model
-    if output.suffix.lower() in MASK_SUFFIXES:
-        raise ValueError("This model makes no masks. Give --output a name like predictions.csv.")
-    for path in {output, plot or output} - {STANDARD_OUTPUT}:
-        check_output(path, model_file, data)
+    if is_for_masks and getattr(model, "n_axes_", 0) != 2:
+        what = "is a folder" if output.is_dir() else "names an image"
+        raise ValueError(f"{output} {what}, but this model writes a table, such as found.csv.")
     if not hasattr(model, "predict"):
         name = type(model).__name__
         raise ValueError(f"A {name} makes features, not predictions. Use it from Python.")

@@ -83,7 +83,10 @@ def _describe_input(model: Estimator) -> Iterator[str]:
     else:
         is_map = hasattr(model, "n_axes_")
         yield "Input: " + (counted(shape[0], "channel") if is_map else f"samples of shape {shape}")
-        rows, most = list(zip((str(list(one)) for one in np.ndindex(shape)), kinds, strict=False)), 10
+        rows, most = (
+            list(zip((str(list(one)) for one in np.ndindex(shape)), kinds, strict=False)),
+            10,
+        )
     if importances is None:
         yield from aligned(rows[:most])
         return

@@ -31,7 +31,7 @@ MIN_SURE_LENGTH, MAX_EASY_ERROR = 4096, 0.5
 MAX_SOUND_BIAS = 0.3  # see `sounds_like_audio`
 
 # Tables whose rows are recordings: see `are_recordings`.
-MIN_SOUND_COLUMNS, INSPECTED_ROWS, MIN_CORRELATION = 1000, 16, 0.15
+MIN_SOUND_COLUMNS, MIN_CORRELATION = 1000, 0.15
 MIN_SOUND_SCORE = 0.1  # a scan that explains so much of the variance spares the fit as a table
 
 
@@ -68,6 +68,10 @@ def sounds_like_audio(lines: NDArray[Any], frame: int) -> bool:
             signs = np.sign(values - np.median(values))[: n_frames * frame].reshape(n_frames, -1)
             biases.append(np.square(signs.mean(axis=1)).mean() / max(np.square(signs).mean(), 1e-9))
     return bool(biases and np.median(biases) < MAX_SOUND_BIAS)
+
+
+def n_inspected_rows(n_columns: int) -> int:
+    return max(5, min(32, 2**20 // n_columns))
 
 
 def are_recordings(rows: NDArray[Any]) -> bool:

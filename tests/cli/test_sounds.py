@@ -65,4 +65,4 @@ def test_a_bad_clip_is_named(rng):
         assert f"{bad} cannot be read as sound: {cause}" in fit("train", 1).stderr
     soundfile.write(bad, np.zeros(0), 8000)
     assert f"{bad} is empty" in fit("train", 1).stderr
-    assert "Give a folder" in fit("train/low/good.wav -t y", 1).stderr
+    assert "Give a folder" in fit("train/low/good.wav", 1).stderr

@@ -40,10 +40,10 @@ def columns_beside_curve(data: TrainingData) -> list[int] | None:
 def columns_beside_sound(data: TrainingData) -> list[int] | None:
     """Returns any columns of text or dates if the others hold a sound, and otherwise None."""
     X, rows = data.X, np.arange(len(data.X))[data.targets.nonzero_rows]
-    others = np.flatnonzero(np.isin(data.column_types or [], ["text", "date"]))
+    others = np.flatnonzero(np.isin(data.column_types or [], ["text", "date", "prose"]))
     if isinstance(X, SparseTable) or X.shape[1] - len(others) < defaults.sound.MIN_SOUND_COLUMNS:
         return None
-    some = rows[Seed(0).choice(len(rows), defaults.sound.INSPECTED_ROWS)]
+    some = rows[Seed(0).choice(len(rows), defaults.sound.n_inspected_rows(X.shape[1]))]
     values = np.delete(host_rows(X, some), others, axis=1)
     return others.tolist() if defaults.sound.are_recordings(values) else None
 

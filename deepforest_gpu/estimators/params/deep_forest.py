@@ -75,7 +75,8 @@ def plan_deep_forest(
         data = data.with_reserved(reserved)
         folds = plan_folds(model.cv, data)
     has_ridge = is_word(model.forests, "auto") or lists_kind(model, "linear")
-    columns = plan_table(model, data, static if read else None, derives, has_ridge)
+    beside_sound = None if read or data.X.ndim != 2 else columns_beside_sound(data)
+    columns = plan_table(model, data, static if read else None, derives, has_ridge, beside_sound)
     encoder, config, stopping = _plan_levels(model, data, folds, read, static, columns)
     get_scorer(model.scoring)  # which refuses an unknown name
     task = unfitted_task(data.targets)
@@ -85,7 +86,7 @@ def plan_deep_forest(
     if read or data.X.ndim != 2 or (columns.sparse and isinstance(data.X, SparseTable)):
         return plan
     plan = _with_time(plan, model, data, columns)
-    return _with_scan(plan, model, data) if _may_try_scan(model, columns) else plan
+    return _with_scan(plan, model, data, beside_sound) if _may_try_scan(model, columns) else plan
 
 
 def _with_mirror_pairs(data: TrainingData, scanned: Samples, read: ScanInput) -> Groups:
@@ -147,9 +148,14 @@ def _may_try_scan(model: DeepForestParams, table: TablePlan) -> bool:
     return is_default and _may_count(model) and is_plain
 
 
-def _with_scan(plan: DeepForestPlan, model: DeepForestParams, data: TrainingData) -> DeepForestPlan:
-    """If a table's rows are sounds or smooth curves, adds the plan that scans them, as a rival."""
-    are_sounds = (static := columns_beside_sound(data)) is not None
+def _with_scan(
+    plan: DeepForestPlan, model: DeepForestParams, data: TrainingData, static: list[int] | None
+) -> DeepForestPlan:
+    """If a table's rows are sounds or smooth curves, adds the plan that scans them, as a rival.
+
+    `static` is None unless they are sounds, and then lists the other columns.
+    """
+    are_sounds = static is not None
     if static is None and (static := columns_beside_curve(data)) is None:
         return plan
     layout = SampleLayout("T", (data.X.shape[1] - len(static),), has_padding=are_sounds)

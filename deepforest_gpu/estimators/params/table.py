@@ -35,11 +35,13 @@ def plan_table(
     columns: list[int] | None,
     derives: bool,
     has_ridge: bool = False,
+    suspects: list[int] | None = None,
 ) -> TablePlan:
     """Plans the table that those `columns` of X form. None stands for all of them.
 
     With `derives`, text and dates give further features. Marked columns always do. `has_ridge`
-    tells whether a ridge will read it, which decides how wide a sparse matrix is still binned.
+    tells whether a ridge will read it, which decides how wide a sparse matrix is still binned. If
+    only some columns could be counters of the rows, `suspects` lists them.
     """
     marked, directions = _check_marked(model, data), _check_monotonic(model, data)
     if columns is not None and not {*marked, *directions} <= set(columns):
@@ -67,7 +69,8 @@ def plan_table(
     if not (derives or marked):
         categories = set()
     unread = {*marked, *directions, *of_type("text"), *of_type("prose")}
-    counters = find_counters(data, [column for column in own if column not in unread])
+    suspects = list(own) if suspects is None else suspects
+    counters = find_counters(data, [one for one in suspects if one not in unread])
     counters = counters if len(counters) < len(own) else []
     dates -= set(counters)
     roles = None
