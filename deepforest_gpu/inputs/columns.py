@@ -110,6 +110,12 @@ class Cells:
         values, indices = np.unique(self.values, return_inverse=True)
         return values.tolist(), indices
 
+    def as_list(self) -> list[Any]:
+        """Each cell's Python value, or None if it is missing."""
+        objects, indices = self.distinct()
+        found = iter(indices.tolist())
+        return [objects[next(found)] if is_present else None for is_present in self.present]
+
     def has_any(self, kind: str) -> bool:
         """Whether some cell can be read as a number, a boolean or a date."""
         return any(one is not None for one in _read_as(kind, self.distinct()[0], ColumnFormat())[0])

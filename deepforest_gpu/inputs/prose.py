@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -154,5 +154,9 @@ def _vectorizer(**settings: Any) -> Any:
     """Counts the terms of texts that are split already."""
     from sklearn.feature_extraction.text import CountVectorizer
 
-    splitting = {"lowercase": False, "tokenizer": list, "token_pattern": None}
-    return CountVectorizer(ngram_range=(1, 2), dtype=np.float32, **splitting, **settings)
+    return CountVectorizer(analyzer=_with_pairs, lowercase=False, dtype=np.float32, **settings)
+
+
+def _with_pairs(words: Sequence[str]) -> Iterator[str]:
+    """Gives what `ngram_range=(1, 2)` would, several times as fast."""
+    return chain(words, map(" ".join, pairwise(words)))

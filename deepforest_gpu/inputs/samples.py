@@ -117,18 +117,25 @@ def check_training_samples(
 def _fit_without_frame(
     estimator: BaseEstimator, X: Any, marks: ProseMarks, min_samples: int
 ) -> tuple[TableEncoder, Samples] | None:
-    """Reads a lone column of text, which is prose, or an array with columns marked as prose."""
+    """Reads a lone column of text, which is prose, or an array of objects that has some prose."""
     names: list[Any]
     if column := text_column(X, is_expected=False):
         columns, names = [column], [column.name or 0]
-        own_marks: Sequence[bool | None] = [mark is not False for mark in marks(names)]
+        if marks(names)[0] is False:
+            raise ValueError(
+                "X is one column of text, but this estimator is not set to read prose. For"
+                " categories, pass a DataFrame."
+            )
+        own_marks: Sequence[bool | None] = [True]
     else:
         is_marked = getattr(estimator, "text_features", None) is not None
-        columns = (object_columns(X) if is_marked else None) or []
-        names = list(range(len(columns)))
-        if not (columns and any(own_marks := marks(names))):
+        is_narrow = getattr(X, "shape", ())[1:] == (1,)
+        if not (is_marked or is_narrow) or not (columns := object_columns(X) or []):
             return None
+        own_marks = marks(names := list(range(len(columns))))
     table, samples = TableEncoder.fit_cells(names, columns, own_marks)
+    if not table.vocabularies:
+        return None
     rules = {"ensure_all_finite": False, "ensure_min_samples": min_samples}
     validate_data(estimator, dense(samples), **rules)
     if table.labels is None:
@@ -136,9 +143,13 @@ def _fit_without_frame(
     return table, samples
 
 
-def _read_without_frame(estimator: BaseEstimator, X: Any, table: TableEncoder) -> Samples | None:
+def _read_without_frame(
+    estimator: BaseEstimator, X: Any, table: TableEncoder, keep_frame: bool
+) -> Samples | None:
     """As `_fit_without_frame`, for the new samples of a model that reads prose."""
     refuse_lone_text(X)
+    if isinstance(X, list | tuple) and not X:
+        raise ValueError("X has no samples.")
     column = text_column(X, is_expected=True) if len(table.types) == 1 else None
     if not (columns := [column] if column else object_columns(X)):
         return None
@@ -147,7 +158,13 @@ def _read_without_frame(estimator: BaseEstimator, X: Any, table: TableEncoder) -
             f"X has {len(columns)} columns, but {type(estimator).__name__} was fitted on"
             f" {len(table.types)}."
         )
-    return table.transform_cells(columns)
+    samples = table.transform_cells(columns)
+    if not keep_frame:
+        return samples
+    values = (one.as_list() for one in columns)
+    return FramedArray(
+        samples, as_table(dict(zip(estimator.feature_names_in_, values, strict=True)))
+    )
 
 
 def check_new_samples(
@@ -168,8 +185,8 @@ def check_new_samples(
     if schema.table and schema.table.vocabularies:
         if keep_lazy and is_lazy(X) and hasattr(X, "to_frame"):
             X = X.to_frame(getattr(estimator, "feature_names_in_", [0])[0])
-        if (read_whole := _read_without_frame(estimator, X, schema.table)) is not None:
-            return read_whole
+        if (texts := _read_without_frame(estimator, X, schema.table, keep_frame)) is not None:
+            return texts
     given = X = by_channel_names(plain_array(X), schema.channels)[0]
     if schema.free_axes and (samples := listed_samples(X, takes_lists=True)):
         X = gathered(samples)

@@ -12,6 +12,10 @@ import pyarrow as pa
 import pytest
 from made_up_text import FILLERS, reviews
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 from deepforest_gpu import (
     BoostingClassifier,
@@ -93,7 +97,7 @@ def test_the_guess(texts, is_prose):
 
 
 @pytest.mark.parametrize(
-    "form", [tuple, np.array, pd.Series, pl.Series, pa.array, lambda one: pa.chunked_array([one])]
+    "form", [tuple, np.array, np.vstack, pd.Series, pl.Series, lambda one: pa.chunked_array([one])]
 )
 def test_texts_may_come_in_any_column(form, of_texts):
     model = DeepForestClassifier(**SMALL).fit(form(TEXTS), Y)
@@ -202,12 +206,21 @@ def test_text_features_overrides_the_guess():
         ({"text_features": [0]}, np.eye(120), "only numbers"),
         ({"text_features": [1], "categorical_features": [1]}, TABLE, "'review' is in both"),
         ({"text_features": [1], "scanner": MultiGrainedScanner()}, TABLE, "with a scanner"),
+        ({"text_features": []}, TEXTS, "not set to read prose"),
         ({"monotonic_cst": {"review": 1}}, TABLE, "holds prose"),
     ],
 )
 def test_wrong_settings_are_named(settings, X, message):
     with pytest.raises(ValueError, match=message):
         DeepForestClassifier(**settings).fit(X, Y)
+
+
+def test_a_learner_of_ones_own_gets_the_texts():
+    own = make_pipeline(make_column_transformer((CountVectorizer(), "review")), MultinomialNB())
+    model = DeepForestClassifier(forests=[own], cv=2, max_levels=1, device="cpu")
+    assert model.fit(TABLE[["review"]], Y).score(TEXTS, Y) == 1
+    with pytest.warns(UserWarning, match="nothing like"):
+        assert model.fit(TABLE, Y).score(TABLE[:9].assign(price=1e9), Y[:9]) == 1
 
 
 def test_copies_of_a_text_share_a_fold(rng):

@@ -32,6 +32,13 @@ class FramedArray:
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(self.values[rows], nw.from_native(self.frame)[rows].to_native())
 
+    def with_values(self, values: NDArray[Any] | ProseTable) -> Self:
+        """Replaces the numbers. A `FrameTemplate` will then take only the text from the frame."""
+        frame = nw.from_native(self.frame)
+        # With a further column it no longer passes for the training frame, and is made anew.
+        extra = nw.generate_temporary_column_name(8, frame.columns)
+        return type(self)(values, frame.with_row_index(extra).to_native())
+
 
 @dataclass(frozen=True)
 class FrameTemplate:
@@ -53,7 +60,7 @@ class FrameTemplate:
             if kind in ("text", "prose") and given is not None:
                 pairs = zip(frame[name].to_list(), frame[name].is_null().to_list(), strict=True)
                 values = [None if is_missing else text for text, is_missing in pairs]
-            elif kind == "prose":
+            elif kind == "prose":  # in the blank sample of a lazy prediction
                 values = [""] * len(values)
             elif kind == "text":
                 indices = np.where(values >= 0, values, -1).astype(int)

@@ -20,8 +20,8 @@ def mark_prose(model: Any, is_table: bool, names: Sequence[Any]) -> Sequence[boo
 
     Unless `is_table`, the model scans X, and so can read no prose.
     """
-    categories = _listed(model, "categorical_features", names) or []
-    if (prose := _listed(model, "text_features", names)) is None:
+    categories = _listed(model, "categorical_features", len(names), names) or []
+    if (prose := _listed(model, "text_features", len(names), names)) is None:
         return [None if is_table and one not in categories else False for one in range(len(names))]
     if both := sorted({*prose} & {*categories}):
         raise ValueError(
@@ -34,12 +34,12 @@ def mark_prose(model: Any, is_table: bool, names: Sequence[Any]) -> Sequence[boo
 
 def check_has_prose(model: Any, table: TableEncoder | None, n_columns: int) -> None:
     """Refuses `text_features` if X was no table."""
-    if table is None and _listed(model, "text_features", range(n_columns)):
+    if table is None and _listed(model, "text_features", n_columns, None):
         raise ValueError("text_features names columns of text, but X holds only numbers.")
 
 
-def _listed(model: Any, name: str, names: Sequence[Any]) -> list[int] | None:
+def _listed(model: Any, name: str, n_columns: int, names: Any) -> list[int] | None:
     value = getattr(model, name, None)
     if value is None or is_word(value, "auto") or is_word(value, "from_dtype"):
         return None
-    return checks.check_columns(name, value, len(names), names)
+    return checks.check_columns(name, value, n_columns, names)

@@ -82,10 +82,12 @@ class FarSamples:
 
 def _with_words(copies: NDArray[Any], originals: Samples) -> Samples:
     """Gives each copy the words of its original, if that has prose."""
-    originals = originals.values if isinstance(originals, FramedArray) else originals
-    if not isinstance(originals, ProseTable):
+    table = originals.values if isinstance(originals, FramedArray) else originals
+    if not isinstance(table, ProseTable):
         return copies
-    return replace(originals[np.arange(len(originals)).repeat(N_REFERENCES)], values=copies)
+    rows = np.arange(len(table)).repeat(N_REFERENCES)
+    table = replace(table[rows], values=copies)
+    return originals[rows].with_values(table) if isinstance(originals, FramedArray) else table
 
 
 def _named(rows: NDArray[np.intp], whole: str) -> str:
