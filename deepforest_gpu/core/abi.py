@@ -1,11 +1,11 @@
 """Fills in the kernels' structs, and repeats their constants, which a test checks."""
 
-from ctypes import addressof, c_char
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _native
 from .arrays import Array
 from .structs import struct
 
@@ -20,13 +20,9 @@ def record(name: str, /, **fields: Any) -> Record:
 
 def address(array: Array | None) -> int:
     """Where the array's first item lies, on the host or its GPU. None is a null pointer."""
-    if array is None:
-        return 0
-    if not isinstance(array, np.ndarray):
-        return int(array.data.ptr)
-    if array.flags.carray and array.size:  # for these, this is quicker than NumPy's own way
-        return addressof(c_char.from_buffer(array))  # type: ignore[arg-type]
-    return array.ctypes.data
+    if isinstance(array, np.ndarray):
+        return _native.address(array)
+    return 0 if array is None else int(array.data.ptr)
 
 
 GINI, ENTROPY, SQUARED_ERROR = 1, 2, 4

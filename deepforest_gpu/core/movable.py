@@ -2,7 +2,7 @@
 
 from typing import Any, Generic, TypeVar
 
-from .arrays import on_host, to_host
+from .arrays import to_host
 
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])  # a NamedTuple
 
@@ -20,11 +20,11 @@ class Movable(Generic[Arrays]):
         return self.stored
 
     def move_to_host(self) -> None:
-        stored = self.stored
-        if not all(map(on_host, stored)):
-            downloaded = type(stored)(*map(to_host, stored))
+        if "_on_host" not in vars(self):
+            downloaded = type(self.stored)(*map(to_host, self.stored))
             # If another thread came first, native code may be reading its copy by address.
-            self.stored = vars(self).setdefault("_on_host", downloaded)
+            vars(self).setdefault("_on_host", downloaded)
+        self.stored = vars(self)["_on_host"]
 
     def __getstate__(self) -> dict[str, Any]:
         """Moves the arrays to the host first, since another process may not have this GPU."""

@@ -1,5 +1,6 @@
 """The named blocks that make up a level's input. Each member names those that it reads."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -85,8 +86,12 @@ class InputLayout:
         """The columns of codes that come before the vectors."""
         return self.width(SCAN, TABLE)
 
+    @cached_property
+    def _widths(self) -> defaultdict[str, int]:
+        return defaultdict(int, [*self.blocks, (SCAN, sum(self.scan_widths))])
+
     def width(self, *names: str) -> int:
-        return sum(block.width for block in self.blocks if block.name in names)
+        return sum(map(self._widths.__getitem__, names))
 
     def columns(self, reads: Collection[str], level: int, n_entries: int) -> NDArray[np.intp]:
         """The columns of codes that those blocks have in a level, which counts from 0.
@@ -101,8 +106,10 @@ class InputLayout:
             TABLE: (sum(widths), self.n_features),
             VECTORS: (self.n_features, self.n_features + n_entries),
         }
-        parts = [np.arange(*span) for name, span in spans.items() if name in reads]
-        return np.concatenate(parts) if parts else np.arange(0)
+        parts = [
+            np.arange(*own) for name, own in spans.items() if name in reads and own[0] < own[1]
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate([np.arange(0), *parts])
 
     def buffers(self, n_samples: int) -> BlockBuffers:
         return BlockBuffers(

@@ -93,13 +93,10 @@ class LevelInput(LevelShape):
         key = self.level, tuple(name for name in CODES if name in self.reads)
         if key not in self._views:
             upload = partial(self.engine.resident, owner=self.layout)
-            view, by_fold = (
-                View.of_table(self.samples.codes, upload, self.columns),
-                self.fold_columns,
-            )
-            self._views[key] = replace(
-                view, fold_offsets=None if by_fold is None else upload(by_fold)
-            )
+            view = View.of_table(self.samples.codes, upload, self.columns)
+            if (by_fold := self.fold_columns) is not None:
+                view = replace(view, fold_offsets=upload(by_fold))
+            self._views[key] = view
         return self._views[key]
 
     @property

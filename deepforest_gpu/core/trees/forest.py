@@ -73,7 +73,7 @@ class Forest(Movable[TreeArrays]):
         meta, arrays = self.meta, arrays or self.arrays
         return record(
             "Forest",
-            **{name: address(array) for name, array in arrays._asdict().items()},
+            **dict(zip(arrays._fields, map(address, arrays), strict=True)),
             n_trees=len(self),
             n_features=meta.n_features,
             n_classes=meta.n_classes,
@@ -89,8 +89,8 @@ class Forest(Movable[TreeArrays]):
         bag_words = holdout.shape[1] if holdout is not None and holdout.ndim == 2 else 0
         return record(
             "Evaluation",
-            forest=self.record(arrays)[0],
-            view=view.record()[0],
+            forest=self.record(arrays).item(),
+            view=view.record().item(),
             pooling=(address(view.positions), view.n_positions, view.n_cells),
             holdout=(0, address(holdout), bag_words) if bag_words else (address(holdout), 0, 0),
         )

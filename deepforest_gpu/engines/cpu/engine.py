@@ -1,5 +1,7 @@
 """The CPU engine's arrays, and its parts. `Engine` describes the methods."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from ... import _native
@@ -41,7 +43,7 @@ class CpuEngine(Engine):
         source = source if rows is None else source[rows]
         if columns is not None:  # `take` is the quicker, but would first copy to C order
             source = source.take(columns, 1) if source.flags.c_contiguous else source[:, columns]
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore") if source.itemsize > target.itemsize else nullcontext():
             target[...] = source
 
     def run_elementwise(

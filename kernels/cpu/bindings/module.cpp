@@ -163,12 +163,22 @@ void exponentiate_vectors(Packed<uint64_t> sums) {
   }
 }
 
+// Where an array's first item lies. NumPy's own way to tell takes ten times as long.
+uintptr_t address(nb::handle array) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES)) throw nb::python_error();
+  const auto first = reinterpret_cast<uintptr_t>(buffer.buf);
+  PyBuffer_Release(&buffer);
+  return first;
+}
+
 }  // namespace
 
 NB_MODULE(_native, module) {
   define_binning<uint8>(module);
   define_binning<float>(module);
   define_binning<double>(module);
+  module.def("address", address);
   module.def("grow", grow);
   module.def("return_freed_memory", return_freed_memory);
   module.def("mark_in_bag", mark_drawn);

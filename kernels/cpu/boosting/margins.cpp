@@ -47,14 +47,53 @@ class LeafAdder {
   TilePlaces places_[CAPACITY];
 };
 
+// One row's sum over some folds' trees. It goes down several trees at once, a level at a time, so
+// that no step waits for the one before.
+int64 sum_row(const MarginSums& job, uint32 sample, uint32 first_fold, uint32 end_fold,
+              uint32 output) {
+  constexpr uint32 AT_ONCE = 16;
+  const BoostedTrees& trees = job.trees;
+  const uint8* codes = job.codes + sample * job.sample_stride;
+  const int64 step = trees.start(1, 0, 0), n_leaves = int64(1) << trees.depth;
+  int64 sum = 0;
+  for (uint32 round = 0; round < trees.n_rounds; round += AT_ONCE) {
+    const uint32 n_trees = smaller(AT_ONCE, trees.n_rounds - round);
+    for (uint32 fold = first_fold; fold < end_fold; ++fold) {
+      const int64 first = trees.start(round, fold, output);
+      uint32 nodes[AT_ONCE];
+      for (uint32& node : nodes) node = 1;
+      for (uint32 level = 0; level < trees.depth; ++level) {
+        for (uint32 tree = 0; tree < n_trees; ++tree) {
+          uint32& node = nodes[tree];
+          const BoostedTest test = {trees.tests[first + tree * step + node]};
+          node += node + test.sends_right(codes[job.feature_offsets[test.feature()]]);
+        }
+      }
+      for (uint32 tree = 0; tree < n_trees; ++tree) {
+        sum += trees.leaves[first + tree * step + nodes[tree] - n_leaves];
+      }
+    }
+  }
+  return sum;
+}
+
 void sum_rows(const MarginSums& job, const uint32* samples, uint32 n_rows, uint32 first_fold,
               uint32 end_fold, const Workers& workers) {
   const BoostedTrees& trees = job.trees;
+  if (n_rows < MIN_ROWS_TO_TILE) {
+    for (uint32 output = 0; output < trees.n_outputs && !workers.stopping(); ++output) {
+      for (const uint32* sample = samples; sample < samples + n_rows; ++sample) {
+        job.sums[int64(*sample) * trees.n_outputs + output] =
+            sum_row(job, *sample, first_fold, end_fold, output);
+      }
+    }
+    return;
+  }
   auto code = [&](uint32 row, uint32 feature) {
     return job.codes[samples[row] * job.sample_stride + job.feature_offsets[feature]];
   };
   // A feature is copied out when it is first tested, since a wide table's trees test few.
-  std::vector<std::unique_ptr<uint8[]>> columns(n_rows < MIN_ROWS_TO_TILE ? 0 : job.n_features);
+  std::vector<std::unique_ptr<uint8[]>> columns(job.n_features);
   auto column = [&](uint32 feature) {
     if (!columns[feature]) {
       columns[feature] = std::make_unique<uint8[]>(BOOSTING_TILE);
@@ -64,23 +103,15 @@ void sum_rows(const MarginSums& job, const uint32* samples, uint32 n_rows, uint3
   };
   for (uint32 output = 0; output < trees.n_outputs; ++output) {
     LeafAdder adder(n_rows);
-    int64* sums = adder.sums;
     for (uint32 round = 0; round < trees.n_rounds && !workers.stopping(); ++round) {
       for (uint32 fold = first_fold; fold < end_fold; ++fold) {
         const int64 tree = trees.start(round, fold, output);
-        if (n_rows >= MIN_ROWS_TO_TILE) {
-          find_tile_leaves(trees.tests + tree, trees.depth, column,
-                           adder.next(trees.leaves + tree));
-          continue;
-        }
-        for (uint32 row = 0; row < n_rows; ++row) {
-          sums[row] += trees.leaf_value(tree, [&](uint32 feature) { return code(row, feature); });
-        }
+        find_tile_leaves(trees.tests + tree, trees.depth, column, adder.next(trees.leaves + tree));
       }
     }
     adder.flush();
     for (uint32 row = 0; row < n_rows; ++row)
-      job.sums[int64(samples[row]) * trees.n_outputs + output] = sums[row];
+      job.sums[int64(samples[row]) * trees.n_outputs + output] = adder.sums[row];
   }
 }
 
