@@ -15,13 +15,14 @@ MIN_LENGTH = 512  # of the sequences for which a spectrogram is tried
 MAX_FRAME = 2048
 MAX_MAP_CHANNELS = 1024  # a sequence's channels times its bands
 GATE = 1e-4  # of a clip's greatest power: quieter frames at its ends are dropped
-SPECTROGRAM_SECONDS = 2e-8  # for one value of a frame
+SPECTROGRAM_SECONDS = 1.3e-8  # for one value of a frame
 
 # What a scan reads: see models/spectrogram_choice.py. Gains are shares of the targets' variance.
 MIN_PILOT_SAMPLES, PILOT_SAMPLES = 16, 320
 PILOT_VALUES = 2**23  # the most in its spectrograms
+PILOT_VALUE_BYTES, PILOT_SAMPLE_BYTES = 16, 2**16  # for each of those; and for a sample's summaries
 PILOT_STEPS = 4096  # to which the pilot resizes a longer waveform
-PILOT_TIME_SHARE = 0.15  # of a time limit
+PILOT_TIME_SHARE, PILOT_SAMPLE_SECONDS = 0.2, 2e-3  # of a time limit; and beside a spectrogram
 MIN_BANDS_GAIN = 0.04  # over cepstra, which carry over better to a new voice or microphone
 MIN_WAVEFORM_GAIN = 0.03  # on sound, for which a model should not depend on the level
 MIN_SPECTROGRAM_GAIN = 0.02  # beside the waveform
@@ -64,8 +65,9 @@ def sounds_like_audio(lines: NDArray[Any], frame: int) -> bool:
     biases = []
     for line in lines:
         values = np.trim_zeros(line[np.isfinite(line)]).astype(np.float64)
-        if n_frames := len(values) // frame:
-            signs = np.sign(values - np.median(values))[: n_frames * frame].reshape(n_frames, -1)
+        if len(values):
+            signs = np.sign(values - np.median(values))
+            signs = signs[: max(1, len(signs) // frame) * frame].reshape(-1, min(frame, len(signs)))
             biases.append(np.square(signs.mean(axis=1)).mean() / max(np.square(signs).mean(), 1e-9))
     return bool(biases and np.median(biases) < MAX_SOUND_BIAS)
 
@@ -77,8 +79,14 @@ def n_inspected_rows(n_columns: int) -> int:
 def are_recordings(rows: NDArray[Any]) -> bool:
     """Whether these rows of a table sound like audio, and its columns are not all unrelated."""
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # of blank rows
-        signs = np.nan_to_num(np.sign(rows - np.nanmedian(rows, axis=1, keepdims=True)))
-    sums = [np.abs((signs[:, lag:] * signs[:, :-lag]).sum(axis=1)) for lag in range(1, 5)]
-    correlations = np.max(sums, axis=0) / np.maximum(np.square(signs).sum(axis=1), 1)
-    is_related = np.median(correlations) > MIN_CORRELATION
+        values = rows - np.nanmedian(rows, axis=1, keepdims=True).astype(np.float64)
+        values = np.nan_to_num(values / np.nanmax(np.abs(values), axis=1, keepdims=True))
+    # The values show a short sound among noise, and their signs are not swayed by stray marks.
+    is_related = max(map(_correlation, (values, np.sign(values)))) > MIN_CORRELATION
     return bool(is_related and sounds_like_audio(rows, frame(rows.shape[1])))
+
+
+def _correlation(rows: NDArray[np.float64]) -> float:
+    """The median row's strongest correlation of values that are up to four steps apart."""
+    sums = [np.abs((rows[:, lag:] * rows[:, :-lag]).sum(axis=1)) for lag in range(1, 5)]
+    return float(np.median(np.max(sums, axis=0) / np.maximum(np.square(rows).sum(axis=1), 1)))

@@ -101,10 +101,14 @@ class SpectrogramChoice:
 
     def _n_affordable(self, bands: Spectrogram, common: SampleLayout) -> int:
         """How many samples the pilot has the room and the time for."""
-        seconds = defaults.sound.PILOT_TIME_SHARE * self.deadline.seconds_left
-        n_held = defaults.sound.PILOT_VALUES / math.prod(bands.map_layout(common).shape)
-        n_timed = max(seconds, 0) / bands.sample_seconds(common)
-        return int(min(defaults.sound.PILOT_SAMPLES, n_held, n_timed))
+        sound, n_values = defaults.sound, math.prod(bands.map_layout(common).shape)
+        n_bytes = sound.PILOT_VALUE_BYTES * (
+            n_values + min(common.size[1], sound.PILOT_STEPS) * common.n_channels
+        )
+        n_held = self.engine.memory_budget / (n_bytes + sound.PILOT_SAMPLE_BYTES)
+        seconds = sound.PILOT_TIME_SHARE * max(self.deadline.seconds_left, 0)
+        n_timed = seconds / (bands.sample_seconds(common) + sound.PILOT_SAMPLE_SECONDS)
+        return int(min(sound.PILOT_SAMPLES, sound.PILOT_VALUES / n_values, n_held, n_timed))
 
 
 class _Pilot(Pilot):
@@ -112,11 +116,12 @@ class _Pilot(Pilot):
 
     def scores(self, X: Samples, layout: SampleLayout, size: Pair, drawn: NDArray[Any]) -> Floats:
         """The held-out scores of X at that size. `drawn` are some of its samples, as images."""
-        engine, quantizer = self.engine, SignalQuantizer.fit(drawn[:INSPECTED])
+        engine, step = self.engine, max(1, drawn.shape[2] // size[1])
+        quantizer = SignalQuantizer.fit(drawn[:INSPECTED, :, ::step])
         plan = SummaryPlan.for_samples(layout.with_size(size), len(X))
         worker = CpuEngine(1) if isinstance(X, Partitioned) else engine
         work = partial(quantizer.resized, worker, layout, size)
-        blocks = map_batches(X, work, engine.upload, tile_size(engine, 8))
+        blocks = map_batches(X, work, engine.upload, tile_size(engine, 16))
         signals = concatenate(engine, list(map(engine.upload, blocks)))
         codes = engine.arrays.empty((len(X), plan.n_codes), np.uint8)
         some = take_rows(engine, signals, spread(len(X), 2 * INSPECTED))

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from emulator.cpu_twins import twins
 
 from deepforest_gpu import DeepForestClassifier, DeepForestRegressor, MultiGrainedScanner, load
 from deepforest_gpu.models import spectrogram_choice
@@ -125,3 +126,20 @@ def test_without_time_for_a_pilot_only_sound_gets_a_spectrogram():
     walks = RNG.normal(size=(30, 1000)).cumsum(axis=1)
     for X, reads in (CLIPS[:30], ["spectrogram"]), (walks, ["values"]):
         assert small(time_limit=0).fit(X, LABELS[:30]).scanner_.reads_ == reads
+
+
+def test_a_short_sound_in_a_long_row_is_found(rng):
+    X = rng.normal(0, 20, (30, 1200))
+    X[:, 500:600] += CLIPS[:30, :100]
+    assert DeepForestClassifier(**SMALL).fit(X, LABELS[:30]).scanner_.reads_ == ["spectrogram"]
+
+
+def test_cuda_makes_the_same_choice_with_kernels_of_our_own(meter, machine):
+    machine.twins = twins()  # scripts/small_fit.py holds the kernels themselves to the CPU's
+    model = small(device="cuda").fit(UNEQUAL[::2], LABELS[::2])
+    assert len(meter.modules) <= 10
+    meter.reset()
+    found = model.predict_proba(UNEQUAL[:4])
+    assert meter.launch_counts()["join_transforms"]
+    assert sum(meter.downloads) < 1000
+    np.testing.assert_array_equal(found, on_unequal_clips().predict_proba(UNEQUAL[:4]))

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .. import take, to_host
+from .. import slices, take, to_host
 from .copies import hash_samples, spread, values_at
 from .prose import ProseTable
 from .ragged import MAX_PADDING
@@ -27,6 +27,7 @@ SHORT, LONG = 8, 32  # snippets. Only a long one tells windows apart if they hav
 OUTLINE_LEVELS = 509  # few enough that rounding seldom changes an outline
 SCREENED_SAMPLES, MIN_PROBES, MAX_SHIFTS = 2**13, 8, 64
 SCREENED_VALUES, PROBED_VALUES = 2**13, 2**20  # of the probes: to see any overlap, and all shifts
+HASHED_AT_ONCE = 2**16  # snippets, which are copied for that
 MIN_SHARE = 0.25  # of the probes, that must overlap another sample
 MAX_CHANCE = 0.25  # the share of so many that may also match when they are read backwards
 MAX_CHANGES = 0.25  # the share of neighbours that may differ in class, if runs are to end there
@@ -117,7 +118,9 @@ def _find_shifts(
     known = _Owners(X, rows, snippet)
 
     def nearest_shifts(snippets: NDArray[np.generic]) -> NDArray[np.intp]:
-        hashes = snippet.hash_values(snippets.reshape(-1, len(places))).reshape(len(probes), -1)
+        parts = slices(len(snippets), max(1, HASHED_AT_ONCE // snippets.shape[1]))
+        blocks = (snippet.hash_values(snippets[part].reshape(-1, len(places))) for part in parts)
+        hashes = np.concatenate(list(blocks)).reshape(len(probes), -1)
         at, shifts = np.nonzero((known.find(hashes) >= 0) & (hashes != hashes[:, :1]))
         steps = np.diff(snippets[at, shifts].astype(np.float64))
         varies = np.mean(np.abs(steps) > 0, axis=1) >= 0.25  # a flat one matches by chance
