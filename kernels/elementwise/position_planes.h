@@ -36,25 +36,19 @@ struct Neighbours {
   int64 down, across;
 };
 
-// The CPU vectorises a loop of many reads and writes only if it is told that they never overlap.
-#define UNSHARED __restrict__
-
 // Blurs by the weights 1, 2, 1 along each axis. Each blur at twice the distance of the last doubles
 // the scale, so every scale costs the same.
 struct BlurPlanes {
   Neighbours around;
   int16* blurred;
 
-  static PORTABLE void blur(const int16* UNSHARED at, int64 down, int64 across,
-                            int16* UNSHARED out) {
+  PORTABLE void operator()(int64, int64 place) const {
+    const int16* at = around.centres + place;
+    const int64 down = around.down, across = around.across;
     const int32 above = at[-down - across] + 2 * at[-down] + at[across - down];
     const int32 beside = at[-across] + 2 * at[0] + at[across];
     const int32 below = at[down - across] + 2 * at[down] + at[down + across];
-    *out = int16((above + 2 * beside + below + 8) >> 4);
-  }
-
-  PORTABLE void operator()(int64, int64 place) const {
-    blur(around.centres + place, around.down, around.across, blurred + place);
+    blurred[place] = int16((above + 2 * beside + below + 8) >> 4);
   }
 };
 ELEMENTWISE(blur_planes, BlurPlanes)
@@ -85,9 +79,9 @@ struct ShapeImages {
   Neighbours around;
   int16 *slopes, *most_bends, *least_bends, *total_bends;
 
-  static PORTABLE void shape(const int16* UNSHARED at, int64 down, int64 across,
-                             int16* UNSHARED slope, int16* UNSHARED most, int16* UNSHARED least,
-                             int16* UNSHARED total) {
+  PORTABLE void operator()(int64, int64 place) const {
+    const int16* at = around.centres + place;
+    const int64 down = around.down, across = around.across;
     const int32 left = at[-across], right = at[across], above = at[-down], below = at[down];
     const int32 twist =
         at[down + across] + at[-down - across] - at[down - across] - at[across - down];
@@ -95,15 +89,10 @@ struct ShapeImages {
     const float sum = float(left + right + above + below - 4 * at[0]);
     const float gap = float(left + right - above - below), shear = float(twist) * 0.5f;
     const float spread = square_root(gap * gap + shear * shear);
-    *slope = root_value(square_root(rise * rise + fall * fall));
-    *most = signed_root_value((sum + spread) * 0.5f);
-    *least = signed_root_value((sum - spread) * 0.5f);
-    *total = signed_root_value(sum * 0.5f);
-  }
-
-  PORTABLE void operator()(int64, int64 place) const {
-    shape(around.centres + place, around.down, around.across, slopes + place, most_bends + place,
-          least_bends + place, total_bends + place);
+    slopes[place] = root_value(square_root(rise * rise + fall * fall));
+    most_bends[place] = signed_root_value((sum + spread) * 0.5f);
+    least_bends[place] = signed_root_value((sum - spread) * 0.5f);
+    total_bends[place] = signed_root_value(sum * 0.5f);
   }
 };
 ELEMENTWISE(shape_images, ShapeImages)

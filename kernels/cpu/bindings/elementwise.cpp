@@ -5,8 +5,22 @@
 
 namespace {
 
+// Unless a kernel scatters, its elements share nothing. GCC must be told so, or it would not
+// vectorise one that reads and writes many arrays.
+template <bool scatters, class Kernel>
+void run_columns(const Kernel& kernel, int64 row, int64 first, int64 end) {
+  if constexpr (scatters) {
+    for (int64 column = first; column < end; ++column) kernel(row, column);
+  } else {
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+    for (int64 column = first; column < end; ++column) kernel(row, column);
+  }
+}
+
 // Runs the elements from `begin` to `end`, in the order of a grid that is `n_columns` wide.
-template <class Kernel>
+template <class Kernel, bool scatters>
 void run_elements(const char* record, int64 n_columns, int64 begin, int64 end) {
   run_tuned([&] {
     Kernel kernel;  // a copy, which the compiler knows that no store changes
@@ -14,9 +28,7 @@ void run_elements(const char* record, int64 n_columns, int64 begin, int64 end) {
     const int64 width = n_columns, first = begin, last = end;
     for (int64 row = first / width; row * width < last; ++row) {
       const int64 stop = smaller(last - row * width, width);
-      for (int64 column = larger(first - row * width, 0ll); column < stop; ++column) {
-        kernel(row, column);
-      }
+      run_columns<scatters>(kernel, row, larger(first - row * width, 0ll), stop);
     }
   });
 }
@@ -47,7 +59,7 @@ std::vector<Export> exports;
 
 #define EXPORT(name, Kernel, scatters) \
   static const Export name##_export =  \
-      exports.emplace_back(Export{#name, run_elements<Kernel>, sizeof(Kernel), scatters});
+      exports.emplace_back(Export{#name, run_elements<Kernel, scatters>, sizeof(Kernel), scatters});
 #define ELEMENTWISE(name, Kernel) EXPORT(name, Kernel, false)
 #define SCATTERING(name, Kernel) EXPORT(name, Kernel, true)
 

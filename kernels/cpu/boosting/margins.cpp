@@ -92,9 +92,13 @@ void sum_rows(const MarginSums& job, const uint32* samples, uint32 n_rows, uint3
   auto code = [&](uint32 row, uint32 feature) {
     return job.codes[samples[row] * job.sample_stride + job.feature_offsets[feature]];
   };
-  // A feature is copied out when it is first tested, since a wide table's trees test few.
-  std::vector<std::unique_ptr<uint8[]>> columns(job.n_features);
-  auto column = [&](uint32 feature) {
+  // Neighbouring pixels already lie side by side. Otherwise a feature is copied out when it is
+  // first tested, since a wide table's trees test few.
+  const bool is_in_place = job.sample_stride == 1 && n_rows == BOOSTING_TILE &&
+                           samples[n_rows - 1] - samples[0] == n_rows - 1;
+  std::vector<std::unique_ptr<uint8[]>> columns(is_in_place ? 0 : job.n_features);
+  auto column = [&](uint32 feature) -> const uint8* {
+    if (is_in_place) return job.codes + samples[0] + job.feature_offsets[feature];
     if (!columns[feature]) {
       columns[feature] = std::make_unique<uint8[]>(BOOSTING_TILE);
       for (uint32 row = 0; row < n_rows; ++row) columns[feature][row] = code(row, feature);
