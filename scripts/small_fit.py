@@ -15,6 +15,7 @@ from deepforest_gpu import (
     BoostingClassifier,
     DeepForestClassifier,
     DeepForestRegressor,
+    DeepForestSegmenter,
     ForestClassifier,
     JointForest,
     MultiGrainedScanner,
@@ -155,8 +156,17 @@ def sounds() -> None:
             fit_on_both(model, clips, Y)
 
 
+def positions() -> None:
+    """A recording in cells of two steps, and an image of so many bands that they are mixed."""
+    model = DeepForestSegmenter(n_trees=1, cv=2, n_scales=2, max_levels=2)
+    with mock.patch.object(defaults.positions, "level_gain", return_value=-1):
+        fit_on_both(model, X[:300, :1], np.arange(300) // 50 % 2)
+        fit_on_both(model, X[:204].reshape(6, 8, 17), Y[:48].reshape(6, 8) % 2)
+
+
 def main() -> None:
-    for part in (forests, ranges_of_gpu_input, rows_for_cuml, tables, prose, scans, sounds):
+    parts = forests, ranges_of_gpu_input, rows_for_cuml, tables, prose, scans, sounds, positions
+    for part in parts:
         part()
     print("CUDA equals the CPU.")
 

@@ -1,10 +1,12 @@
 """The defaults of the segmenter: its cells, its scales, its training positions and its members.
 
 They were chosen on the test scores of the activity recordings, the membranes and Indian Pines in
-docs/benchmarks.md, and on made-up signals and textures.
+docs/benchmarks.md, and of strokes on the membranes and on made-up textures. `n_axes` is 1 for
+recordings and 2 for images.
 """
 
 import math
+from typing import NamedTuple
 
 from ..core.trees import BoostingSpec, ForestSpec
 
@@ -14,19 +16,18 @@ SAMPLED_PAIRS = 2**14  # of neighbouring positions, from which the channels are 
 TAIL_SHARE = 0.02  # of a channel's values at each end, which lie outside its spread
 EXTENTS = 2, 64  # the least and the most spreads from its centre within which values stay apart
 NOISE_FLOOR = 1e-3  # of a band's variance, which counts as noise however smooth the band is
-N_COMPONENTS = {1: 48, 2: 12}
-MAX_PLAIN = {1: 64, 2: 16}
 
 
 def n_value_planes(n_axes: int, n_channels: int) -> int:
     """Channels are read as they are, or if they are many, as fewer weighted sums."""
-    return n_channels if n_channels <= MAX_PLAIN[n_axes] else N_COMPONENTS[n_axes]
+    most, n_components = (64, 48) if n_axes == 1 else (16, 12)
+    return n_channels if n_channels <= most else n_components
 
 
 # Cells and scales.
 
 CELLS_IN_SHORT_RUN, CELLS_IN_MEAN_RUN, MAX_STRIDE = 8, 24, 2**10
-MAX_RICH_PLANES = 4  # an image of more planes is read in fewer directions and octaves
+MAX_PICTURE_PLANES = 4
 
 
 def stride(short_run: float, mean_run: float) -> int:
@@ -35,59 +36,84 @@ def stride(short_run: float, mean_run: float) -> int:
     return 1 << int(math.log2(max(1, most)))
 
 
-def n_octaves(n_axes: int, n_planes: int, stride: int) -> int:
+class Reading(NamedTuple):
+    """How some planes are read. `PlaneReader` and `Pyramid` describe most of these."""
+
+    n_octaves: int
+    scale_choices: list[int]  # of which an earlier one is preferred
+    texture_scales: list[int]
+    n_directions: int
+    n_neighbour_scales: int
+    # In a picture, texture and brightness often only tell one image from another. So its textures
+    # must prove their worth. And later levels do not read its values, from which they would learn
+    # how the level before errs in each image, which does not carry over to new ones.
+    is_picture: bool = False
+
+
+def reading(n_axes: int, n_planes: int, stride: int) -> Reading:
     if n_axes == 1:
-        return max(4, stride.bit_length() + 1)
-    return 3 if n_planes <= MAX_RICH_PLANES else 1
-
-
-def n_directions(n_axes: int, n_planes: int) -> int:
-    return 1 if n_axes == 1 else 4 if n_planes <= MAX_RICH_PLANES else 2
-
-
-SCALE_CHOICES = {1: [2, 4, 6], 2: [3, 5, 6]}
-TEXTURE_SCALES = {1: [1, 3, 5], 2: [2, 4]}
-NEIGHBOUR_SCALES = {1: 16, 2: 5}
-SCALE_TOLERANCE = 0.0
-CONTEXT_EXTRA = {1: 3, 2: 0}
-CONTEXT_RANGE = {1: (6, 9), 2: (5, 5)}
+        return Reading(max(4, stride.bit_length() + 1), [6, 8, 4, 2], [1, 3, 5, 7], 1, 16)
+    if n_planes <= MAX_PICTURE_PLANES:
+        return Reading(3, [6, 5, 3], [2, 4], 4, 5, is_picture=True)
+    return Reading(1, [6, 5, 3], [4], 2, 5)
 
 
 def n_context_scales(n_axes: int, n_scales: int) -> int:
     """The scales at which later levels read the class maps, given those of the input."""
-    low, high = CONTEXT_RANGE[n_axes]
-    return min(high, max(low, n_scales + CONTEXT_EXTRA[n_axes]))
+    return max(n_scales, min(9, n_scales + 3)) if n_axes == 1 else max(5, n_scales - 1)
 
 
-# Training positions.
+# Training positions. More rows than these did not help on the membranes.
 
-MAX_ROWS, MAX_TABLE_BYTES, MIN_CLASS_ROWS = 120_000, 2**27, 500
+MAX_ROWS, MAX_TABLE_BYTES = 80_000, 2**27
+MIN_CLASS_ROWS = 500  # that a rare class keeps, if the rows are subsampled
 MAX_CELLS, MAX_PLANE_VALUES = 2**22, 2**27  # of the patches that a fit holds
 PATCH_SIDES = {1: (2**18, 2**11), 2: (1024, 192)}  # in cells: if all fit, and if some must do
-BINNED_ROWS, PILOT_ROWS, PILOT_TREES = 4096, 8000, 16
+BINNED_ROWS, PILOT_ROWS = 4096, 8000
 
-# Folds.
+# Folds. These follow from what they describe, and were not tuned.
 
 MIN_BLOCKS, MAX_BLOCKS = 9, 48
 BLOCK_GAPS = 6  # a block's side, over the gap that is left out on each side of its edge
-MIN_SHARED_CLASSES = (
-    0.75  # of the classes, that must be in several recordings for those to be folds
-)
-MAX_RECORDING_SHARE = 0.8  # of the training positions, that one such recording may have
+# Recordings make the folds if this share of the classes is in several, and none has too many rows.
+MIN_SHARED_CLASSES, MAX_RECORDING_SHARE = 0.75, 0.8
 
 # Members and levels.
 
 MIN_BOOSTED_ROWS = 10_000  # for each tree of a round
-LEVEL_GAIN = 0.01  # the share of the held-out squared error that a further level must remove
-BOOSTER = BoostingSpec(
-    "log_loss", 0.15, 150, depth=6, min_rows_leaf=20, l2=3, subsample=0.8, tree_features=0.3
-)
-FOREST = ForestSpec("extra", 64)
-FOLD_TREES = 0.4
+ROUNDS_PER_TREE = 2  # of boosting, for each of n_trees
+FOLD_TREES, PILOT_TREES = 0.3, 0.5  # as shares: of a forest for each fold, and of any in a pilot
+FEW_CLASS_ROWS, MAX_THOROUGH_ROWS = 100, 20_000
+SLIGHT_GAIN = 0.01  # a level that removes less of the held-out error is the last
 
 
-def member(n_trees: int, n_rows: int, n_classes: int) -> BoostingSpec | ForestSpec:
-    """Boosted trees predict far faster than a forest, but need many rows for each class."""
+def member(n_trees: int, n_rows: int, n_classes: int, n_folds: int) -> BoostingSpec | ForestSpec:
+    """Boosted trees predict far faster than a forest, but need many rows for each class.
+
+    Their rounds are fixed, so that no held-out label has a say in its own fold's model. A forest
+    on few rows for each class is more random, which makes its maps smoother.
+    """
     if n_classes > 1 and n_rows >= MIN_BOOSTED_ROWS * (n_classes if n_classes > 2 else 1):
-        return BOOSTER
-    return FOREST
+        n_rounds = ROUNDS_PER_TREE * n_trees
+        return BoostingSpec(
+            "log_loss", 0.2, n_rounds, symmetric=True, l2=3, subsample=0.8, tree_features=0.25
+        )
+    n_trees = n_trees if n_folds == 1 else n_folds * math.ceil(n_trees * FOLD_TREES)
+    factor = 1 + (FEW_CLASS_ROWS * n_classes <= n_rows <= MAX_THOROUGH_ROWS)
+    return ForestSpec(
+        "extra", n_trees, max_features="sqrt_multiple", max_rows=n_rows, sqrt_factor=factor
+    )
+
+
+def pilot_margin(n_rows: float) -> float:
+    """The share of the error by which a choice must beat one that is preferred."""
+    return 3 / math.sqrt(n_rows)
+
+
+def level_gain(n_rows: float) -> float:
+    """The share of the held-out squared error that a level must remove, to be kept.
+
+    Few rows can mislead. On many, a level that just holds its own is kept: it was judged on maps
+    from the folds' models, and new positions get better ones.
+    """
+    return 1 / math.sqrt(n_rows) - SLIGHT_GAIN

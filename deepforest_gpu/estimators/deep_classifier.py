@@ -1,5 +1,6 @@
 """The deep forest that predicts labels."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,10 +8,16 @@ from typing import Any, Self
 from ..core import Array
 from ..core.data import Targets
 from ..inputs import check_classes, with_weights
+from ..inputs.positions import has_label_for_each_position
 from .base import public
 from .deep_forest import BaseDeepForest
 from .lean_fit import fit_within_memory
 from .mixins import ClassifierMixin
+
+MIN_STEPS = 16  # fewer columns of 0 and 1 may match X's shape by chance
+USE_SEGMENTER = (
+    "y has a label for each step or pixel of X. To predict one for each, use DeepForestSegmenter."
+)
 
 
 @public
@@ -158,7 +165,7 @@ class DeepForestClassifier(BaseDeepForest, ClassifierMixin):
         """
 
         def check_y(n_samples: int) -> Targets:
-            return with_weights(check_classes(y, n_samples), sample_weight, self.class_weight)
+            return with_weights(_check_labels(X, y, n_samples), sample_weight, self.class_weight)
 
         fit_within_memory(self, self._fit, X, check_y, groups, (X_val, y_val, sample_weight_val))
         return self
@@ -172,3 +179,16 @@ class DeepForestClassifier(BaseDeepForest, ClassifierMixin):
         """Yields the labels after each level, and last those of any `final_estimator`."""
         decoder = self._class_decoder()
         return self._staged(X, decoder.labels, decoder.probabilities, decoder.likeliest)
+
+
+def _check_labels(X: Any, y: Any, n_samples: int) -> Targets:
+    """Checks y, and points to the segmenter if it has the shape of a time axis or of an image."""
+    try:
+        targets = check_classes(y, n_samples)
+    except ValueError:
+        if has_label_for_each_position(X, y):
+            raise ValueError(USE_SEGMENTER) from None
+        raise
+    if targets.is_multilabel and has_label_for_each_position(X, y, MIN_STEPS):
+        warnings.warn(f"{USE_SEGMENTER} This fit takes them for unrelated labels.", stacklevel=2)
+    return targets

@@ -55,7 +55,7 @@ class DeepForestSegmenter(Estimator):
         The greatest number of levels to grow.
     n_trees : int, default=100
         The number of trees in a level's forest. If there are many labelled positions for each
-        class, a level is boosted trees instead, with one and a half times as many rounds.
+        class, a level is boosted trees instead, with twice as many rounds.
     cv : int, default=4
         The number of folds, or fewer if there are too few groups. A fold is made of whole groups,
         or of whole recordings or images, or else of blocks with a gap between them.
@@ -224,8 +224,8 @@ class DeepForestSegmenter(Estimator):
 
     def _describe_model(self) -> None:
         model = self._segmenter
-        self.n_levels_, self.level_scores_ = len(model.levels), model.scores.copy()
-        self.n_scales_, self.reach_ = model.scan.features.pyramid.n_scales, model.reach
+        self.n_levels_, self.level_scores_ = len(model.levels), np.array(model.scores)
+        self.n_scales_, self.reach_ = model.scan.first.pyramid.n_scales, model.reach
         self.n_axes_, self.stride_ = model.reader.n_axes, model.reader.stride
 
     def __sklearn_tags__(self) -> Any:

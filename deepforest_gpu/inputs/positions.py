@@ -1,5 +1,6 @@
 """Checks a segmenter's input: recordings or images, and a label for each of their positions."""
 
+import math
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -37,14 +38,15 @@ class Recordings:
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         given, are_several = _listed(X)
-        first, labels = _shape(given[0]), _shape(_one_for_each(y, "y", len(given), are_several)[0])
-        is_column = labels[1:] == (1,) and (first != labels or hasattr(given[0], "columns"))
-        if len(labels) > 2 and labels[2:] != (1,):
-            raise ValueError(
-                f"y has shape {labels}, but X must be {SHAPES}. Pass several as lists: list(X) and"
-                " list(y). A mask needs one label for each pixel, and not a colour."
-            )
-        n_axes = 1 if len(labels) < 2 or (is_column and len(first) < 3) else 2
+        n_axes = 1
+        for shape in map(_shape, _one_for_each(y, "y", len(given), are_several)):
+            if shape[2:] not in ((), (1,)):
+                raise ValueError(
+                    f"y has shape {shape}, but X must be {SHAPES}. Pass several as lists: list(X)"
+                    " and list(y). A mask needs one label for each pixel, and not a colour."
+                )
+            if shape[1:] not in ((), (1,)) or len(_shape(given[0])) > 2:  # a column is no image
+                n_axes = 2
         return cls.of(X, n_axes, None, None)
 
     @classmethod
@@ -118,6 +120,20 @@ class Recordings:
         if any((one < 0).any() for one in maps):
             raise ValueError("Negative values in sample_weight are not allowed.")
         return maps
+
+
+def has_label_for_each_position(X: Any, y: Any, least: int = 2) -> bool:
+    """Whether y's samples have the shape of the time axis, or of the image, of X's samples.
+
+    Shapes of fewer than `least` values do not count.
+    """
+    try:
+        sample, labels = (
+            _shape(one)[1:] if getattr(one, "ndim", 0) > 1 else _shape(one[0]) for one in (X, y)
+        )
+    except (LookupError, TypeError, ValueError):
+        return False
+    return math.prod(labels) >= least and labels in (sample[: len(labels)], sample[-len(labels) :])
 
 
 def computed(values: Array) -> Array:

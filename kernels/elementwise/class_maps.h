@@ -79,3 +79,16 @@ struct ReadMaps {
   }
 };
 ELEMENTWISE(read_maps, ReadMaps)
+
+// Copies the class vectors of some cells into rows of sums. The grid is (those cells, classes).
+struct GatherVectors {
+  const int16* planes;
+  const int32 *places, *offsets, *rows;  // as in GatherPositions
+  Matrix<uint64> table;
+
+  PORTABLE void operator()(int64 position, int64 label) const {
+    const int16 share = planes[int64(places[position]) + offsets[label]];
+    table(rows[position], label) = uint64(larger(share, int16(1)));
+  }
+};
+ELEMENTWISE(gather_vectors, GatherVectors)

@@ -20,20 +20,23 @@ PORTABLE int16 root_value(float size) {
 // their detail. The grid is (positions, channels).
 struct QuantizeChannels {
   Images images;  // of one sample
-  const double* centres;
-  const double* factors;  // one over each channel's spread
-  const float* gains;     // steps for each doubling of the distance, far from the centre
+  const double *wide_centres,
+      *wide_factors;  // for float64 input, which alone needs such arithmetic
+  const float* centres;
+  const float* factors;  // about one over the spread; powers of two, so both types round alike
+  const float* gains;    // steps for each doubling of the distance, far from the centre
   Matrix<int16> values;
 
-  // In spreads from the centre. Only float64 input needs float64 arithmetic.
+  // In spreads from the centre.
   PORTABLE float distance(int64 down, int64 across, int64 channel) const {
     const uint8* item = images.data + down * images.row_stride + across * images.column_stride +
                         channel * images.channel_stride;
     if (images.item_bytes == 8) {
-      return float((*reinterpret_cast<const double*>(item) - centres[channel]) * factors[channel]);
+      return float((*reinterpret_cast<const double*>(item) - wide_centres[channel]) *
+                   wide_factors[channel]);
     }
     const float value = images.item_bytes == 1 ? *item : *reinterpret_cast<const float*>(item);
-    return (flushed(value) - float(centres[channel])) * float(factors[channel]);
+    return (flushed(value) - centres[channel]) * factors[channel];
   }
 
   // The mean of the nearest known values, or the centre if none is near.

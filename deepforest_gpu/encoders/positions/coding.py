@@ -1,7 +1,7 @@
 """Turns a pyramid's layers into byte codes, which trees read in place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from ... import _native
 from ...core import Array, Seed, State, read_array, require
 from ...core.data import Bins, View
 from ...engines import CpuEngine, Engine, elementwise, upload_indices
-from .planes import TOP_VALUE
+from .planes import TOP_VALUE, gather
 from .pyramid import Pyramid
 from .tiles import Box, Shape, box_shape, margins, padded_shape
 
@@ -28,7 +28,7 @@ class PlaneCoder:
     def even(cls, pyramid: Pyramid) -> Self:
         """A coder with even bins, which needs no sample of the values."""
         edges = (np.arange(1, N_EDGES + 1) * TOP_VALUE // (N_EDGES + 1)).astype(np.int16)
-        return cls(pyramid, np.tile(edges, (len(pyramid.sources), 1)))
+        return cls(pyramid, np.tile(edges, (len(pyramid.layers), 1)))
 
     @classmethod
     def fit(cls, pyramid: Pyramid, sample: NDArray[np.int16], n_threads: int, seed: Seed) -> Self:
@@ -36,10 +36,11 @@ class PlaneCoder:
         bins = Bins.of_table(CpuEngine(n_threads), sample.astype(np.float32), seed)
         return cls(pyramid, np.floor(bins.edges[:, :N_EDGES].clip(-1, TOP_VALUE)).astype(np.int16))
 
-    def with_scales(self, n_scales: int) -> Self:
-        """The coder of the finest scales alone."""
-        pyramid = replace(self.pyramid, n_scales=n_scales)
-        return type(self)(pyramid, self.edges[: len(pyramid.sources)])
+    def narrowed(self, pyramid: Pyramid) -> Self:
+        """The coder of a pyramid that has only some of this one's layers."""
+        if pyramid == self.pyramid:  # so that both share their tables
+            return self
+        return type(self)(pyramid, self.edges[pyramid.layers_in(self.pyramid)])
 
     @cached_property
     def tables(self) -> NDArray[np.uint8]:
@@ -53,7 +54,7 @@ class PlaneCoder:
         rooms = np.subtract(codes.shape[1:], box_shape(box)) // 2
         margin, first = max(self.pyramid.reach, int(rooms[1])), 0
         top, left = margins(self.pyramid.n_axes, margin) - rooms
-        for stack in self.pyramid.layers(engine, source, box, margin):
+        for stack in self.pyramid.stacks(engine, source, box, margin):
             elementwise.code_planes(
                 engine,
                 (len(stack) * codes.shape[1], codes.shape[2]),
@@ -75,7 +76,7 @@ class PlaneCoder:
     @classmethod
     def from_state(cls, state: State, n_axes: int, n_values: int, n_textures: int) -> Self:
         pyramid = Pyramid.from_state(state, n_axes, n_values, n_textures)
-        edges = read_array(state, "edges", np.int16, len(pyramid.sources), N_EDGES)
+        edges = read_array(state, "edges", np.int16, len(pyramid.layers), N_EDGES)
         require((np.diff(edges.astype(int), prepend=-1, append=TOP_VALUE) >= 0).all(), "bins")
         return cls(pyramid, edges)
 
@@ -96,12 +97,9 @@ class CodedTile:
         offsets, first = [], 0
         for coder, source in zip(coders, sources, strict=True):
             coder.write(engine, source, box, self.codes[first : first + len(coder.edges)])
-            layers, down, across = coder.pyramid.columns
-            offsets.append(
-                ((first + layers) * height + down + self.margin[0]) * self.width
-                + across
-                + self.margin[1]
-            )
+            layers, down, across = coder.pyramid.columns.T
+            down, across = down + self.margin[0], across + self.margin[1]
+            offsets.append(((first + layers) * height + down) * self.width + across)
             first += len(coder.edges)
         # From a cell's place, which is its line times `width` plus its column, to each feature.
         self.offsets = upload_indices(engine, np.concatenate(offsets))
@@ -115,54 +113,11 @@ class CodedTile:
 
     def gather(self, cells: NDArray[Any], rows: NDArray[Any], table: Array) -> None:
         """Copies the features of cells, each (down, across) in the box, to rows of a table."""
-        places = cells[:, 0] * self.width + cells[:, 1]
-        _gather(
-            self.engine, elementwise.gather_codes, self.codes, places, self.offsets, rows, table
-        )
-
-
-def gather_layers(
-    engine: Engine,
-    pyramid: Pyramid,
-    source: Array,
-    box: Box,
-    cells: NDArray[Any],
-    rows: NDArray[Any],
-    table: Array,
-) -> None:
-    """Like `CodedTile.gather`, but of each layer's own value, before it is coded."""
-    corner, first = margins(pyramid.n_axes, pyramid.reach), 0
-    for stack in pyramid.layers(engine, source, box, pyramid.reach):
-        places = (cells + corner) @ [stack.shape[2], 1]
-        offsets = upload_indices(engine, np.arange(len(stack)) * stack[0].size)
-        _gather(engine, elementwise.gather_values, stack, places, offsets, rows, table[:, first:])
-        first += len(stack)
-
-
-def _gather(
-    engine: Engine,
-    kernel: Any,
-    planes: Array,
-    places: Array,
-    offsets: Array,
-    rows: Array,
-    table: Array,
-) -> None:
-    places, rows = upload_indices(engine, places), upload_indices(engine, rows)
-    kernel(
-        engine,
-        (len(rows), len(offsets)),
-        cost=8,
-        planes=planes,
-        places=places,
-        offsets=offsets,
-        rows=rows,
-        table=table,
-    )
+        gather(self.engine, self.codes, cells, rows, table, self.offsets)
 
 
 def tile_needs(pyramids: Sequence[Pyramid]) -> tuple[Shape, int]:
     """The widest margin that a `CodedTile` works with, and its bytes for each cell within that."""
     reach = max(one.reach for one in pyramids)
-    n_bytes = sum(len(one.sources) for one in pyramids) + max(one.cell_bytes for one in pyramids)
+    n_bytes = sum(len(one.layers) for one in pyramids) + max(one.cell_bytes for one in pyramids)
     return margins(pyramids[0].n_axes, reach), n_bytes

@@ -7,12 +7,13 @@ width, and is right only where the source had all the neighbours that were read.
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core import Array
-from ...engines import Engine, elementwise
-from .tiles import Box, Shape, box_shape, padded_shape
+from ...engines import Engine, elementwise, upload_indices
+from .tiles import Box, Shape, box_shape, margins, padded_shape
 
-TOP_VALUE = 2**14 - 1
+TOP_VALUE, SMOOTHING_REACH = 2**14 - 1, 2
 DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)  # down and across; the first is a recording's
 LINE_SHAPES, IMAGE_SHAPES = (
     ("slopes", "bends"),
@@ -62,6 +63,49 @@ def roughness(engine: Engine, planes: Array, distance: int) -> Array:
         offset = down * distance, across * distance
         _run(engine, elementwise.measure_roughness, planes, offset, roughness=own)
     return result.reshape(-1, *planes.shape[1:])
+
+
+def smoothed(engine: Engine, planes: Array, n_axes: int) -> Array:
+    """Whole planes, lightly blurred over SMOOTHING_REACH cells on each side."""
+    _, height, width = planes.shape
+    down, across = margins(n_axes, SMOOTHING_REACH)
+    planes = padded(engine, planes, (slice(0, height), slice(0, width)), (down, across))
+    for _ in range(SMOOTHING_REACH):
+        planes = blurred(engine, planes, margins(n_axes, 1))
+    return padded(
+        engine, planes, (slice(down, down + height), slice(across, across + width)), (0, 0)
+    )
+
+
+def gather(
+    engine: Engine,
+    planes: Array,
+    cells: NDArray[Any],
+    rows: NDArray[Any],
+    table: Array,
+    offsets: Array = None,
+) -> None:
+    """Copies what lies at some cells, each (down, across), to those rows of a table.
+
+    A column takes one plane. Or with `offsets`, it takes what lies so many items after the cell.
+    """
+    if offsets is None:
+        offsets = upload_indices(engine, np.arange(len(planes)) * planes[0].size)
+    kernels = {
+        1: elementwise.gather_codes,
+        2: elementwise.gather_values,
+        8: elementwise.gather_vectors,
+    }
+    kernels[table.itemsize](
+        engine,
+        (len(rows), len(offsets)),
+        cost=8,
+        planes=planes,
+        places=upload_indices(engine, cells @ [planes.shape[2], 1]),
+        offsets=offsets,
+        rows=upload_indices(engine, rows),
+        table=table,
+    )
 
 
 def _run(engine: Engine, kernel: Any, planes: Array, distance: Shape, **results: Array) -> None:

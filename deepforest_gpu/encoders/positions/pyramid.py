@@ -1,7 +1,7 @@
 """Blurs planes to several scales, and lists what a cell reads of each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -14,32 +14,43 @@ from . import planes
 from .tiles import Box, margins
 
 MAX_SCALES = {1: 16, 2: 9}  # by the number of axes
+KINDS = "values", "shapes", "textures"
 
 
-class Columns(NamedTuple):
-    """For each feature: the layer that it reads, and where, counted from the cell itself."""
-
-    layers: NDArray[np.intp]
-    down: NDArray[np.intp]
-    across: NDArray[np.intp]
+class Layer(NamedTuple):
+    scale: int
+    kind: str
+    number: int  # among the layers of that scale and kind
 
 
 @dataclass(frozen=True)
 class Pyramid:
     """At scale s, counted from 0, a plane is blurred over 2**s - 1 cells on each side.
 
-    Each plane that it makes is a **layer**. At every scale, the planes of values give their blurs
-    and their shapes. The planes of textures, which follow them, give blurs at some scales. A cell
-    reads every layer where it lies itself, and the blurred values also 2**s cells away.
+    Each plane that comes of this is a **layer**. The first planes give layers of "values", which
+    are their blurs, and of "shapes", which are those blurs' slopes and bends. The other planes give
+    layers of "textures", which are their blurs. A cell reads every layer where it lies itself, and
+    the layers of values also 2**s cells away.
     """
 
     n_axes: int
     n_values: int
     n_textures: int
-    n_scales: int
-    texture_scales: list[int]
+    scales: dict[str, list[int]]  # at which each of the KINDS has layers
     n_directions: int  # in each of which a cell reads two neighbours: see `planes.DIRECTIONS`
     n_neighbour_scales: int  # from the finest, at which it does so
+
+    def with_scales(self, n_scales: int) -> Self:
+        """The pyramid of the finest scales alone."""
+        kept = {kind: [one for one in own if one < n_scales] for kind, own in self.scales.items()}
+        return replace(self, scales=kept)
+
+    def without(self, kind: str) -> Self:
+        return replace(self, scales=self.scales | {kind: []})
+
+    @property
+    def n_scales(self) -> int:
+        return 1 + max(self.scales["shapes"])
 
     @property
     def reach(self) -> int:
@@ -50,74 +61,100 @@ class Pyramid:
     @property
     def neighbour_reach(self) -> int:
         """How many cells away a cell reads layers."""
-        return 1 << min(self.n_scales, self.n_neighbour_scales) >> 1
-
-    @property
-    def n_shapes(self) -> int:
-        return len(planes.LINE_SHAPES if self.n_axes == 1 else planes.IMAGE_SHAPES)
+        return int(self.columns[:, 2].max())
 
     @property
     def cell_bytes(self) -> int:
-        """The working memory of `layers`, for each cell of the box and its margin."""
-        return 2 * (3 * (self.n_values + self.n_textures) + 2 * self.n_shapes * self.n_values)
+        """The working memory of `stacks`, for each cell of the box and its margin."""
+        n_blurred = self.n_values + self.n_textures * bool(self.scales["textures"])
+        return 2 * (3 * n_blurred + self._counts["shapes"])
 
-    @cached_property
-    def sources(self) -> NDArray[np.intp]:
-        """The plane from which each layer is made."""
-        values = np.tile(np.arange(self.n_values), 1 + self.n_shapes)
-        both = np.append(values, self.n_values + np.arange(self.n_textures))
-        return np.concatenate(
-            [both if scale in self.texture_scales else values for scale in range(self.n_scales)]
+    @property
+    def _counts(self) -> dict[str, int]:
+        n_shapes = len(planes.LINE_SHAPES if self.n_axes == 1 else planes.IMAGE_SHAPES)
+        return dict(
+            zip(KINDS, (self.n_values, n_shapes * self.n_values, self.n_textures), strict=True)
         )
 
     @cached_property
-    def columns(self) -> Columns:
-        """The features, by scale. So those of a pyramid of fewer scales are the first of these."""
-        found, first = [], 0
-        for scale in range(self.n_scales):
-            n_layers = self.n_values * (1 + self.n_shapes) + self.n_textures * (
-                scale in self.texture_scales
-            )
-            found += [(layer, 0, 0) for layer in range(first, first + n_layers)]
-            directions = planes.DIRECTIONS[: self.n_directions * (scale < self.n_neighbour_scales)]
-            found += [
-                (layer, down * step, across * step)
-                for layer in range(first, first + self.n_values)
-                for down, across in directions
-                for step in (-(1 << scale), 1 << scale)
-            ]
-            first += n_layers
-        return Columns(*np.array(found, np.intp).T)
+    def layers(self) -> list[Layer]:
+        return [
+            Layer(scale, kind, number)
+            for scale in range(self.n_scales)
+            for kind, count in self._counts.items()
+            for number in range(count * (scale in self.scales[kind]))
+        ]
+
+    @cached_property
+    def columns(self) -> NDArray[np.intp]:
+        """A row for each feature: the index of its layer, and how far down and across it reads."""
+        found = []
+        for index, (scale, kind, _) in enumerate(self.layers):
+            found.append((index, 0, 0))
+            if kind == "values" and scale < self.n_neighbour_scales:
+                for down, across in planes.DIRECTIONS[: self.n_directions]:
+                    found += [
+                        (index, down * step, across * step) for step in (-1 << scale, 1 << scale)
+                    ]
+        return np.array(found, np.intp)
 
     @property
     def n_columns(self) -> int:
-        return len(self.columns.layers)
+        return len(self.columns)
 
-    def layers(self, engine: Engine, source: Array, box: Box, margin: int) -> Iterator[Array]:
-        """Yields the layers of a box of the planes, in stacks. `margin` is at least the `reach`."""
-        stack = planes.padded(engine, source, box, margins(self.n_axes, margin))
+    @property
+    def sources(self) -> NDArray[np.intp]:
+        """The plane from which each feature is made."""
+        by_layer = [
+            self.n_values + number if kind == "textures" else number % self.n_values
+            for _, kind, number in self.layers
+        ]
+        return np.array(by_layer)[self.columns[:, 0]]
+
+    def layers_in(self, larger: Self) -> NDArray[np.intp]:
+        """Where its layers are among those of a pyramid that has them all."""
+        own = set(self.layers)
+        return np.flatnonzero([layer in own for layer in larger.layers])
+
+    def columns_in(self, larger: Self) -> NDArray[np.intp]:
+        return np.flatnonzero(np.isin(larger.columns[:, 0], self.layers_in(larger)))
+
+    def stacks(self, engine: Engine, source: Array, box: Box, margin: int) -> Iterator[Array]:
+        """Yields the `layers` of a box of the planes, a few at a time, with that margin around it.
+
+        The margin must be at least the `reach`.
+        """
+        last_textures = max(self.scales["textures"], default=-1)
         for scale in range(self.n_scales):
+            n_planes = self.n_values + self.n_textures * (scale <= last_textures)
             distance = margins(self.n_axes, max(1, 1 << scale >> 1))
-            if scale:
-                needs_textures = scale <= max(self.texture_scales, default=0)
-                stack = planes.blurred(
-                    engine, stack if needs_textures else stack[: self.n_values], distance
-                )
-            yield stack[: self.n_values]
-            yield planes.shapes(engine, stack[: self.n_values], distance)
-            if scale in self.texture_scales:
+            if not scale:
+                stack = planes.padded(engine, source[:n_planes], box, margins(self.n_axes, margin))
+            else:
+                stack = planes.blurred(engine, stack[:n_planes], distance)
+            if scale in self.scales["values"]:
+                yield stack[: self.n_values]
+            if scale in self.scales["shapes"]:
+                yield planes.shapes(engine, stack[: self.n_values], distance)
+            if scale in self.scales["textures"]:
                 yield stack[self.n_values :]
 
     def to_state(self) -> State:
-        return {key: getattr(self, key) for key in (*SIZES, "texture_scales")}
+        return {key: getattr(self, key) for key in ("scales", "n_directions", "n_neighbour_scales")}
 
     @classmethod
     def from_state(cls, state: State, n_axes: int, n_values: int, n_textures: int) -> Self:
-        n_scales, n_directions, n_neighbour_scales = (read(state, key, int) for key in SIZES)
-        require(0 < n_scales <= MAX_SCALES[n_axes] and n_neighbour_scales >= 0, "scales")
+        scales = {kind: read_list(state["scales"], kind, int) for kind in KINDS}
+        every = [scale for own in scales.values() for scale in own]
+        require(scales["shapes"] and 0 <= min(every) <= max(every) < MAX_SCALES[n_axes], "scales")
+        require(n_textures or not scales["textures"], "scales")
+        n_directions = read(state, "n_directions", int)
         require(0 <= n_directions <= n_axes**2, "directions")
-        scales = read_list(state, "texture_scales", int)
-        return cls(n_axes, n_values, n_textures, n_scales, scales, n_directions, n_neighbour_scales)
-
-
-SIZES = "n_scales", "n_directions", "n_neighbour_scales"
+        return cls(
+            n_axes,
+            n_values,
+            n_textures,
+            scales,
+            n_directions,
+            read(state, "n_neighbour_scales", int),
+        )

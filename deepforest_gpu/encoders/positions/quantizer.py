@@ -1,6 +1,8 @@
 """Turns the channels of a recording or an image into planes of 14-bit integers."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +15,6 @@ from ...core import Array, Floats, State, read_array, require
 from ...engines import CpuEngine, Engine, elementwise
 from .planes import TOP_VALUE
 
-FILLED_STEPS = 4  # see kernels/elementwise/position_inputs.h
 HALF_RANGE, TOP_WEIGHT = TOP_VALUE / 2, 2**14
 
 
@@ -29,7 +30,7 @@ class ChannelQuantizer:
     plane_gains: NDArray[np.float32] | None = None
 
     @classmethod
-    def fit(cls, pairs: NDArray[Any], n_planes: int) -> Self:
+    def fit(cls, pairs: Floats, n_planes: int) -> Self:
         """`pairs`, of shape (n_pairs, 2, n_channels), has the values of neighbouring positions."""
         centres, spreads, extents = np.array([_measure(one) for one in pairs[:, 0].T]).T
         gains = (HALF_RANGE * np.log(2) / np.arcsinh(extents)).astype(np.float32)
@@ -50,6 +51,12 @@ class ChannelQuantizer:
     def n_planes(self) -> int:
         return self.n_channels if self.weights is None else len(self.weights)
 
+    @cached_property
+    def _settings(self) -> dict[str, NDArray[Any]]:
+        wide = {"centres": self.centres, "factors": self.factors}
+        narrow = {name: one.clip(-1e38, 1e38).astype(np.float32) for name, one in wide.items()}
+        return {f"wide_{name}": one for name, one in wide.items()} | narrow | {"gains": self.gains}
+
     def planes(self, engine: Engine, X: Array, out: Array = None) -> Array:
         """From (height, width, n_channels) on the device to int16 (n_planes, height, width).
 
@@ -61,9 +68,7 @@ class ChannelQuantizer:
         values = by_position = out.reshape(len(out), -1).T
         if self.weights is not None:
             values = engine.arrays.empty((height * width, n_channels), np.int16)
-        settings = {
-            name: engine.resident(getattr(self, name)) for name in ("centres", "factors", "gains")
-        }
+        settings = {name: engine.resident(one) for name, one in self._settings.items()}
         elementwise.quantize_channels(
             engine, values.shape, cost=8, images=X[None], values=values, **settings
         )
@@ -88,7 +93,7 @@ class ChannelQuantizer:
         return np.asarray(plane_gains / np.maximum(squares.sum(axis=1), 1) @ squares)
 
     def to_state(self) -> State:
-        return dict(vars(self))
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @classmethod
     def from_state(cls, state: State, n_channels: int) -> Self:
@@ -104,14 +109,15 @@ class ChannelQuantizer:
         return cls(centres, factors, gains, weights, plane_gains)
 
 
-def _measure(values: NDArray[Any]) -> tuple[float, float, float]:
+def _measure(values: Floats) -> tuple[float, float, float]:
     """A channel's centre, its spread, and how many spreads from the centre its steps must reach."""
-    ordered = np.sort(values[np.abs(values, dtype=np.float64) < 1e300]).astype(np.float64)
+    ordered = np.sort(values[np.abs(values) < 1e300])
     if not len(ordered):
         return 0, 1, 1
     tail = int(defaults.positions.TAIL_SHARE * len(ordered))
     centre, extent = ordered[len(ordered) // 2], ordered[-1] - ordered[0]
     spread = max(ordered[-1 - tail] - ordered[tail] or extent or 1, 1e-300)
+    spread = math.ldexp(1, math.frexp(spread)[1])
     low, high = defaults.positions.EXTENTS
     return centre, spread, float(np.clip(2 * min(extent, spread * high) / spread, low, high))
 
@@ -123,7 +129,7 @@ def _smooth_components(first: Floats, second: Floats, n_components: int) -> NDAr
     finds one telling band among many that hold only noise.
     """
     with threadpool_limits(1):  # so that no sum depends on the number of threads
-        total, noise = np.cov(first), np.cov(first - second)
+        total, noise = np.cov(first, bias=True), np.cov(first - second, bias=True)
         floor = defaults.positions.NOISE_FLOOR * np.diag(total) + 1
         vectors = eigh(total, noise + np.diag(floor))[1][:, : -n_components - 1 : -1].T
     largest = np.take_along_axis(vectors, np.abs(vectors).argmax(axis=1)[:, None], axis=1)

@@ -9,10 +9,10 @@ from ...core import Array, Floats, State, on_device_of, on_host, read, require, 
 from ...core.data import value_type
 from ...engines import Engine, concatenate, elementwise
 from . import planes
-from .quantizer import FILLED_STEPS, ChannelQuantizer
+from .quantizer import ChannelQuantizer
 from .tiles import Box, margins
 
-N_SUMMARIES, N_MOTIONS = 3, 7  # see kernels/elementwise/position_inputs.h
+N_SUMMARIES, N_MOTIONS, FILLED_STEPS = 3, 7, 4  # see kernels/elementwise/position_inputs.h
 STRIP_VALUES = 2**18  # of an image on the host, that are converted and uploaded at a time
 MAX_STRIDE, MAX_OCTAVES = 2**10, 12
 

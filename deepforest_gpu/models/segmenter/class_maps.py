@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ...cascade import Level
 from ...cascade.members import LevelInput, LevelShape
-from ...core import Array, Deadline
+from ...core import Array
 from ...core.data import View
 from ...encoders import CODES, EncodedSamples, InputLayout
 from ...encoders.positions import Box, CodedTile, PlaneCoder, Pyramid, cut_tiles
@@ -40,24 +40,10 @@ class PositionInput(LevelInput):
     cells: View
 
     @classmethod
-    def of(
-        cls,
-        engine: Engine,
-        cells: View,
-        n_classes: int,
-        level: int = 0,
-        deadline: Deadline | None = None,
-    ) -> Self:
+    def of(cls, engine: Engine, cells: View, n_classes: int, level: int = 0) -> Self:
         shape = level_shape(n_classes, cells.n_features)
         samples = EncodedSamples(engine, shape.task, shape.layout, 0)
-        return cls(
-            shape.task,
-            shape.layout,
-            level,
-            samples=samples,
-            cells=cells,
-            deadline=deadline or Deadline(),
-        )
+        return cls(shape.task, shape.layout, level, samples=samples, cells=cells)
 
     @property
     def view(self) -> View:
@@ -94,8 +80,9 @@ def tile_boxes(
 class LevelScan:
     """What the levels read: the input's planes, and from the second on, the class maps too."""
 
-    features: PlaneCoder
-    context: PlaneCoder
+    first: PlaneCoder  # of the input, for the first level
+    later: PlaneCoder  # of the input, for the others
+    context: PlaneCoder  # of the class maps
     # By class: whether later levels leave it its probability from the first. They could not learn
     # such a class, since no held-out map showed it.
     is_fixed: NDArray[np.uint8]
@@ -106,7 +93,7 @@ class LevelScan:
 
     def coders(self, level: int) -> list[PlaneCoder]:
         """Those of a level, which counts from 0. Its columns are theirs, in this order."""
-        return [self.features, self.context][: level + 1]
+        return [self.later, self.context] if level else [self.first]
 
     def n_columns(self, level: int) -> int:
         return sum(coder.pyramid.n_columns for coder in self.coders(level))

@@ -1,27 +1,24 @@
-"""Grows a segmenter's levels."""
+"""Fits a segmenter: reads the patches, chooses the scales, and grows the levels."""
 
 import logging
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from ... import defaults
-from ...cascade import Level
-from ...cascade.members import ForestMemberSpec, MemberSpec
-from ...cascade.scoring import error_rate
-from ...core import Array, Deadline, FittedParts, Seed
-from ...core.data import Targets, TrainingSet, View
-from ...encoders.positions import Box, PlaneCoder, PlaneReader
+from ...core import Array, Deadline, FittedParts
+from ...encoders.positions import Box, PlaneCoder, PlaneReader, Pyramid
 from ...encoders.positions.quantizer import ChannelQuantizer
 from ...encoders.positions.tiles import box_shape
-from ...engines import CpuEngine, Engine, take_rows
-from .class_maps import LevelScan, PositionInput
+from ...engines import CpuEngine, Engine
+from .class_maps import LevelScan
+from .folds import Indices
 from .model import SegmenterModel
 from .plan import SegmenterPlan
-from .training_table import TrainingPatches, sample_pairs
+from .training_patches import TrainingPatches, sample_pairs
+from .training_table import TrainingTable
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +35,7 @@ def fit_segmenter(
 
     `read_box` gives a box of the recording with that number, as (height, width, n_channels).
     """
-    positions, seed, pyramid = plan.positions, plan.seed, plan.features
-    local = engine
+    positions, seed, widest, local = plan.positions, plan.seed, plan.widest, engine
     if engine.is_remote:  # a cluster grows the trees, and the planes stay here
         local = CpuEngine(engine.n_threads, engine.progress)
         local.memory_budget = engine.memory_budget
@@ -51,127 +47,113 @@ def fit_segmenter(
     def fit_reader() -> PlaneReader:
         areas = [math.prod(box_shape(patch.tile.outer)) for patch in positions.patches]
         pairs = sample_pairs(patch_values("Measuring"), areas, seed.child("channels"))
-        quantizer = ChannelQuantizer.fit(pairs, pyramid.n_values)
-        return PlaneReader(quantizer, pyramid.n_axes, plan.stride, plan.n_octaves)
+        quantizer = ChannelQuantizer.fit(pairs, widest.n_values)
+        return PlaneReader(quantizer, widest.n_axes, plan.stride, plan.reading.n_octaves)
 
     reader = parts.restore_or_fit(
         "planes", fit_reader, partial(PlaneReader.from_state, n_channels=n_channels)
     )
     patches = TrainingPatches(local, reader, patch_values("Scanning"), positions)
+    coder = PlaneCoder.fit(
+        widest,
+        patches.sample_layers(widest, seed.child("bins")),
+        engine.n_threads,
+        seed.child("bins"),
+    )
     table = plan.table.zeros(engine.arrays)
-    sample = patches.sample_layers(pyramid, seed.child("bins"))
-    widest = PlaneCoder.fit(pyramid, sample, engine.n_threads, seed.child("bins"))
-    patches.write_features(widest, table)
-    sizes = {name: getattr(pyramid, name) for name in ("n_axes", "n_values", "n_textures")}
-    features = parts.restore_or_fit(
+    patches.write_features(coder, table)
+    first = parts.restore_or_fit(
         "scales",
-        partial(_choose_scales, engine, plan, widest, table),
-        partial(PlaneCoder.from_state, **sizes),
+        lambda: coder.narrowed(_choose_pyramid(engine, plan, table, deadline)),
+        partial(
+            PlaneCoder.from_state,
+            n_axes=widest.n_axes,
+            n_values=widest.n_values,
+            n_textures=widest.n_textures,
+        ),
     )
-    context = PlaneCoder.even(plan.context(features.pyramid))
-    scan = LevelScan(features, context, positions.unlearnable.astype(np.uint8))
-    levels, scores, accuracy = _grow_levels(engine, plan, scan, patches, table, deadline)
-    return SegmenterModel(reader, scan, levels, np.array(scores)), accuracy
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """Some rows of the table, to fit levels on."""
-
-    engine: Engine
-    codes: Array
-    training: TrainingSet
-
-    @classmethod
-    def of(cls, engine: Engine, codes: Array, targets: Targets, folds: Array = None) -> "_Rows":
-        return cls(engine, codes, TrainingSet.build(targets, folds, engine.upload))
-
-    def _inputs(self, n_columns: int, index: int = 0) -> PositionInput:
-        view = View.of_table(self.codes, self.engine.upload, np.arange(n_columns))
-        return PositionInput.of(self.engine, view, self.training.targets.n_classes, index)
-
-    def fit(self, members: list[MemberSpec], n_columns: int, index: int, seed: Seed) -> Level:
-        return Level.fit(members, self._inputs(n_columns, index), self.training, seed)
-
-    def judge(self, level: Level, n_columns: int, index: int) -> tuple[float, float]:
-        """The level's held-out squared error, on the classes that it could learn; and accuracy."""
-        engine, training, inputs = self.engine, self.training, self._inputs(n_columns, index)
-        vote, judged = (
-            level.predict(inputs, training.folds).vote,
-            training.judging_rows(slice(None)),
-        )
-        _, (error,) = inputs.task.metric(engine, training.targets[judged])(
-            [take_rows(engine, vote, judged)]
-        )
-        return float(error), 1 - error_rate(engine, training.targets)(vote)
-
-
-def _choose_scales(
-    engine: Engine, plan: SegmenterPlan, widest: PlaneCoder, table: Array
-) -> PlaneCoder:
-    """Tries a small forest on each number of scales, and keeps that with the least error."""
-    positions, seed, rules = plan.positions, plan.seed.child("scales"), defaults.positions
-    if len(plan.scale_choices) == 1 or positions.unlearnable.all():
-        return widest
-    chosen = seed.choice(positions.n_held_out, rules.PILOT_ROWS)
-    folds = np.unique(positions.folds[chosen], return_inverse=True)[1].astype(np.uint32)
-    if not folds.any():
-        return widest
-    rows = _Rows.of(engine, take_rows(engine, table, chosen), positions.targets[chosen], folds)
-    forest = replace(
-        rules.FOREST,
-        n_trees=rules.PILOT_TREES * (int(folds.max()) + 1),
-        max_rows=len(chosen),
-        min_rows_split=5,
+    later, context = (
+        first.narrowed(plan.later(first.pyramid)),
+        PlaneCoder.even(plan.context(first.pyramid)),
     )
-    coders, errors = list(map(widest.with_scales, plan.scale_choices)), []
-    for coder in coders:
-        n_columns = coder.pyramid.n_columns
-        errors.append(
-            rows.judge(rows.fit([ForestMemberSpec(forest)], n_columns, 0, seed), n_columns, 0)[0]
-        )
-        logger.info("%d scales: squared error %.4f", coder.pyramid.n_scales, errors[-1])
-    return coders[int(np.argmin(errors))]
+    scan = LevelScan(first, later, context, positions.unlearnable.astype(np.uint8))
+    return _grow_levels(engine, plan, SegmenterModel(reader, scan), patches, table, deadline)
+
+
+def _columns(plan: SegmenterPlan, features: Pyramid, context: Pyramid | None = None) -> Indices:
+    """The columns of the plan's table that a level reads."""
+    of_maps = plan.widest.n_columns + np.arange(context.n_columns if context else 0)
+    return np.append(features.columns_in(plan.widest), of_maps)
+
+
+def _choose_pyramid(
+    engine: Engine, plan: SegmenterPlan, table: Array, deadline: Deadline
+) -> Pyramid:
+    """Tries each choice on some rows, and returns the first whose error is about the least."""
+    positions, choices, seed = plan.positions, plan.choices, plan.seed.child("pilot")
+    chosen = seed.choice(positions.n_held_out, defaults.positions.PILOT_ROWS)
+    rows = TrainingTable.of(engine, table, positions, chosen)
+    if len(choices) == 1 or rows.n_folds == 1 or positions.unlearnable.all():
+        return choices[0]
+    members, errors = plan.members(rows.n_folds, is_pilot=True), []
+    for choice in choices:
+        if deadline.has_passed:
+            return choices[0]
+        level = rows.fit(members, columns := _columns(plan, choice), 0, seed)
+        errors.append(rows.squared_error(rows.held_out(level, columns, 0)))
+    logger.info("The pilot fits had errors of %s", np.round(errors, 4))
+    worst = min(errors) * (1 + defaults.positions.pilot_margin(rows.effective_size))
+    return next(one for one, error in zip(choices, errors, strict=True) if error <= worst)
 
 
 def _grow_levels(
     engine: Engine,
     plan: SegmenterPlan,
-    scan: LevelScan,
+    model: SegmenterModel,
     patches: TrainingPatches,
     table: Array,
     deadline: Deadline,
-) -> tuple[list[Level], list[float], float]:
-    """Returns the levels that help, the score of each that was grown, and the last one's accuracy.
+) -> tuple[SegmenterModel, float]:
+    """Adds levels to the model while they help. Also returns the last one's held-out accuracy.
 
     A level is first fitted by folds, whose models score it and give the next level its class maps.
-    If it helps, it is fitted again on all rows, even those in the gaps. Only that model is kept,
-    so a new position walks the trees of one model, whose maps are like those that were held out.
+    If it helps, it is fitted again on all rows, even those in the gaps. Only that model is kept, so
+    a new position walks the trees of one model and not those of all folds.
     """
-    positions, seed = plan.positions, plan.seed.child("levels")
-    every = _Rows.of(engine, table, positions.targets)
+    positions, scan, seed = plan.positions, model.scan, plan.seed.child("levels")
+    every = TrainingTable.of(engine, table, positions)
     if positions.n_folds == 1:
-        return [every.fit(plan.members(by_fold=False), scan.n_columns(0), 0, seed)], [], math.nan
-    some = slice(positions.n_held_out)
-    held_out = _Rows.of(engine, table[some], positions.targets[some], positions.folds[some])
-    levels, scores, least_error, kept_accuracy = [], [], math.inf, math.nan
-    max_levels = 1 if positions.unlearnable.all() else plan.settings.max_levels
-    for index in range(max_levels):
-        n_columns = scan.n_columns(index)
-        by_fold = held_out.fit(plan.members(by_fold=True), n_columns, index, seed.child(index, 0))
-        error, accuracy = held_out.judge(by_fold, n_columns, index)
-        scores.append(1 - error / 2)
-        logger.info("Level %d: score %.4f, accuracy %.4f", index + 1, scores[-1], accuracy)
-        if error >= least_error * (1 - defaults.positions.LEVEL_GAIN):
+        model.add(every.fit(plan.members(1), _columns(plan, scan.first.pyramid), 0, seed), False)
+        return model, math.nan
+    by_fold = TrainingTable.of(engine, table, positions, slice(positions.n_held_out))
+    gain, last_error = defaults.positions.level_gain(by_fold.effective_size), math.inf
+    for index in range(1 if positions.unlearnable.all() else plan.settings.max_levels):
+        if index:
+            patches.write_context(scan, table[:, plan.widest.n_columns :])
+            for rows in (every, by_fold):
+                engine.columns_changed(rows.codes, plan.widest.n_columns)
+        columns = _columns(plan, *(coder.pyramid for coder in scan.coders(index)))
+        level = by_fold.fit(plan.members(by_fold.n_folds), columns, index, seed.child(index, 0))
+        error = by_fold.squared_error(output := by_fold.held_out(level, columns, index))
+        model.scores.append(1 - error / 2)
+        logger.info("Level %d: score %.4f", index + 1, model.scores[-1])
+        if index and error >= last_error * (1 - gain):
             break
-        least_error, kept_accuracy = error, accuracy
-        levels.append(
-            every.fit(plan.members(by_fold=False), n_columns, index, seed.child(index, 1))
-        )
-        if index + 1 == max_levels or not error or deadline.has_passed:
+        kept = every.fit(plan.members(1), columns, index, seed.child(index, 1))
+        accuracy = smoother = by_fold.accuracy(output)
+        is_last = accuracy == 1 or deadline.has_passed
+        if not is_last:
+            patches.advance(scan, level, f"Mapping level {index + 1}")
+            accuracy, smoother = (by_fold.accuracy(patches.vectors(one)) for one in (False, True))
+        model.add(kept, smooths=smoother > accuracy)
+        if smoother > accuracy:
+            accuracy = smoother
+            patches.smooth()
+        if (
+            is_last
+            or deadline.has_passed
+            or error > last_error * (1 - defaults.positions.SLIGHT_GAIN)
+        ):
             break
-        context = table[:, scan.n_columns(0) :]
-        patches.write_context(scan, by_fold, context, f"Mapping level {index + 1}")
-        for rows in (every, held_out):
-            engine.columns_changed(rows.codes, scan.n_columns(0))
-    return levels, scores, kept_accuracy
+        last_error = error
+    return model, accuracy

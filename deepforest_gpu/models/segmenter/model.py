@@ -1,15 +1,16 @@
 """A fitted segmenter."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from ...cascade import Level
 from ...cascade.members import member_from_state, member_to_state
-from ...core import Array, Floats, State, normalized, read, read_array, require
+from ...core import Array, Floats, State, normalized, read, read_array, read_list, require
 from ...encoders.positions import PlaneCoder, PlaneReader
+from ...encoders.positions.planes import SMOOTHING_REACH, smoothed
 from ...engines import Engine
 from ...tasks import Vote
 from .class_maps import LevelScan, first_read_class, level_shape
@@ -19,8 +20,13 @@ from .class_maps import LevelScan, first_read_class, level_shape
 class SegmenterModel:
     reader: PlaneReader
     scan: LevelScan
-    levels: list[Level]  # each with one model, of all the training positions
-    scores: Floats  # held out, of every level that was grown
+    levels: list[Level] = field(default_factory=list)  # each with one model, of all the rows
+    smooths: list[bool] = field(default_factory=list)  # whether each level's maps are blurred
+    scores: list[float] = field(default_factory=list)  # held out, of every level that was grown
+
+    def add(self, level: Level, smooths: bool) -> None:
+        self.levels.append(level)
+        self.smooths.append(smooths)
 
     @property
     def n_classes(self) -> int:
@@ -29,10 +35,10 @@ class SegmenterModel:
     @property
     def reach(self) -> int:
         """How many positions away a value can change a position's class, in whole cells."""
-        context = (len(self.levels) - 1) * self.scan.context.pyramid.reach
-        interpolation = self.reader.stride > 1
-        n_cells = self.reader.reach + self.scan.features.pyramid.reach + context + interpolation
-        return n_cells * self.reader.stride
+        reader, scan, n_later = self.reader, self.scan, len(self.levels) - 1
+        n_cells = reader.reach + scan.first.pyramid.reach + n_later * scan.context.pyramid.reach
+        n_cells += SMOOTHING_REACH * sum(self.smooths) + (reader.stride > 1)  # for interpolation
+        return n_cells * reader.stride
 
     @property
     def position_seconds(self) -> float:
@@ -43,14 +49,15 @@ class SegmenterModel:
     def staged_maps(self, engine: Engine, X: Array) -> Iterator[Array]:
         """Yields each level's class maps for X, which has the shape (height, width, n_channels)."""
         planes, maps = self.reader.read(engine, X), None
-        for level in self.levels:
-            yield (maps := self.scan.maps(engine, level, planes, maps))
+        for level, smooths in zip(self.levels, self.smooths, strict=True):
+            maps = self.scan.maps(engine, level, planes, maps)
+            yield (maps := smoothed(engine, maps, self.reader.n_axes) if smooths else maps)
 
     def importances(self, n_threads: int) -> Floats:
         """By channel. A gain on the class maps goes to what the level before relied on."""
-        pyramid, shares = self.scan.features.pyramid, np.zeros(self.reader.quantizer.n_channels)
-        planes = pyramid.sources[pyramid.columns.layers]
-        for level in self.levels:
+        shares = np.zeros(self.reader.quantizer.n_channels)
+        for index, level in enumerate(self.levels):
+            planes = self.scan.coders(index)[0].pyramid.sources
             by_member = (member.feature_gains(n_threads) for member in level.members)
             gains = np.sum([normalized(one) for one in by_member if one is not None], axis=0)
             own = np.bincount(planes, gains[: len(planes)], self.reader.n_planes).astype(float)
@@ -62,10 +69,12 @@ class SegmenterModel:
     def to_state(self) -> State:
         return {
             "reader": self.reader.to_state(),
-            "features": self.scan.features.to_state(),
+            "first": self.scan.first.to_state(),
+            "later": self.scan.later.to_state(),
             "context": self.scan.context.to_state(),
             "is_fixed": self.scan.is_fixed,
             "levels": [list(map(member_to_state, level.members)) for level in self.levels],
+            "smooths": self.smooths,
             "scores": self.scores,
         }
 
@@ -76,7 +85,8 @@ class SegmenterModel:
         n_classes, n_axes, n_values = len(is_fixed), reader.n_axes, reader.n_values
         require(n_classes, "classes")
         scan = LevelScan(
-            PlaneCoder.from_state(state["features"], n_axes, n_values, reader.n_planes - n_values),
+            PlaneCoder.from_state(state["first"], n_axes, n_values, reader.n_planes - n_values),
+            PlaneCoder.from_state(state["later"], n_axes, n_values, reader.n_planes - n_values),
             PlaneCoder.from_state(
                 state["context"], n_axes, n_classes - first_read_class(n_classes), 0
             ),
@@ -91,5 +101,7 @@ class SegmenterModel:
             levels.append(
                 Level([member_from_state(one, shape) for one in stored], Vote([1] * len(stored)))
             )
-        require(levels, "levels")
-        return cls(reader, scan, levels, read_array(state, "scores", np.float64, None))
+        smooths = read_list(state, "smooths", bool)
+        require(0 < len(levels) == len(smooths), "levels")
+        require(scan.later.pyramid.reach <= scan.first.pyramid.reach, "scales")
+        return cls(reader, scan, levels, smooths, read_list(state, "scores", float))

@@ -1,8 +1,8 @@
 """What a segmenter's fit will do, and the memory that it needs."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from math import prod
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,11 +13,14 @@ from ...core import Buffer, MemoryNeed, Seed
 from ...core.data import FoldPlan
 from ...core.trees import ForestSpec
 from ...encoders.positions import Pyramid
+from ...encoders.positions.planes import TOP_VALUE
 from ...encoders.positions.reader import count_planes
 from ...encoders.positions.tiles import box_shape
 from ...engines import Engine, Workload
 from .class_maps import OUTPUT_BYTES, first_read_class, least_tile_bytes, level_shape
 from .training_positions import LabelMaps, Sampling, TrainingPositions
+
+ROW_BYTES = 64  # an estimate of a row's place, label, weight and fold
 
 
 class SegmenterSettings(NamedTuple):
@@ -31,13 +34,12 @@ class SegmenterSettings(NamedTuple):
 
 @dataclass(frozen=True)
 class SegmenterPlan:
-    """It follows from the labels and the sizes alone, and holds nothing learned."""
+    """It follows from the labels, the sizes and the seed, and holds nothing learned."""
 
     settings: SegmenterSettings
     stride: int
-    n_octaves: int
-    features: Pyramid  # with the most scales that are tried
-    scale_choices: list[int]
+    reading: defaults.positions.Reading
+    widest: Pyramid  # of the input, with every layer that is tried
     positions: TrainingPositions
     seed: Seed
 
@@ -55,48 +57,55 @@ class SegmenterPlan:
         rules, n_classes = defaults.positions, len(maps.classes)
         stride = rules.stride(*maps.run_lengths()) if n_axes == 1 else 1
         n_values = rules.n_value_planes(n_axes, n_channels)
-        n_octaves = rules.n_octaves(n_axes, n_values, stride)
-        n_planes = n_values * count_planes(n_axes, n_octaves)
-        choices = [settings.n_scales] if settings.n_scales else rules.SCALE_CHOICES[n_axes]
-        features = _pyramid(n_axes, n_values, n_planes - n_values, max(choices))
-        context = _context(features, n_classes)
-        max_cells = min(
-            rules.MAX_CELLS, rules.MAX_PLANE_VALUES // (n_planes + settings.n_folds * n_classes)
+        reading = rules.reading(n_axes, n_values, stride)
+        if settings.n_scales:
+            reading = reading._replace(scale_choices=[settings.n_scales])
+        n_planes = n_values * count_planes(n_axes, reading.n_octaves)
+        widest = _pyramid(n_axes, n_values, n_planes - n_values, max(reading.scale_choices))
+        context = _context(widest, n_classes)
+        max_cells = rules.MAX_PLANE_VALUES // (n_planes + settings.n_folds * n_classes)
+        max_rows = rules.MAX_TABLE_BYTES // (widest.n_columns + context.n_columns)
+        limits = (
+            math.ceil(share * one)
+            for one in (min(rules.MAX_CELLS, max_cells), min(rules.MAX_ROWS, max_rows))
         )
-        max_rows = min(
-            rules.MAX_ROWS, rules.MAX_TABLE_BYTES // (features.n_columns + context.n_columns)
-        )
-        limits = int(max_cells * share), int(max_rows * share)
-        sampling = Sampling(n_axes, stride, max(features.reach, context.reach), *limits)
+        sampling = Sampling(n_axes, stride, max(widest.reach, context.reach), *limits)
         positions = TrainingPositions.draw(maps, sampling, settings.n_folds, seed)
-        return cls(settings, stride, n_octaves, features, choices, positions, seed)
+        return cls(settings, stride, reading, widest, positions, seed)
 
     @property
     def n_classes(self) -> int:
         return self.positions.targets.n_classes
 
-    def context(self, features: Pyramid) -> Pyramid:
-        """How later levels read the class maps, once the input's scales are chosen."""
-        return _context(features, self.n_classes)
+    @property
+    def choices(self) -> list[Pyramid]:
+        """The ways in which the first level may read the input. An earlier one is preferred."""
+        choices = [self.widest.with_scales(one) for one in self.reading.scale_choices]
+        return [one.without("textures") for one in choices if self.reading.is_picture] + choices
+
+    def later(self, first: Pyramid) -> Pyramid:
+        """How later levels read the input, given how the first does."""
+        return first.without("values") if self.reading.is_picture else first
+
+    def context(self, first: Pyramid) -> Pyramid:
+        """How later levels read the class maps."""
+        return _context(first, self.n_classes)
 
     @property
     def table(self) -> Buffer:
-        """The codes of all rows, with room for the most scales."""
-        n_columns = self.features.n_columns + self.context(self.features).n_columns
+        """The codes of all rows: the widest pyramid's columns, and then the class maps'."""
+        n_columns = self.widest.n_columns + self.context(self.widest).n_columns
         return Buffer((len(self.positions.targets), n_columns), np.uint8)
 
-    def members(self, by_fold: bool) -> list[MemberSpec]:
-        """A level's members, with a model for each fold or with one for all rows."""
-        n_rows = len(self.positions.targets)
-        spec = defaults.positions.member(self.settings.n_trees, n_rows, self.n_classes)
-        if not isinstance(spec, ForestSpec):
-            return [BoostedMemberSpec(spec)]
-        n_trees = spec.n_trees
-        if by_fold:
-            n_trees = self.positions.n_folds * max(
-                1, round(n_trees * defaults.positions.FOLD_TREES)
-            )
-        return [ForestMemberSpec(replace(spec, n_trees=n_trees, max_rows=n_rows))]
+    def members(self, n_folds: int, is_pilot: bool = False) -> list[MemberSpec]:
+        """A level's members, with a model for each of so many folds. One fold is all the rows."""
+        n_trees = math.ceil(
+            self.settings.n_trees * (defaults.positions.PILOT_TREES if is_pilot else 1)
+        )
+        spec = defaults.positions.member(
+            n_trees, len(self.positions.targets), self.n_classes, n_folds
+        )
+        return [ForestMemberSpec(spec) if isinstance(spec, ForestSpec) else BoostedMemberSpec(spec)]
 
     @property
     def _folds(self) -> FoldPlan:
@@ -105,41 +114,50 @@ class SegmenterPlan:
     def workload(self) -> Workload:
         """Estimates the work of two levels, which nearly every fit grows."""
         shape, targets = level_shape(self.n_classes, self.table.shape[1]), self.positions.targets
-        members = self.members(by_fold=True) * min(2, self.settings.max_levels)
+        members = self.members(self.positions.n_folds) * min(2, self.settings.max_levels)
         return sum((one.workload(targets, shape, self._folds) for one in members), Workload())
 
     def memory_needs(self, engine: Engine) -> Iterator[MemoryNeed]:
-        positions, features, remedy = self.positions, self.features, "the labelled area"
-        n_cells = np.array(
-            [prod(box_shape(one.tile.outer)) // self.stride + 1 for one in positions.patches]
-        )
+        positions, widest, remedy = self.positions, self.widest, "the labelled area"
+        areas = np.array([math.prod(box_shape(one.tile.outer)) for one in positions.patches])
+        n_cells, n_planes = areas // self.stride + 1, widest.n_values + widest.n_textures
         n_maps = [len(np.unique(positions.folds[rows])) for rows in positions.rows_by_patch]
-        n_planes = features.n_values + features.n_textures
-        n_values = n_cells.sum() * n_planes + (n_cells @ n_maps + n_cells.max()) * self.n_classes
-        yield MemoryNeed(2 * int(n_values), "the planes and class maps around the labels", remedy)
-        n_rows, pyramids = len(positions.targets), [features, self.context(features)]
-        yield MemoryNeed(
-            self.table.n_bytes + 64 * n_rows, "the labelled positions' features", remedy
+        n_values = (
+            n_cells.sum() * n_planes + (n_cells @ n_maps + 3 * n_cells.max()) * self.n_classes
         )
-        n_layers = sum(len(one.sources) for one in pyramids)
-        yield MemoryNeed(n_layers * 2**14, "the tables of codes", "the number of channels")
+        yield MemoryNeed(2 * int(n_values), "the planes and class maps around the labels", remedy)
+        n_rows, pyramids = len(positions.targets), [widest, self.context(widest)]
+        n_pilot_bytes = min(n_rows, defaults.positions.PILOT_ROWS) * self.table.shape[1]
+        yield MemoryNeed(
+            self.table.n_bytes + n_pilot_bytes + ROW_BYTES * n_rows,
+            "the labelled positions' features",
+            remedy,
+        )
+        n_layers = sum(len(one.layers) for one in pyramids)
+        yield MemoryNeed(
+            n_layers * (TOP_VALUE + 1), "the tables of codes", "the number of channels"
+        )
         yield from self._folds.memory_needs(positions.targets)
+        n_bytes = 2 * int(n_cells.max()) * (n_planes + 11 * self.stride * widest.n_values)
+        yield MemoryNeed(n_bytes, "reading one patch", remedy, transient=True)
+        n_bytes = 10 * min(n_rows, defaults.positions.BINNED_ROWS) * len(widest.layers)
+        yield MemoryNeed(n_bytes, "binning", "the number of channels", transient=True)
         yield MemoryNeed(least_tile_bytes(pyramids, self.n_classes), "one tile", "n_scales", True)
         yield MemoryNeed(n_rows * self.n_classes * OUTPUT_BYTES, "a level's vectors", remedy, True)
         shape = level_shape(self.n_classes, self.table.shape[1])
-        for member in self.members(by_fold=True):
+        for member in self.members(positions.n_folds):
             yield from member.memory_needs(engine, positions.targets, shape, self._folds)
 
 
 def _pyramid(n_axes: int, n_values: int, n_textures: int, n_scales: int) -> Pyramid:
-    rules = defaults.positions
-    scales = rules.TEXTURE_SCALES[n_axes] if n_textures else []
-    n_directions = rules.n_directions(n_axes, n_values)
+    reading, every = defaults.positions.reading(n_axes, n_values, 1), list(range(n_scales))
+    textures = [scale for scale in reading.texture_scales if n_textures and scale < n_scales]
+    scales = {"values": every, "shapes": every, "textures": textures}
     return Pyramid(
-        n_axes, n_values, n_textures, n_scales, scales, n_directions, rules.NEIGHBOUR_SCALES[n_axes]
+        n_axes, n_values, n_textures, scales, reading.n_directions, reading.n_neighbour_scales
     )
 
 
-def _context(features: Pyramid, n_classes: int) -> Pyramid:
-    n_scales = defaults.positions.n_context_scales(features.n_axes, features.n_scales)
-    return _pyramid(features.n_axes, n_classes - first_read_class(n_classes), 0, n_scales)
+def _context(first: Pyramid, n_classes: int) -> Pyramid:
+    n_scales = defaults.positions.n_context_scales(first.n_axes, first.n_scales)
+    return _pyramid(first.n_axes, n_classes - first_read_class(n_classes), 0, n_scales)

@@ -38,7 +38,9 @@ class LabelMaps:
                 lengths.append(steps[ends] - steps[np.append(0, ends[:-1] + 1)] + 1)
                 classes.append(line[steps[ends]])
         length, label = np.concatenate(lengths), np.concatenate(classes)
-        return float(min(np.median(length[label == one]) for one in set(label))), length.mean()
+        return float(
+            min(np.median(length[label == one]) for one in np.unique(label))
+        ), length.mean()
 
 
 class Patch(NamedTuple):

@@ -1,99 +1,67 @@
-"""Holds the training patches on the device, and gathers the labelled cells' features from them."""
+"""The labelled cells as rows of a table of codes, on which levels are fitted and judged."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ... import defaults
 from ...cascade import Level
-from ...core import Array, Seed, get_namespace, on_device_of, to_host
-from ...encoders.positions import Box, CodedTile, PlaneCoder, PlaneReader, Pyramid
-from ...encoders.positions.coding import gather_layers
-from ...engines import Engine
-from .class_maps import LevelScan, tile_boxes
+from ...cascade.members import MemberSpec
+from ...cascade.scoring import error_rate
+from ...core import Array, Seed
+from ...core.data import TrainingSet, View
+from ...engines import Engine, Rows, take_rows
+from ...tasks import Classification
+from .class_maps import PositionInput
 from .folds import Indices
 from .training_positions import TrainingPositions
 
 
-class TrainingPatches:
-    """Each patch has its own class maps for each fold that has rows in it.
+@dataclass(frozen=True)
+class TrainingTable:
+    engine: Engine
+    codes: Array
+    training: TrainingSet
 
-    All of such a map comes from that fold's models, at every level. So a row's label reaches
-    neither its own class vector nor those of its neighbours, which it reads in the next level.
-    """
+    @classmethod
+    def of(
+        cls, engine: Engine, codes: Array, positions: TrainingPositions, rows: Rows = None
+    ) -> Self:
+        """A table of those rows, in their folds. Without `rows`, it has all, and no folds."""
+        if rows is None:
+            return cls(engine, codes, TrainingSet.build(positions.targets, None, engine.upload))
+        folds = np.unique(positions.folds[rows], return_inverse=True)[1].astype(np.uint32)
+        training = TrainingSet.build(positions.targets[rows], folds, engine.upload)
+        return cls(engine, take_rows(engine, codes, rows), training)
 
-    def __init__(
-        self,
-        engine: Engine,
-        reader: PlaneReader,
-        parts: Iterator[Array],
-        positions: TrainingPositions,
-    ) -> None:
-        self.engine, self.positions = engine, positions
-        self.planes = [reader.read(engine, part) for part in parts]
-        self.maps: dict[tuple[int, int], Array] = {}  # by patch and fold
+    def __len__(self) -> int:
+        return len(self.codes)
 
-    def sample_layers(self, pyramid: Pyramid, seed: Seed) -> NDArray[np.int16]:
-        """The values of the layers at some of the rows, on the host, from which bins are made."""
-        chosen = seed.choice(len(self.positions.cells), defaults.positions.BINNED_ROWS)
-        places = np.full(len(self.positions.cells), -1)
-        places[chosen] = np.arange(len(chosen))
-        sample = self.engine.arrays.empty((len(chosen), len(pyramid.sources)), np.int16)
-        for planes, rows in zip(self.planes, self.positions.rows_by_patch, strict=True):
-            for box, cells, own in self._by_tile(pyramid, planes, rows[places[rows] >= 0]):
-                gather_layers(self.engine, pyramid, planes, box, cells, places[own], sample)
-        return to_host(sample)
+    @property
+    def n_folds(self) -> int:
+        return len(self.training.fold_sizes)
 
-    def write_features(self, coder: PlaneCoder, table: Array) -> None:
-        for planes, rows in zip(self.planes, self.positions.rows_by_patch, strict=True):
-            self._write(coder, planes, rows, table)
+    @property
+    def effective_size(self) -> float:
+        return self.training.targets.effective_size
 
-    def write_context(self, scan: LevelScan, level: Level, table: Array, stage: str) -> None:
-        """Moves the class maps on by a level with a model for each fold, and gathers from them."""
-        folds = self.positions.folds
-        parts = [
-            (patch, int(fold), rows[folds[rows] == fold])
-            for patch, rows in enumerate(self.positions.rows_by_patch)
-            for fold in np.unique(folds[rows])
-        ]
-        for patch, fold, rows in self.engine.progress.steps(stage, parts):
-            earlier = self.maps.pop((patch, fold), None)
-            maps = self.maps[patch, fold] = scan.maps(
-                self.engine, level, self.planes[patch], earlier, fold
-            )
-            self._write(scan.context, scan.context_planes(maps), rows, table)
+    def fit(self, members: list[MemberSpec], columns: Indices, index: int, seed: Seed) -> Level:
+        """Fits the level of that index, counted from 0, on those columns."""
+        return Level.fit(members, self._inputs(columns, index), self.training, seed)
 
-    def _write(self, coder: PlaneCoder, planes: Array, rows: Indices, table: Array) -> None:
-        for box, cells, own in self._by_tile(coder.pyramid, planes, rows):
-            CodedTile(self.engine, [coder], [planes], box).gather(cells, own, table)
+    def held_out(self, level: Level, columns: Indices, index: int) -> Array:
+        """The level's output for each row, from the model that never saw it."""
+        return level.predict(self._inputs(columns, index), self.training.folds).vote
 
-    def _by_tile(
-        self, pyramid: Pyramid, planes: Array, rows: Indices
-    ) -> Iterator[tuple[Box, Indices, Indices]]:
-        """Yields each box that holds some of the rows, with their cells in it, and those rows."""
-        cells = self.positions.cells[rows]
-        for down, across in tile_boxes(self.engine, [pyramid], planes, 0):
-            first, end = (down.start, across.start), (down.stop, across.stop)
-            if (is_inside := ((cells >= first) & (cells < end)).all(axis=1)).any():
-                yield (down, across), cells[is_inside] - first, rows[is_inside]
+    def squared_error(self, output: Array) -> float:
+        """That of an output, on the rows whose class could be learned without their fold."""
+        judged, targets = self.training.judging_rows(slice(None)), self.training.targets
+        metric = Classification(targets.n_classes).metric(self.engine, targets[judged])
+        return float(metric([take_rows(self.engine, output, judged)])[1][0])
 
+    def accuracy(self, output: Array) -> float:
+        return 1 - error_rate(self.engine, self.training.targets)(output[: len(self)])
 
-def sample_pairs(parts: Iterator[Array], areas: Sequence[int], seed: Seed) -> NDArray[Any]:
-    """Draws pairs of neighbouring positions from the patches: (n_pairs, 2, n_channels)."""
-    places = np.sort(seed.keys(defaults.positions.SAMPLED_PAIRS) % sum(areas)).astype(np.intp)
-    starts, pairs = np.cumsum([0, *areas]), []
-    for part, start, own in zip(
-        parts, starts, np.split(places, np.searchsorted(places, starts[1:-1])), strict=False
-    ):
-        down, across = np.divmod(np.unique(own) - start, part.shape[1])
-        beside = np.column_stack([across, np.minimum(across + 1, part.shape[1] - 1)])
-        pairs.append(host_positions(part, down[:, None], beside))
-    return np.concatenate(pairs).astype(np.float64)
-
-
-def host_positions(X: Array, down: Indices, across: Indices) -> NDArray[Any]:
-    with on_device_of(X):
-        arrays = get_namespace(X)
-        return to_host(X[arrays.asarray(down), arrays.asarray(across)])
+    def _inputs(self, columns: Indices, index: int) -> PositionInput:
+        view = View.of_table(self.codes, self.engine.upload, columns)
+        return PositionInput.of(self.engine, view, self.training.targets.n_classes, index)
