@@ -159,7 +159,7 @@ def sounds() -> None:
 def positions() -> None:
     """A recording in cells of two steps, and an image of so many bands that they are mixed."""
     model = DeepForestSegmenter(n_trees=1, cv=2, n_scales=2, max_levels=2)
-    with mock.patch.object(defaults.positions, "level_gain", return_value=-1):
+    with mock.patch.object(defaults.positions, "error_to_beat", return_value=np.inf):
         fit_on_both(model, X[:300, :1], np.arange(300) // 50 % 2)
         fit_on_both(model, X[:204].reshape(6, 8, 17), Y[:48].reshape(6, 8) % 2)
 

@@ -45,8 +45,8 @@ class Reading(NamedTuple):
     n_directions: int
     n_neighbour_scales: int
     # In a picture, texture and brightness often only tell one image from another. So its textures
-    # must prove their worth. And later levels do not read its values, from which they would learn
-    # how the level before errs in each image, which does not carry over to new ones.
+    # must prove their worth. And if there are several, later levels do not read their values. From
+    # those they would learn how the level before errs in each, which does not carry over.
     is_picture: bool = False
 
 
@@ -55,7 +55,7 @@ def reading(n_axes: int, n_planes: int, stride: int) -> Reading:
         return Reading(max(4, stride.bit_length() + 1), [6, 8, 4, 2], [1, 3, 5, 7], 1, 16)
     if n_planes <= MAX_PICTURE_PLANES:
         return Reading(3, [6, 5, 3], [2, 4], 4, 5, is_picture=True)
-    return Reading(1, [6, 5, 3], [4], 2, 5)
+    return Reading(1, [6, 5, 3], [2], 2, 5)
 
 
 def n_context_scales(n_axes: int, n_scales: int) -> int:
@@ -83,7 +83,11 @@ MIN_SHARED_CLASSES, MAX_RECORDING_SHARE = 0.75, 0.8
 MIN_BOOSTED_ROWS = 10_000  # for each tree of a round
 ROUNDS_PER_TREE = 2  # of boosting, for each of n_trees
 FOLD_TREES, PILOT_TREES = 0.3, 0.5  # as shares: of a forest for each fold, and of any in a pilot
-FEW_CLASS_ROWS, MAX_THOROUGH_ROWS = 100, 20_000
+FEW_CLASS_ROWS = 100
+MAX_FACTOR, FACTOR_ROWS = (
+    4,
+    20_000,
+)  # of the features that a node tries; and times the rows, at most
 SLIGHT_GAIN = 0.01  # a level that removes less of the held-out error is the last
 
 
@@ -99,7 +103,9 @@ def member(n_trees: int, n_rows: int, n_classes: int, n_folds: int) -> BoostingS
             "log_loss", 0.2, n_rounds, symmetric=True, l2=3, subsample=0.8, tree_features=0.25
         )
     n_trees = n_trees if n_folds == 1 else n_folds * math.ceil(n_trees * FOLD_TREES)
-    factor = 1 + (FEW_CLASS_ROWS * n_classes <= n_rows <= MAX_THOROUGH_ROWS)
+    factor = 1
+    if n_rows >= FEW_CLASS_ROWS * n_classes:
+        factor = max(1, min(MAX_FACTOR, FACTOR_ROWS // n_rows))
     return ForestSpec(
         "extra", n_trees, max_features="sqrt_multiple", max_rows=n_rows, sqrt_factor=factor
     )
@@ -110,10 +116,11 @@ def pilot_margin(n_rows: float) -> float:
     return 3 / math.sqrt(n_rows)
 
 
-def level_gain(n_rows: float) -> float:
-    """The share of the held-out squared error that a level must remove, to be kept.
+def error_to_beat(last_error: float, chance_error: float, n_rows: float) -> float:
+    """The held-out squared error below which a further level is kept.
 
-    Few rows can mislead. On many, a level that just holds its own is kept: it was judged on maps
-    from the folds' models, and new positions get better ones.
+    Few rows can mislead, so they ask for a gain. On many, a level that just holds its own is kept:
+    it was judged on maps from the folds' models, and new positions get better ones. It must also
+    beat a constant guess, or it could win just by being less sure than the level before.
     """
-    return 1 / math.sqrt(n_rows) - SLIGHT_GAIN
+    return min(last_error * (1 + SLIGHT_GAIN - 1 / math.sqrt(n_rows)), 0.9 * chance_error)

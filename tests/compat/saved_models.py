@@ -20,6 +20,7 @@ from deepforest_gpu import (
     BoostingRegressor,
     DeepForestClassifier,
     DeepForestRegressor,
+    DeepForestSegmenter,
     ForestClassifier,
     ForestRegressor,
     JointForest,
@@ -212,6 +213,21 @@ CASES |= {
         DeepForestRegressor(**DEEP | {"max_levels": 1}, forests=["linear", "extra"]),
         WIDE,
         [NUMBERS[:, 2:4]],
+    ),
+}
+# A recording in cells of two steps, and an image of so many bands that they are mixed.
+STRETCHES = np.arange(720) // 60 % 3
+SEGMENTER = {"n_trees": 2, "cv": 2, "n_scales": 3, "random_state": 0}
+CASES |= {
+    "segmented_recording": (
+        DeepForestSegmenter(**SEGMENTER),
+        NUMBERS.reshape(720, 1) + 12 * STRETCHES[:, None],
+        [STRETCHES],
+    ),
+    "segmented_image": (
+        DeepForestSegmenter(**SEGMENTER),
+        np.resize(NUMBERS, (12, 14, 17)) + 9 * (np.arange(14) // 4 % 2)[:, None],
+        [np.tile(np.arange(14) // 4 % 2, (12, 1))],
     ),
 }
 # Only a pickle can hold these.

@@ -21,10 +21,11 @@ LINE_SHAPES, IMAGE_SHAPES = (
 )
 
 
-def padded(engine: Engine, planes: Array, box: Box, margin: Shape) -> Array:
+def padded(engine: Engine, planes: Array, box: Box, margin: Shape, result: Array = None) -> Array:
     """Cuts out a box with a margin. The planes are mirrored where that reaches beyond them."""
     height, width = padded_shape(box_shape(box), margin)
-    result = engine.arrays.empty((len(planes), height, width), np.int16)
+    if result is None:
+        result = engine.arrays.empty((len(planes), height, width), np.int16)
     elementwise.pad_planes(
         engine,
         (len(planes) * height, width),

@@ -7,13 +7,14 @@ import numpy as np
 
 from ...core import Array, Floats, State, on_device_of, on_host, read, require, slices
 from ...core.data import value_type
-from ...engines import Engine, concatenate, elementwise
+from ...engines import Engine, elementwise
 from . import planes
 from .quantizer import ChannelQuantizer
 from .tiles import Box, margins
 
 N_SUMMARIES, N_MOTIONS, FILLED_STEPS = 3, 7, 4  # see kernels/elementwise/position_inputs.h
-STRIP_VALUES = 2**18  # of an image on the host, that are converted and uploaded at a time
+VALUE_BYTES = 10  # at most, for a value that is converted or uploaded, and then quantised
+STRIP_BYTES = 2**26  # for the lines of an image that are converted at a time
 MAX_STRIDE, MAX_OCTAVES = 2**10, 12
 
 
@@ -45,36 +46,46 @@ class PlaneReader:
 
     @property
     def cell_bytes(self) -> int:
-        """The working memory for one cell. The planes are held twice while they are joined."""
-        converted = 10 * self.quantizer.n_channels * (self.n_axes == 1)
-        return 4 * self.n_planes + self.stride * (converted + (6 + 8 * self.n_axes) * self.n_values)
+        """The working memory for one cell: its planes, and the steps on the way to them."""
+        passing = self.n_values * (4 + 8 * (self.n_octaves > 0))
+        converted = VALUE_BYTES * self.quantizer.n_channels * (self.n_axes == 1)
+        return 2 * self.n_planes + self.stride * (converted + passing)
+
+    def line_bytes(self, width: int) -> int:
+        """The working memory to convert one line of an image. A recording's is in `cell_bytes`."""
+        return VALUE_BYTES * width * self.quantizer.n_channels * (self.n_axes - 1)
 
     def read(self, engine: Engine, X: Array) -> Array:
         """From (height, width, n_channels), anywhere, to int16 (n_planes, height, cells across)."""
-        height, width, n_channels = X.shape
-        values = engine.arrays.empty((self.n_values, height, width), np.int16)
-        is_ready = not on_host(X) and X.dtype == value_type(X.dtype) and self.n_values == n_channels
-        n_lines = height if is_ready else max(1, STRIP_VALUES // (width * n_channels))
-        for lines in slices(height, n_lines):
+        height, width, _ = X.shape
+        shape = self.n_values if self.n_axes == 1 else self.n_planes, height, width
+        result = engine.arrays.empty(shape, np.int16)
+        n_lines = min(STRIP_BYTES, engine.memory_budget) // max(1, self.line_bytes(width))
+        for lines in slices(height, max(1, int(n_lines))):
             with on_device_of(X):
                 strip = X[lines].astype(value_type(X.dtype), copy=False)
             strip = np.require(strip, requirements="A") if on_host(strip) else strip
-            self.quantizer.planes(engine, engine.upload(strip), values[:, lines])
+            self.quantizer.planes(engine, engine.upload(strip), result[: self.n_values, lines])
         whole = slice(0, height), slice(0, -(-width // self.stride) * self.stride)
-        read_planes = self._read_recording if self.n_axes == 1 else self._read_image
-        return read_planes(engine, values, whole)
+        if self.n_axes == 1:
+            return self._read_recording(engine, result, whole)
+        if self.n_octaves:
+            self._write_textures(engine, result, whole)
+        return result
 
-    def _read_image(self, engine: Engine, values: Array, whole: Box) -> Array:
-        parts, room = [values], 2**self.n_octaves
+    def _write_textures(self, engine: Engine, result: Array, whole: Box) -> None:
+        """Fills in the planes that follow an image's values."""
+        room = 1 << self.n_octaves
         inner = slice(room, room + whole[0].stop), slice(room, room + whole[1].stop)
-        smooth = planes.padded(engine, values, whole, (room, room))
+        smooth = planes.padded(engine, result[: self.n_values], whole, (room, room))
         for octave in range(self.n_octaves):
             if octave:
                 smooth = planes.blurred(engine, smooth, (2 ** (octave - 1),) * 2)
-            parts.append(
-                planes.padded(engine, planes.roughness(engine, smooth, 2**octave), inner, (0, 0))
+            rough = planes.roughness(engine, smooth, 2**octave)
+            planes.padded(
+                engine, rough, inner, (0, 0), result[self.n_values * count_planes(2, octave) :]
             )
-        return concatenate(engine, parts)
+            del rough
 
     def _read_recording(self, engine: Engine, values: Array, whole: Box) -> Array:
         room, grid = 2**self.n_octaves, (self.n_values, whole[1].stop // self.stride)
@@ -109,7 +120,7 @@ class PlaneReader:
         n_axes, stride, n_octaves = (
             read(state, key, int) for key in ("n_axes", "stride", "n_octaves")
         )
-        require(n_axes in (1, 2) and 0 < n_octaves <= MAX_OCTAVES, "planes")
+        require(n_axes in (1, 2) and 0 <= n_octaves <= MAX_OCTAVES, "planes")
         require(0 < stride <= (MAX_STRIDE if n_axes == 1 else 1), "cells")
         return cls(
             ChannelQuantizer.from_state(state["quantizer"], n_channels), n_axes, stride, n_octaves

@@ -1,6 +1,7 @@
 """Cuts a recording or an image into tiles, each with a margin of its surroundings."""
 
 import math
+import sys
 from itertools import product
 from typing import NamedTuple, Self, TypeAlias
 
@@ -52,17 +53,28 @@ def boxes(whole: Shape, largest: Shape) -> list[Box]:
     return list(product(down, across))
 
 
-def cut_tiles(whole: Shape, margin: Shape, max_area: float, step: int = 1) -> list[Tile]:
+def least_shape(margin: Shape) -> Shape:
+    """The smallest tile that is worth its margin, with that margin."""
+    return padded_shape((1 + margin[0] // 2, 1 + margin[1] // 2), margin)
+
+
+def cut_tiles(
+    whole: Shape, margin: Shape, max_area: float, step: int = 1, is_padded: bool = False
+) -> list[Tile]:
     """Cuts few and even tiles, each of at most `max_area` positions with its margin.
 
-    Their widths are multiples of `step`, which is also the least width.
+    Their widths are multiples of `step`. With `is_padded`, a margin counts even beyond the whole.
     """
 
-    def evened(length: int, most: float, unit: int) -> int:
-        n_units = -(-length // unit)
-        return -(-n_units // -(-n_units // max(1, int(most // unit)))) * unit
+    def extent(axis: int, side: int) -> int:
+        return min(side + 2 * margin[axis], sys.maxsize if is_padded else whole[axis])
 
-    tallest = max(math.sqrt(max_area), max_area / (whole[1] + 2 * margin[1])) - 2 * margin[0]
-    height = evened(whole[0], tallest, 1)
-    width = evened(whole[1], max_area / (height + 2 * margin[0]) - 2 * margin[1], step)
+    def side(axis: int, room: float, unit: int) -> int:
+        n_units = n_in_tile = -(-whole[axis] // unit)
+        if room < extent(axis, whole[axis]):
+            n_in_tile = max(1, int((room - 2 * margin[axis]) // unit))
+        return -(-n_units // -(-n_units // n_in_tile)) * unit
+
+    height = side(0, max(math.sqrt(max_area), max_area / extent(1, whole[1])), 1)
+    width = side(1, max_area / extent(0, height), step)
     return [Tile.around(core, margin, whole) for core in boxes(whole, (height, width))]

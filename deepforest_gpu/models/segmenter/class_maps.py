@@ -12,19 +12,20 @@ from numpy.typing import NDArray
 
 from ...cascade import Level
 from ...cascade.members import LevelInput, LevelShape
-from ...core import Array
+from ...core import Array, check_limit
 from ...core.data import View
 from ...encoders import CODES, EncodedSamples, InputLayout
 from ...encoders.positions import Box, CodedTile, PlaneCoder, Pyramid, cut_tiles
 from ...encoders.positions.coding import tile_needs
-from ...encoders.positions.tiles import box_shape, padded_shape
+from ...encoders.positions.tiles import box_shape, least_shape
 from ...engines import Engine, Progress, elementwise
 from ...tasks import Classification
 
 # The working memory of a tile, if there is no lower limit. A CPU's should stay near its cache.
 HOST_TILE_BYTES, GPU_TILE_BYTES = 2**26, 2**29
 OUTPUT_BYTES = 32  # for each class of a cell: a member's margins, scores and sums, and the vote
-LEAST_TILE = 16  # cells a side
+MAX_TILE_BYTES = 2**31 - 1  # since the offsets of features are int32
+MIN_LEAST_TILES = 6  # times the least tile, if there is room: smaller ones are mostly margin
 
 
 @cache
@@ -57,8 +58,7 @@ def first_read_class(n_classes: int) -> int:
 
 def least_tile_bytes(pyramids: Sequence[Pyramid], n_classes: int) -> int:
     margin, cell_bytes = tile_needs(pyramids)
-    area = prod(padded_shape((LEAST_TILE if margin[0] else 1, LEAST_TILE), margin))
-    return area * (cell_bytes + OUTPUT_BYTES * n_classes)
+    return prod(least_shape(margin)) * (cell_bytes + OUTPUT_BYTES * n_classes)
 
 
 def tile_boxes(
@@ -68,12 +68,10 @@ def tile_boxes(
     margin, cell_bytes = tile_needs(pyramids)
     usual = HOST_TILE_BYTES if engine.arrays is np else GPU_TILE_BYTES
     least = least_tile_bytes(pyramids, n_classes)
-    # Below some multiple of the least, most of the work would go into the margins.
-    n_bytes = max(least, min(engine.spare_bytes(), max(usual, 8 * least)))
-    max_area = min(n_bytes, 2**31 - 1) / (
-        cell_bytes + OUTPUT_BYTES * n_classes
-    )  # offsets are int32
-    return [tile.core for tile in cut_tiles(planes.shape[1:], margin, max_area)]
+    check_limit(least, MAX_TILE_BYTES, "bytes in the features of one tile")
+    n_bytes = min(engine.spare_bytes(), max(usual, MIN_LEAST_TILES * least), MAX_TILE_BYTES)
+    max_area = max(least, n_bytes) / (cell_bytes + OUTPUT_BYTES * n_classes)
+    return [tile.core for tile in cut_tiles(planes.shape[1:], margin, max_area, is_padded=True)]
 
 
 @dataclass(frozen=True)

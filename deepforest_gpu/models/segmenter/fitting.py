@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -77,6 +78,8 @@ def fit_segmenter(
         PlaneCoder.even(plan.context(first.pyramid)),
     )
     scan = LevelScan(first, later, context, positions.unlearnable.astype(np.uint8))
+    if not first.pyramid.scales["textures"] and widest.n_axes == 2:  # new images then need none
+        reader = replace(reader, n_octaves=0)
     return _grow_levels(engine, plan, SegmenterModel(reader, scan), patches, table, deadline)
 
 
@@ -126,7 +129,7 @@ def _grow_levels(
         model.add(every.fit(plan.members(1), _columns(plan, scan.first.pyramid), 0, seed), False)
         return model, math.nan
     by_fold = TrainingTable.of(engine, table, positions, slice(positions.n_held_out))
-    gain, last_error = defaults.positions.level_gain(by_fold.effective_size), math.inf
+    rules, last_error = defaults.positions, math.inf
     for index in range(1 if positions.unlearnable.all() else plan.settings.max_levels):
         if index:
             patches.write_context(scan, table[:, plan.widest.n_columns :])
@@ -137,7 +140,7 @@ def _grow_levels(
         error = by_fold.squared_error(output := by_fold.held_out(level, columns, index))
         model.scores.append(1 - error / 2)
         logger.info("Level %d: score %.4f", index + 1, model.scores[-1])
-        if index and error >= last_error * (1 - gain):
+        if index and error >= rules.error_to_beat(last_error, by_fold.chance_error, by_fold.effective_size):
             break
         kept = every.fit(plan.members(1), columns, index, seed.child(index, 1))
         accuracy = smoother = by_fold.accuracy(output)
@@ -152,7 +155,7 @@ def _grow_levels(
         if (
             is_last
             or deadline.has_passed
-            or error > last_error * (1 - defaults.positions.SLIGHT_GAIN)
+            or error > last_error * (1 - rules.SLIGHT_GAIN)
         ):
             break
         last_error = error

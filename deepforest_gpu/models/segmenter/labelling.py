@@ -1,6 +1,7 @@
 """Labels a recording or an image of any size, in tiles whose margins leave no seam."""
 
 from dataclasses import dataclass
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -17,13 +18,12 @@ from ...core import (
     to_input_device,
 )
 from ...encoders.positions import Box, Shape, Tile, cut_tiles
-from ...encoders.positions.reader import STRIP_VALUES
-from ...encoders.positions.tiles import box_shape, margins
+from ...encoders.positions.tiles import box_shape, least_shape, margins
 from ...engines import Engine, elementwise, take_rows
-from .class_maps import LEAST_TILE, least_tile_bytes
+from .class_maps import MIN_LEAST_TILES, least_tile_bytes
 from .model import SegmenterModel
 
-TILE_BYTES = 2**29  # for a tile's planes, maps and results, if there is no lower limit
+USUAL_BYTES = 2**29  # for a tile's planes, maps and results, if there is no lower limit
 
 
 @dataclass(frozen=True)
@@ -56,54 +56,40 @@ class Labeller:
         """
         model, reader, empty = self.model, self.model.reader, self.empty_result
         result_bytes = 4 + empty.itemsize * prod(empty.shape[2:])
-        position_bytes = (reader.cell_bytes + 4 * model.n_classes) / reader.stride + result_bytes
-        coders = model.scan.coders(len(model.levels) - 1)
-        tables = sum(coder.tables.nbytes for coder in coders)
-        strip = 10 * min(
-            prod(shape) * reader.quantizer.n_channels,
-            max(STRIP_VALUES, shape[1] * reader.quantizer.n_channels * (reader.n_axes - 1)),
+        position_bytes = (reader.cell_bytes + 8 * model.n_classes) / reader.stride + result_bytes
+        least = position_bytes * prod(map(min, shape, least_shape(self.margin)))
+        levels = [model.scan.coders(index) for index in range(len(model.levels))]
+        tables = sum(coder.tables.nbytes for coder in set(chain(*levels)))
+        inner = max(
+            least_tile_bytes([one.pyramid for one in coders], model.n_classes) for coders in levels
         )
-        inner = max(strip, least_tile_bytes([coder.pyramid for coder in coders], model.n_classes))
-        core = LEAST_TILE, LEAST_TILE * reader.stride
-        least = position_bytes * prod(
-            min(length, side + 2 * room)
-            for length, side, room in zip(shape, core, self.margin, strict=True)
-        )
-        engine.memory_budget = self.memory_limit
-        if (spare := self.memory_limit - tables - inner - least) < 0:
+        needed = int(tables + max(inner, reader.line_bytes(shape[1])) + least)
+        if needed > self.memory_limit:
             raise MemoryError(
-                f"Labelling one tile needs {int(tables + inner + least):,} bytes of working memory,"
-                f" but memory_limit is {int(self.memory_limit):,}. Raise it."
+                f"Labelling one tile needs {needed:,} bytes of working memory, but memory_limit is"
+                f" {int(self.memory_limit):,}. Raise it."
             )
-        n_bytes = max(
-            least, min(least + spare / 2, max(TILE_BYTES, 4 * least), engine.spare_bytes() / 2)
-        )
+        engine.memory_budget = self.memory_limit
+        spare = max(0, engine.spare_bytes() - needed)
+        n_bytes = min(least + spare / 2, max(USUAL_BYTES, MIN_LEAST_TILES * least))
         engine.memory_budget -= tables + min(n_bytes, position_bytes * prod(shape))
-        if position_bytes * prod(shape) <= n_bytes:
-            return cut_tiles(shape, (0, 0), prod(shape) + reader.stride, reader.stride)
         return cut_tiles(shape, self.margin, n_bytes / position_bytes, reader.stride)
 
     def label(self, engine: Engine, X: Array) -> list[Array]:
         """Returns the results for X, of shape (height, width, n_channels), on X's device."""
-        tiles, results = self.tiles(engine, X.shape[:2]), []
+        tiles, n_levels = self.tiles(engine, X.shape[:2]), len(self.model.levels)
+        results: list[Array] = [None] * self.n_results
         for number, tile in enumerate(tiles):
-            stages = self.model.staged_maps(engine, X[tile.outer])
-            for level, maps in enumerate(stages, 1):
-                if (index := level - 1 - len(self.model.levels) + self.n_results) >= 0:
-                    part = to_input_device(self._decode(engine, maps, tile.inner), X)
-                    with on_device_of(part):
-                        if not number:
-                            shape = X.shape[:2] + part.shape[2:]
-                            results.append(
-                                part
-                                if len(tiles) == 1
-                                else get_namespace(part).empty(shape, part.dtype)
-                            )
-                        if len(tiles) > 1:
-                            results[index][tile.core] = part
+            for level, maps in enumerate(self.model.staged_maps(engine, X[tile.outer]), 1):
+                if self.is_staged or level == n_levels:
+                    index, part = (
+                        (level - 1) * self.is_staged,
+                        self._decode(engine, maps, tile.inner),
+                    )
+                    results[index] = _placed(to_input_device(part, X), tile.core, X, results[index])
                     del part
-                engine.progress.report((number + level / len(self.model.levels)) / len(tiles))
-            del maps
+                engine.progress.report((number + level / n_levels) / len(tiles))
+            del maps  # before the next tile's are made
         return results
 
     def _decode(self, engine: Engine, maps: Array, box: Box) -> Array:
@@ -132,3 +118,14 @@ class Labeller:
         if on_host(labels) or not is_numeric(self.classes.dtype):
             return self.classes[to_host(labels)].reshape(shape)
         return take_rows(engine, engine.resident(self.classes), labels).reshape(shape)
+
+
+def _placed(part: Array, box: Box, X: Array, whole: Array | None) -> Array:
+    """Writes a tile's result into that of all X, which the first tile makes."""
+    if part.shape[:2] == X.shape[:2]:
+        return part
+    with on_device_of(part):
+        if whole is None:
+            whole = get_namespace(part).empty(X.shape[:2] + part.shape[2:], part.dtype)
+        whole[box] = part
+    return whole

@@ -85,7 +85,8 @@ class SegmenterPlan:
 
     def later(self, first: Pyramid) -> Pyramid:
         """How later levels read the input, given how the first does."""
-        return first.without("values") if self.reading.is_picture else first
+        are_several = len({patch.recording for patch in self.positions.patches}) > 1
+        return first.without("values") if self.reading.is_picture and are_several else first
 
     def context(self, first: Pyramid) -> Pyramid:
         """How later levels read the class maps."""

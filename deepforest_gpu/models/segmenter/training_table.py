@@ -45,6 +45,13 @@ class TrainingTable:
     def effective_size(self) -> float:
         return self.training.targets.effective_size
 
+    @property
+    def chance_error(self) -> float:
+        """The squared error of always guessing the classes' shares."""
+        targets = self.training.targets
+        shares = np.bincount(targets.strata, targets.relative_weights) / len(targets)
+        return float(1 - shares @ shares)
+
     def fit(self, members: list[MemberSpec], columns: Indices, index: int, seed: Seed) -> Level:
         """Fits the level of that index, counted from 0, on those columns."""
         return Level.fit(members, self._inputs(columns, index), self.training, seed)
