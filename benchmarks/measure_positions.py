@@ -20,10 +20,16 @@ def load(name: str, folder: Path) -> tuple[Any, ...]:
         if f"{part}_train" in file:
             return [file["X"]], [file[f"{part}_train"]], None, [file["X"]], [file[f"{part}_test"]]
         if "recording_train" not in file:
-            X, y, X_test, y_test = (list(file[one]) for one in ("X_train", "y_train", "X_test", "y_test"))
+            X, y, X_test, y_test = (
+                list(file[one]) for one in ("X_train", "y_train", "X_test", "y_test")
+            )
             return X, y, None, X_test, y_test
-        cuts = {one: np.flatnonzero(np.diff(file[f"recording_{one}"])) + 1 for one in ("train", "test")}
-        X, y, X_test, y_test = (np.split(file[f"{kind}_{one}"], cuts[one]) for one in cuts for kind in "Xy")
+        cuts = {
+            one: np.flatnonzero(np.diff(file[f"recording_{one}"])) + 1 for one in ("train", "test")
+        }
+        X, y, X_test, y_test = (
+            np.split(file[f"{kind}_{one}"], cuts[one]) for one in cuts for kind in "Xy"
+        )
         return X, y, file["subject_train"][np.append(0, cuts["train"])], X_test, y_test
 
 
@@ -37,7 +43,7 @@ def mosaic(image: Any, side: int) -> Any:
 
 
 def measure(library: str, kind: str, name: str, folder: str, seed: str, device: str) -> Any:
-    """`kind` is "positions"; "a tenth" for every tenth recording; or "large" to label a mosaic too."""
+    """`kind` is "positions"; "a tenth" for every tenth recording; or "large" to add a mosaic."""
     X, y, groups, X_test, y_test = load(name, Path(folder))
     if kind == "a tenth":
         X, y, X_test, y_test = (one[::10] for one in (X, y, X_test, y_test))
@@ -68,7 +74,10 @@ def measure(library: str, kind: str, name: str, folder: str, seed: str, device: 
         image = mosaic(X_test[0], LARGE_SIDE)
         before, start = reset_peak(), time.perf_counter()
         n_bytes = model.predict(image).nbytes
-        found |= {"large": time.perf_counter() - start, "memory": megabytes("VmHWM") - before - n_bytes / 1e6}
+        found |= {
+            "large": time.perf_counter() - start,
+            "memory": megabytes("VmHWM") - before - n_bytes / 1e6,
+        }
     return found
 
 

@@ -12,6 +12,7 @@ import reviews
 import scaling
 import scan_quality
 import sections
+import segmenting
 import sound
 import suites
 from report import fill_in
@@ -32,6 +33,7 @@ ON_CPU = (
     "scans",
     "sound",
     "text",
+    "positions",
     "encodings",
     "forests",
     "level",
@@ -53,8 +55,10 @@ MODULES = (
     one_row,
     scaling,
     scan_quality,
+    segmenting,
     sound,
 )
+ON_GPU = ("gpu", "gpu_positions")
 SCALING = ("workers", "limits", "repeats")
 
 
@@ -67,7 +71,7 @@ def gpu_name() -> str | None:
 
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
-    known = *ON_CPU, *SCALING, *EMULATED, "gpu", "quick"
+    known = *ON_CPU, *SCALING, *EMULATED, *ON_GPU, "quick"
     arguments.add_argument("sections", nargs="*", help=f"of {', '.join(known)}; by default all")
     arguments.add_argument("--data", type=Path, default=Path(), help="the folder of .npz files")
     arguments.add_argument(
@@ -80,10 +84,10 @@ def main() -> None:
     if unknown := set(options.sections) - set(known):
         arguments.error(f"unknown sections: {', '.join(unknown)}")
     trials, card = Trials(options.data, options.row_seconds), gpu_name()
-    for name in options.sections or (*["gpu"] * bool(card), *ON_CPU, *SCALING, *EMULATED):
+    for name in options.sections or (*ON_GPU * bool(card), *ON_CPU, *SCALING, *EMULATED):
         module = next(one for one in MODULES if hasattr(one, name))
         text = getattr(scaling, name)() if name in SCALING else getattr(module, name)(trials)
-        text = f"On one {card}:\n\n{text}" if name in ("gpu", "quick") else text
+        text = f"On one {card}:\n\n{text}" if name in (*ON_GPU, "quick") else text
         print(text, end="\n\n", flush=True)
         if name != "quick":
             fill_in(name, text)

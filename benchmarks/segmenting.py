@@ -17,7 +17,9 @@ def positions(trials: Trials) -> str:
     for name, peer in PEERS.items():
         entries = [("ours", "large" if name == MEMBRANES else "positions"), (peer, "positions")]
         ours, other = trials.compare(name, entries, 3 if "pines" in name else 1)
-        levels = [score(one) for level in range(1, 5) if not math.isnan(one := ours[f"level {level}"])]
+        levels = [
+            score(one) for level in range(1, 5) if not math.isnan(one := ours[f"level {level}"])
+        ]
         times = (own[key] for key in ("fit", "predict") for own in (ours, other))
         scores = score(ours["score"]), ", ".join(map(str, levels)), peer, score(other["score"])
         rows.append((name.removeprefix("positions/"), ours["seeds"], *scores, *times))
@@ -27,8 +29,20 @@ def positions(trials: Trials) -> str:
     (tenth,) = trials.compare(RECORDINGS, [("ours", "a tenth")], 1)
     whole, image = found[RECORDINGS], found[MEMBRANES]
     growth = [
-        ("Fitting `hapt`", whole["fit"], whole["positions"] / tenth["positions"], whole["fit"] / tenth["fit"], ""),
-        (f"Labelling {LARGE_SIDE:,} pixels a side", image["large"], 10, image["large"] / image["tenth"], image["memory"]),
+        (
+            "Fitting `hapt`",
+            whole["fit"],
+            whole["positions"] / tenth["positions"],
+            whole["fit"] / tenth["fit"],
+            "",
+        ),
+        (
+            f"Labelling {LARGE_SIDE:,} pixels a side",
+            image["large"],
+            10,
+            image["large"] / image["tenth"],
+            image["memory"],
+        ),
     ]
     sizes = "job", "s", "times the positions of a smaller job", "times its time", "memory, MB"
     return f"{table(header, rows)}\n\n{table(sizes, growth)}"

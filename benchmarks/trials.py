@@ -14,7 +14,13 @@ from measure import UNAVAILABLE
 
 HERE = Path(__file__).parent
 PEERS = HERE.parent / "build" / "peers"
-ENVIRONMENTS = {"intelex": "usual", "DF21": "df21", "aeon": "aeon", "CatBoost": "catboost"}
+ENVIRONMENTS = {
+    "intelex": "usual",
+    "scikit-image": "usual",
+    "DF21": "df21",
+    "aeon": "aeon",
+    "CatBoost": "catboost",
+}
 TIMES = ("fit", "predict", "one_row")
 
 Figures = defaultdict[str, float]  # NaN for what was not measured
@@ -25,6 +31,7 @@ class Trials:
     folder: Path
     most_seconds: float  # no new seed is begun on a row that has taken this long
     one_core: bool = False
+    script: str = "measure.py"  # that runs one contestant
 
     def compare(
         self, name: str, entries: Sequence[tuple[str, str]], n_seeds: int, device: str = "cpu"
@@ -55,7 +62,7 @@ class Trials:
         arguments = library, model, name, str(self.folder), str(seed), device
         pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if self.one_core else []
         result = subprocess.run(
-            [*pinned, python, HERE / "measure.py", *arguments], stdout=subprocess.PIPE, text=True
+            [*pinned, python, HERE / self.script, *arguments], stdout=subprocess.PIPE, text=True
         )
         if result.returncode == UNAVAILABLE:
             return []

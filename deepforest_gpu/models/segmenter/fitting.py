@@ -140,7 +140,9 @@ def _grow_levels(
         error = by_fold.squared_error(output := by_fold.held_out(level, columns, index))
         model.scores.append(1 - error / 2)
         logger.info("Level %d: score %.4f", index + 1, model.scores[-1])
-        if index and error >= rules.error_to_beat(last_error, by_fold.chance_error, by_fold.effective_size):
+        if index and error >= rules.error_to_beat(
+            last_error, by_fold.chance_error, by_fold.effective_size
+        ):
             break
         kept = every.fit(plan.members(1), columns, index, seed.child(index, 1))
         accuracy = smoother = by_fold.accuracy(output)
@@ -152,11 +154,7 @@ def _grow_levels(
         if smoother > accuracy:
             accuracy = smoother
             patches.smooth()
-        if (
-            is_last
-            or deadline.has_passed
-            or error > last_error * (1 - rules.SLIGHT_GAIN)
-        ):
+        if is_last or deadline.has_passed or error > last_error * (1 - rules.SLIGHT_GAIN):
             break
         last_error = error
     return model, accuracy

@@ -57,9 +57,9 @@ std::vector<Export> exports;
 
 }  // namespace
 
-#define EXPORT(name, Kernel, scatters) \
-  static const Export name##_export =  \
-      exports.emplace_back(Export{#name, run_elements<Kernel, scatters>, sizeof(Kernel), scatters});
+#define EXPORT(name, Kernel, scatters)                      \
+  static const Export name##_export = exports.emplace_back( \
+      Export{#name, run_elements<Kernel, scatters>, sizeof(Kernel), scatters});
 #define ELEMENTWISE(name, Kernel) EXPORT(name, Kernel, false)
 #define SCATTERING(name, Kernel) EXPORT(name, Kernel, true)
 
