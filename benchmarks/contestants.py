@@ -9,7 +9,7 @@ def build(library: str, model: str, regression: bool, seed: int, device: str) ->
     All use every core.
     """
     task = "Regressor" if regression else "Classifier"
-    if library == "ours":
+    if library in ("ours", "release"):
         return _ours(model, task, device=device, engine="native", random_state=seed)
     if library in ("ours with cuML", "ours on auto"):
         from deepforest_gpu.engines.cuml.library import is_usable

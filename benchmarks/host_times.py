@@ -4,14 +4,13 @@ import json
 import os
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from measure import host_seconds
 from report import table
-from trials import PEERS
+from trials import release_python
 
 from deepforest_gpu import ForestClassifier
 from deepforest_gpu.core import Seed
@@ -55,13 +54,10 @@ def time_the_host() -> str:
 
 def run_on_one_core(script: str, arguments: list[str | Path], in_release: bool) -> Any:
     """The JSON that a script prints last. On one core, no idle thread of a library counts."""
-    command: list[str | Path] = ["taskset", "-c", str(min(os.sched_getaffinity(0))), sys.executable]
-    environment = dict(os.environ)
-    if in_release:  # -S keeps this checkout's editable install from hiding the release
-        command.append("-S")
-        environment["PYTHONPATH"] = f"{PEERS / 'release'}:{sysconfig.get_path('purelib')}"
+    command: list[str | Path] = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    command += release_python() if in_release else [sys.executable]
     command += [Path(__file__).with_name(script), *arguments]
-    line = subprocess.check_output(command, env=environment, text=True).splitlines()[-1]
+    line = subprocess.check_output(command, text=True).splitlines()[-1]
     print(*arguments, "release" if in_release else "now", line, file=sys.stderr, flush=True)
     return json.loads(line)
 

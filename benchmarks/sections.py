@@ -10,11 +10,11 @@ KINDS = ("random", "extra", "completely_random")
 # The paper's figure, and the number of seeds.
 TABLES = {"letter": ("97.40", 3), "adult": ("86.40", 3), "yeast": ("63.45", 5), "housing": ("", 3)}
 SCANS = {
-    "orl:5": ("91.0", 5),
-    "orl:7": ("96.7", 5),
-    "orl:9": ("97.5", 5),
+    "orl:5": ("91.0", 3),
+    "orl:7": ("96.7", 3),
+    "orl:9": ("97.5", 3),
     "semg": ("71.30", 3),
-    "cifar_6000": ("", 3),
+    "cifar_6000": ("", 2),
     "mnist": ("99.26", 2),
     "photos:200": ("", 1),
 }
@@ -54,17 +54,17 @@ def diamonds(trials: Trials) -> str:
 def scans(trials: Trials) -> str:
     rows = []
     for name, (paper, n_seeds) in SCANS.items():
-        (ours,) = trials.compare(name, [CASCADE], n_seeds)
-        scores = score(ours["score"]), score(ours["first_score"]), ours["levels"], paper
-        costs = ours["fit"], ours["predict"], ours["process"], ours["size"]
-        rows.append((name, ours["seeds"], *scores, *costs))
-    header = "data", "seeds", "accuracy", "first level", "levels", "paper"
-    return table((*header, "fit, s", "predict, s", "process, MB", "model, MB"), rows)
+        ours, old = trials.compare(name, [CASCADE, ("release", "cascade")], n_seeds)
+        scores = score(ours["score"]), ours["levels"], score(old["score"]), paper
+        times = (cell for key in ("fit", "predict") for cell in (ours[key], old[key] / ours[key]))
+        rows.append((name, ours["seeds"], *scores, *times, ours["process"], ours["size"]))
+    header = "data", "seeds", "accuracy", "levels", "release", "paper", "fit, s", "ratio"
+    return table((*header, "predict, s", "ratio", "process, MB", "model, MB"), rows)
 
 
 def encodings(trials: Trials) -> str:
     rows = []
-    for name in ("orl:5", "semg", "mnist"):
+    for name in ("orl:5", "semg", "mnist:5000"):
         counts, vectors = trials.compare(name, [CASCADE, ("ours", "class_vectors")], 1)
         ratios = (vectors[key] / counts[key] for key in ("fit", "predict", "process", "size"))
         rows.append((name, score(counts["score"]), score(vectors["score"]), *ratios))

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +25,12 @@ ENVIRONMENTS = {
 TIMES = ("fit", "predict", "one_row")
 
 Figures = defaultdict[str, float]  # NaN for what was not measured
+
+
+def release_python() -> list[str | Path]:
+    """The command of a Python that imports the release 60636e2 in place of this checkout."""
+    paths = f"PYTHONPATH={PEERS / 'release'}:{sysconfig.get_path('purelib')}"
+    return ["env", paths, sys.executable, "-S"]  # -S skips this checkout's editable install
 
 
 @dataclass(frozen=True)
@@ -61,8 +68,9 @@ class Trials:
             return []
         arguments = library, model, name, str(self.folder), str(seed), device
         pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if self.one_core else []
+        command = release_python() if library == "release" else [python]
         result = subprocess.run(
-            [*pinned, python, HERE / self.script, *arguments], stdout=subprocess.PIPE, text=True
+            [*pinned, *command, HERE / self.script, *arguments], stdout=subprocess.PIPE, text=True
         )
         if result.returncode == UNAVAILABLE:
             return []
