@@ -1,6 +1,7 @@
 import gc
 import importlib
 import importlib.util
+import os
 import re
 import signal
 from functools import cache, partial
@@ -84,6 +85,8 @@ def pytest_collection_modifyitems(items):
             mark.name for mark in item.iter_markers()
         } or "machine" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
+    # These take a minute each. Begun last, they would leave the other cores idle.
+    items.sort(key=lambda item: not item.name.endswith("under_the_sanitizers"))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -91,6 +94,12 @@ def quick_collections():
     """What imports and caches have made lasts anyway. Unfrozen, it slows every full collection."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def no_wait_for_the_disk(monkeypatch):
+    """Tests save thousands of files, and none cuts the power."""
+    monkeypatch.setattr(os, "fsync", os.fstat)
 
 
 def forget_the_machine():

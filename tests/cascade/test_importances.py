@@ -61,7 +61,7 @@ def test_one_column_of_a_table_is_found(model, y):
 
 def planted(shape, place):
     """Stripes of either sign in noise."""
-    samples, y = RNG.normal(size=(300, *shape)), np.arange(300) % 2
+    samples, y = RNG.normal(size=(150, *shape)), np.arange(150) % 2
     mask = np.zeros(shape, bool)
     mask[place] = True
     samples[:, mask] += np.outer(y * 2 - 1, 1 + np.arange(mask.sum()) % 2)

@@ -42,16 +42,15 @@ def test_ten_positives_in_a_million_are_found(estimator, rng):
     assert make(estimator, **small).fit(values, y).predict(values[y]).all()
 
 
-@pytest.mark.parametrize("estimator", REGRESSORS)
 @pytest.mark.slow
-def test_a_long_tail_is_resolved(estimator):
+def test_a_long_tail_is_resolved():
     values = np.random.default_rng(1).lognormal(0, 2, (40_000, 3))
     train, test = values[:20_000], values[20_000:]
-    ours, theirs = (
+    *ours, theirs = (
         np.sqrt(np.mean((model.fit(train, train[:, 0]).predict(test) - test[:, 0]) ** 2))
-        for model in (make(estimator), RandomForestRegressor(20, random_state=0))
+        for model in (*map(make, REGRESSORS), RandomForestRegressor(20, random_state=0))
     )
-    assert ours < 1.5 * theirs
+    assert max(ours) < 1.5 * theirs
 
 
 @every_classifier

@@ -293,6 +293,7 @@ def test_a_failing_cuml_warns_once_or_raises(
 def test_an_old_cuml_is_passed_over_in_silence(
     version, stand_in, at_any_size, quick_doctor, monkeypatch
 ):
+    monkeypatch.setattr(doctor, "KINDS", ["a table"])
     monkeypatch.setattr(library, "installed_version", lambda: version)
     monkeypatch.setitem(sys.modules, "cuml", None)  # it is not even imported
     assert forest(engine="auto").fit(X, Y).engines_ == ["native"]

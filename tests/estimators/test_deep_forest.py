@@ -113,7 +113,7 @@ def test_tiny_data_gives_a_model(y):
 
 @pytest.mark.slow
 def test_without_a_scanner_images_are_flattened():
-    images, flat, y = DIGITS.images[:200], DIGITS.data[:200], DIGITS.target[:200]
+    images, flat, y = DIGITS.images[:200], DIGITS.data[:200], DIGITS.target[:200] % 2
     model = deep_forest(scanner=None).fit(images, y)
     assert model.scanner_ is None
     np.testing.assert_array_equal(

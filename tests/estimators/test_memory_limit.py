@@ -1,9 +1,9 @@
 import re
-import tracemalloc
 
 import numpy as np
 import pytest
 from clusters import assert_same_model
+from peaks import host_peak
 from scipy import sparse
 from sklearn.base import clone
 
@@ -55,15 +55,6 @@ def least_bytes(model, samples, y, **arguments):
     with pytest.raises(MemoryError, match=r"memory_limit is 1\..* or lower") as refusal:
         clone(model).set_params(memory_limit=1).fit(samples, y, **arguments)
     return int(re.search(r"needs ([\d,]+) bytes", str(refusal.value))[1].replace(",", ""))
-
-
-def host_peak(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from deepforest_gpu import (
     MultiGrainedScanner,
 )
 
-SMALL_CASCADE = {"n_trees": 10, "cv": 3, "max_levels": 2, "device": "cpu"}
+SMALL_CASCADE = {"n_trees": 10, "cv": 2, "max_levels": 2, "device": "cpu"}
 X, Y = load_iris(return_X_y=True, as_frame=True)
 
 

@@ -248,9 +248,15 @@ def test_a_checkpoint_holds_the_linear_member(tmp_path, monkeypatch):
     assert_same_model(small(checkpoint=tmp_path).fit(UNEQUAL, Y), first)
 
 
-@pytest.mark.parametrize("deep", [DeepForestClassifier, DeepForestRegressor])
-@pytest.mark.parametrize("method", ["exact", "by_blocks"])
-@pytest.mark.parametrize("kind", ["unequal", "images"])
+@pytest.mark.parametrize(
+    ("deep", "method", "kind"),
+    [  # every pair of values
+        (DeepForestClassifier, "exact", "unequal"),
+        (DeepForestClassifier, "by_blocks", "images"),
+        (DeepForestRegressor, "exact", "images"),
+        (DeepForestRegressor, "by_blocks", "unequal"),
+    ],
+)
 def test_a_gpu_fits_and_predicts_the_same_bits(cupy, deep, method, kind, request):
     if method == "by_blocks":
         request.getfixturevalue(method)

@@ -1,10 +1,9 @@
 """Samples of unequal size cost what their values cost, and give the padded array's model."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from clusters import assert_same_model
+from peaks import host_peak
 from sklearn.base import clone
 
 from deepforest_gpu import DeepForestClassifier, MultiGrainedScanner
@@ -32,15 +31,6 @@ def model(scanner, **settings):
     )
 
 
-def peak_bytes(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("scanner", [COUNTS, VECTORS], ids=["counts", "vectors"])
 @pytest.mark.parametrize(
@@ -50,7 +40,7 @@ def test_one_huge_sample_costs_only_its_own_values(scanner, usual, huge):
     listed, models = samples(usual, huge), [model(scanner), model(scanner, memory_limit="50MB")]
     array, results = padded(listed), []
     for own, X in zip(models, (listed, array), strict=True):
-        peak = peak_bytes(lambda own=own, X=X: results.append(own.fit(X, Y).predict_proba(X)))
+        peak = host_peak(lambda own=own, X=X: results.append(own.fit(X, Y).predict_proba(X)))
         assert peak < array.nbytes / 2
     assert_same_model(*models)
     np.testing.assert_array_equal(*results)

@@ -77,7 +77,7 @@ def test_each_weight_stays_with_its_row_in_every_fold():
             seen.append(np.array_equal(sample_weight, abs(X[:, 0])))
             return super().fit(X, y, sample_weight)
 
-    make(forests=[Watcher()], max_levels=2).fit(X, Y, abs(X[:, 0]))
+    make(forests=[Watcher()], max_levels=2, cv=5).fit(X, Y, abs(X[:, 0]))
     assert seen == [True] * 10
     # Twins with opposite labels: in our own trees the heavy one must win.
     twins, labels = X.repeat(2, axis=0), np.c_[Y, 1 - Y].ravel()

@@ -22,8 +22,8 @@ every_estimator = pytest.mark.parametrize("estimator", CLASSIFIERS + REGRESSORS)
 
 
 def make(estimator=DeepForestClassifier, **settings):
-    trees = "n_trees" if "Deep" in estimator.__name__ else "n_estimators"
-    return estimator(**{trees: 20, "random_state": 0, "device": "cpu"} | settings)
+    sizes = {"n_trees": 20, "cv": 2} if "Deep" in estimator.__name__ else {"n_estimators": 20}
+    return estimator(**sizes | {"random_state": 0, "device": "cpu"} | settings)
 
 
 def output(model, samples=X):

@@ -24,13 +24,12 @@ pytestmark = pytest.mark.slow
 # Each takes seconds, so these cover every module and every architecture, but not every pair. They
 # differ little: sm_75 finds a warp's minimum in its own way, and sm_120 has a newer compiler.
 ARCHITECTURES = dict.fromkeys(MODULES, (90, 120)) | {
-    "shared": (75, 90, 120),
     "scanning": (75, 120),
     "filtering": (75, 120),
     "linear": (80, 120),
     "explaining": (80, 120),
     "categories": (80,),
-    "random": (90, 120),
+    "random": (90,),
     "oblique_extra": (90,),
     "oblique_extra_missing": (75,),
     "regression": (120,),

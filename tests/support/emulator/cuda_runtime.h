@@ -67,9 +67,14 @@ inline int __clz(unsigned bits) {
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return static_cast<unsigned long long>(__uint128_t(a) * b >> 64);
 }
+// Written out, since g++ would not unroll a loop here, and products spend most of their time in it.
+template <class Byte, class Word>
+Word add_byte_products(Word a, Word b, Word sum) {
+  return sum + Byte(a) * Byte(b) + Byte(a >> 8) * Byte(b >> 8) + Byte(a >> 16) * Byte(b >> 16) +
+         Byte(a >> 24) * Byte(b >> 24);
+}
 inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
-  for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 255) * (b >> shift & 255);
-  return sum;
+  return add_byte_products<unsigned char>(a, b, sum);
 }
 inline unsigned __dp2a_lo(unsigned halves, unsigned bytes, unsigned sum) {
   return sum + (halves & 0xffff) * (bytes & 255) + (halves >> 16) * (bytes >> 8 & 255);
@@ -78,9 +83,7 @@ inline unsigned __dp2a_hi(unsigned halves, unsigned bytes, unsigned sum) {
   return __dp2a_lo(halves, bytes >> 16, sum);
 }
 inline int __dp4a(int a, int b, int sum) {
-  for (int shift = 0; shift < 32; shift += 8)
-    sum += static_cast<signed char>(a >> shift) * static_cast<signed char>(b >> shift);
-  return sum;
+  return add_byte_products<signed char>(a, b, sum);
 }
 inline int __dp2a_lo(int halves, int bytes, int sum) {
   return sum + short(halves) * static_cast<signed char>(bytes) +
