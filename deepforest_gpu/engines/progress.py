@@ -52,6 +52,8 @@ class Progress:
 
             layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
             self._bar = tqdm(total=1, desc=self._stage, bar_format=layout, leave=False, miniters=0)
+        if self._bar.disable:  # by TQDM_DISABLE, and then it lacks most attributes
+            return
         is_new = self._bar.desc != self._stage
         self._bar.set_description_str(self._stage, refresh=False)
         # As a step, since tqdm draws nothing below its last count unless it is told of the fall.

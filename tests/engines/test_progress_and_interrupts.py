@@ -5,9 +5,11 @@ import itertools
 import re
 import signal
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
+import tqdm
 
 from deepforest_gpu import (
     DeepForestClassifier,
@@ -47,6 +49,12 @@ def test_a_bar_shows_on_long_work_that_is_watched(
     DeepForestClassifier(n_trees=5, max_levels=1, verbose=verbose).fit(IMAGES, Y)
     written = sys.stderr.getvalue()
     assert "Growing level 1" in written if shown else not written
+
+
+def test_a_bar_that_tqdm_disables_stays_silent(monkeypatch, capsys):
+    monkeypatch.setattr(tqdm, "tqdm", partial(tqdm.tqdm, disable=True))  # as TQDM_DISABLE does
+    assert ForestClassifier(n_estimators=2, verbose=True).fit(IMAGES[:, 0], Y).n_features_in_ == 6
+    assert not capsys.readouterr().err
 
 
 def test_the_bar_follows_each_stage_from_its_start(monkeypatch):
