@@ -34,6 +34,6 @@ def object_columns(X: Any) -> list[Cells] | None:
     """The columns of a list of rows, or of an array of objects or strings, that has two axes."""
     if isinstance(X, list | tuple):
         X = np.array(X, object)
-    if not isinstance(X, np.ndarray) or X.ndim != 2 or is_numeric(X.dtype) or not X.size:
+    if not isinstance(X, np.ndarray) or X.ndim != 2 or X.dtype.kind not in "OSTU" or not X.size:
         return None
     return [Cells.of_objects(str(place), column.tolist()) for place, column in enumerate(X.T)]
