@@ -2,5 +2,5 @@
 
 from .config import LevelConfig, Pruning, StoppingRule
 from .growth import Cascade
-from .level import Level, LevelOutput
+from .level import Level
 from .scoring import LevelScorer, make_scorer

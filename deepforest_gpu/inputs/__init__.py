@@ -2,7 +2,7 @@
 
 from .columns import read_words
 from .dask import LazyInput
-from .dataframe import ProseMarks, TableEncoder
+from .dataframe import TableEncoder
 from .formats import ColumnFormat, Hints
 from .gpu import host_values
 from .samples import InputSchema, check_new_samples, check_training_samples

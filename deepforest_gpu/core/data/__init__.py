@@ -1,6 +1,6 @@
 """Training data as the kernels read it: byte codes, views on them, targets and folds."""
 
-from .binning import Binner, Binning, Bins, binning_needs, value_type
+from .binning import Binning, Bins, binning_needs, value_type
 from .framed import FramedArray, FrameTemplate
 from .partitioned import Partitioned, calls_on
 from .prose import ProseTable

@@ -16,13 +16,13 @@ import numpy as np
 
 from ...core import Array, to_host
 from ...core.data import Targets, View
-from ...core.trees import Forest, GrowRequest, TreeSize
+from ...core.trees import BoostingSize, Forest, GrowRequest, TreeSize
 from ..cpu import CpuEngine
+from ..cpu.boosting import CpuBoosting
 from ..cpu.forests import CpuForests
 from ..parts import Evaluation, Fitted, Job, Trainer
 from ..progress import Progress
 from . import worker
-from .boosting import DaskBoosting
 from .pool import RemoteTask, WorkerPool
 from .worker import TRAINING_ARRAYS, ViewLayout, WorkerConfig
 
@@ -110,6 +110,15 @@ class DaskTrainer(Trainer):
         for job in jobs:
             (state,) = self.engine.gather([self.engine.task({"job": job}, worker.run_job)])
             yield job.from_state(state)
+
+
+@dataclass
+class DaskBoosting(CpuBoosting):
+    engine: DaskEngine
+
+    def working_bytes(self, size: BoostingSize) -> int:
+        """Asks a worker, since a GPU needs more than the client's CPU would."""
+        return int(self.engine.gather([self.engine.task({}, worker.boosting_bytes, size)])[0])
 
 
 @dataclass

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core import Array, Seed, State, address, to_host
 from ...core.data import TrainingSet, View
-from ...core.trees import Forest, ForestSpec, GrowRequest, TreeSize
+from ...core.trees import BoostingSize, Forest, ForestSpec, GrowRequest, TreeSize
 from ..base import Engine
 from ..parts import Evaluation, Job
 from ..selection import select_engine
@@ -106,6 +106,10 @@ def name_device(engine: Engine, inputs: Inputs) -> str:
 
 def tree_bytes(engine: Engine, inputs: Inputs, size: TreeSize) -> int:
     return engine.trainer.tree_bytes(size)
+
+
+def boosting_bytes(engine: Engine, inputs: Inputs, size: BoostingSize) -> int:
+    return engine.boosting.working_bytes(size)
 
 
 def grow(

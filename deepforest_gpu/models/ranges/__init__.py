@@ -6,5 +6,5 @@ the prediction rests on what was replaced.
 """
 
 from .measures import MeasuringUpload
-from .mixture import SLICE_LEVELS, Mixture
+from .mixture import SLICE_LEVELS
 from .model import Copies, Ranges

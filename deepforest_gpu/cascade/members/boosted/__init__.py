@@ -1,5 +1,5 @@
 """Gradient boosting on binned tables: the loop over rounds, and the fitted model."""
 
-from .booster import WHOLE_MARGIN, Booster, count_outputs
+from .booster import WHOLE_MARGIN, Booster
 from .data import BoostingData
 from .fitting import BoostingJob
