@@ -53,6 +53,7 @@ def relevance_floor(n_classes: int) -> float:
     return 1.0 if n_classes > 2 else 0.3
 
 
+SIZE_PRIOR_ROWS = 10  # of the usual size, beside the entries of a column whose own are small
 RIDGE_PRIOR_ROWS = 20  # such a correlation is shrunk as if so many more rows had the column
 PENALTIES, USUAL_PENALTY = (64.0, 16.0, 8.0, 4.0, 2.0, 1.0, 0.5, 0.25, 1 / 16, 1 / 64), 1.0
 LAST_SURE_PENALTY = 2.0  # down to which all are tried

@@ -9,25 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import State, read, require
+from .accompanied import Accompanied
 from .prose import ProseTable
 
 
 @dataclass(frozen=True)
-class FramedArray:
+class FramedArray(Accompanied):
     values: NDArray[Any] | ProseTable  # (n_samples, any width)
     frame: Any  # of pandas, Polars or Arrow
-    ndim = 2
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
-
-    @property
-    def dtype(self) -> Any:
-        return self.values.dtype
-
-    def __len__(self) -> int:
-        return len(self.values)
 
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(self.values[rows], nw.from_native(self.frame)[rows].to_native())

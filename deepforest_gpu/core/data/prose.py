@@ -6,28 +6,17 @@ from typing import Any, Self
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .accompanied import Accompanied
 from .sparse import SparseTable
 
 
 @dataclass(frozen=True)
-class ProseTable:
+class ProseTable(Accompanied):
     """It acts as the array of its `values`, where a text is its number of words, or NaN."""
 
     values: NDArray[Any]  # (n_samples, n_columns)
     words: Any  # CSR of float32: a column for each word or pair of words, of each column of prose
     n_words: list[int]  # how many of those belong to each of the table's columns
-    ndim = 2
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
-
-    @property
-    def dtype(self) -> Any:
-        return self.values.dtype
-
-    def __len__(self) -> int:
-        return len(self.values)
 
     def __getitem__(self, rows: Any) -> Self:
         return replace(self, values=self.values[rows], words=self.words[rows])

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .. import Array, Upload, get_namespace, on_device_of, slices, take, to_host
-from .framed import FramedArray
+from .accompanied import Accompanied
 from .partitioned import Partitioned
-from .prose import ProseTable
 from .ragged import Ragged, runs_of_like_size
 from .sparse import BLOCK_VALUES, SparseTable
 
@@ -35,7 +34,7 @@ class Samples(Protocol):
 
 
 def dense(X: Samples) -> Array:
-    if isinstance(X, FramedArray | ProseTable):
+    if isinstance(X, Accompanied):
         return dense(X.values)
     if isinstance(X, Ragged):
         return X.padded(X.sample_shape)

@@ -108,11 +108,10 @@ class _Problem:
         table, self.scales, is_read = _table_block(engine, job, lanes.n_models)
         self._blocks, self.n_columns = [sparse, table], sparse.width + table.width
         self._moments = [ColumnMoments.of(engine, one.by_column, lanes) for one in self._blocks]
-        # A sparse column is scaled as in tf-idf, so that its own units do not matter.
+        # A sparse column is scaled as in tf-idf, so that its own units hardly matter.
         of_sparse, of_table = self._moments
         rarities = 1 + np.log((1 + lanes.totals) / (1 + of_sparse.counts), dtype=np.float32)
-        sizes = of_sparse.mean_squares
-        self._variances = rarities**2 / np.where(sizes > 1e-30, sizes, np.inf), is_read
+        self._variances = rarities**2 / _column_sizes(of_sparse), is_read
         self._floor = defaults.text.relevance_floor(job.targets.shape[1] if job.are_classes else 0)
         self._squares = np.append(of_sparse.squares[:, -1], of_table.squares[:, -1])
 
@@ -182,6 +181,20 @@ class _Problem:
         priors *= self.lanes.totals / np.maximum((priors * shares).sum(0, dtype=float), 1e-20)
         priors *= variances[:, None]
         return np.asarray(1 / np.maximum(priors, 1 / MAX_PENALTY, out=priors))
+
+
+def _column_sizes(moments: ColumnMoments) -> NDArray[np.float32]:
+    """The mean square of each column's entries, or infinity if it has none.
+
+    A few entries may be small by chance, and new ones would then be magnified. So a size below the
+    usual one is drawn towards that.
+    """
+    sizes, counts = moments.mean_squares, moments.counts
+    is_known = sizes > 1e-30
+    usual = _mean(np.log(np.where(is_known, sizes, 1)), counts * is_known)
+    doubts = defaults.text.SIZE_PRIOR_ROWS / (counts + defaults.text.SIZE_PRIOR_ROWS)
+    sizes = np.where(is_known, sizes, np.float32(np.inf))
+    return np.asarray(sizes * np.maximum(np.exp(usual, dtype=np.float32) / sizes, 1) ** doubts)
 
 
 def _mean(values: NDArray[np.floating], weights: NDArray[np.float32]) -> Floats:
