@@ -64,6 +64,7 @@ RIDGE_PRIOR_WEIGHT = 4.0  # in the vote, beside 1 for each other member
 ENTRY_SECONDS, RIDGE_ENTRY_SECONDS = 3e-9, 1e-7  # on one core, for one output of one model
 
 
+LEVEL_MARGIN = 2  # in samples, which a later level seldom gains on random labels: see Pruning
 MAX_BOOSTED_OUTPUTS, ROUND_FEATURES = 10, 128
 
 

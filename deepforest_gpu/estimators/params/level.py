@@ -194,7 +194,7 @@ def _sparse_level(
         members.append(BoostedMemberSpec(booster).limited(*_check_limits(model)))
     members += _default_forests(model, [defaults.text.forest(n_trees, n_samples)])
     shares = defaults.tables.min_share(n_outputs), defaults.tables.REGROWN_SHARE
-    pruning = Pruning(*shares, defaults.tables.MAX_REGROWN, members[-1])
+    pruning = Pruning(*shares, defaults.tables.MAX_REGROWN, members[-1], defaults.text.LEVEL_MARGIN)
     if sparse.columns.has_own_table:
         # A few columns would be lost among the words, so they also get a table's usual trees. A
         # second level is always tried, since only there can trees join them to what the words say.
