@@ -10,11 +10,12 @@ from trials import Trials
 from deepforest_gpu import DeepForestClassifier, MultiGrainedScanner
 
 SEEDS = range(3)
+# This has the usual ferns, but a setting that counts steps rules out a spectrogram.
+ON_WAVEFORMS = MultiGrainedScanner(encoding="leaf_counts", max_positions=2**14)
 WAYS: dict[str, tuple[dict[str, Any], bool]] = {  # the settings, and whether speakers are groups
     "The default": ({}, False),
     "With the speakers as `groups`": ({}, True),
-    # A setting that counts steps keeps the scan to the waveform.
-    "The waveform alone, one seed": ({"scanner": MultiGrainedScanner(max_positions=2**14)}, False),
+    "The waveform alone, one seed": ({"scanner": ON_WAVEFORMS}, False),
 }
 
 

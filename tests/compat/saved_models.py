@@ -181,8 +181,8 @@ CASES |= {
     ),
 }
 DAYS = np.column_stack([np.arange(240.0), NUMBERS.reshape(240, 3)[:, 0]])
-# Sawtooth waves, at a high pitch for one class.
-SOUNDS = np.arange(512) * (NUMBERS[:, 3:4] // 20 + 9 + 20 * (LABELS[:, None] > 1)) % 101 - 50
+PITCHES = 0.5 + (LABELS[:, None] > 1) + NUMBERS[:, 3:4] / 1000
+SOUNDS = np.rint(np.sin(np.arange(512) * PITCHES) * (50 + NUMBERS[:, 4:5]))
 CASES |= {
     "auto_on_images": (
         DeepForestClassifier(**DEEP, scanner=MultiGrainedScanner(n_ferns=3, layout="HW")),
