@@ -7,6 +7,8 @@ import pytest
 from emulator.cpu_twins import twins
 
 from deepforest_gpu import DeepForestClassifier, DeepForestRegressor, MultiGrainedScanner, load
+from deepforest_gpu.estimators import deep_forest
+from deepforest_gpu.io.compat.checkpoints import _with_older_scan
 from deepforest_gpu.models import spectrogram_choice
 
 RNG = np.random.default_rng(0)
@@ -143,3 +145,13 @@ def test_cuda_makes_the_same_choice_with_kernels_of_our_own(meter, machine):
     assert meter.launch_counts()["join_transforms"]
     assert sum(meter.downloads) < 1000
     np.testing.assert_array_equal(found, on_unequal_clips().predict_proba(UNEQUAL[:4]))
+
+
+def test_members_from_an_older_releases_checkpoint_keep_the_waveform(monkeypatch):
+    planner = deep_forest.plan_deep_forest
+
+    def as_in_an_older_folder(model, data, **others):
+        return _with_older_scan(planner(model, data, **others), data, model)
+
+    monkeypatch.setattr(deep_forest, "plan_deep_forest", as_in_an_older_folder)
+    assert small().fit(CLIPS[:30], LABELS[:30]).scanner_.reads_ == ["values"]

@@ -243,6 +243,7 @@ class ScannerModel:
             counts = LeafCountModel.from_state(state["leaf_counts"], scanned)
         require(vectors or counts, "windows")
         stages = Stages.from_state(state["stages"], scanned)
+        require(not (stages.bands and counts and counts.quantizer.is_even), "bands")
         require(stages.summaries or not spectrogram, "frames")
         require((counts and not vectors) or stages.plan == StagePlan(), "windows")
         return cls(layout, common, task, vectors, counts, stages, spectrogram)

@@ -163,7 +163,7 @@ def _with_older_scan(
         counts = replace(
             counts, specs=defaults.scans.fern_specs(total, counts.dilations, size, True)
         )
-    scan = replace(scan, counts=counts, stages=StagePlan())
+    scan = replace(scan, counts=counts, stages=StagePlan(), spectrogram_ferns=0)
     return replace(plan, encoder=replace(plan.encoder, scanner=scan))
 
 
