@@ -63,15 +63,20 @@ extern "C" __global__ void __launch_bounds__(COUNTING_THREADS, 2)
     uint32 total = 0;
     for (uint32 leaf = 0; leaf < n_leaves; ++leaf) total += counts[leaf * WARP];
     const float scale = count_scale(total);
-    // A fern has at least 16 leaves, so its codes are aligned for the widest store.
+    // A fern has at least 16 leaves, so its codes suit the widest store if its row is aligned.
     for (uint32 first = 0; first < n_leaves; first += 16) {
       uint32 words[4] = {};
 #pragma unroll
       for (uint32 leaf = 0; leaf < 16; ++leaf) {
         words[leaf / 4] |= uint32(count_code(counts[(first + leaf) * WARP], scale)) << leaf % 4 * 8;
       }
-      *reinterpret_cast<uint4*>(codes + cell * n_leaves + first) =
-          make_uint4(words[0], words[1], words[2], words[3]);
+      uint8* out = codes + cell * n_leaves + first;
+      if (reinterpret_cast<uint64>(out) % sizeof(uint4) == 0) {
+        *reinterpret_cast<uint4*>(out) = make_uint4(words[0], words[1], words[2], words[3]);
+        continue;
+      }
+#pragma unroll
+      for (uint32 leaf = 0; leaf < 16; ++leaf) out[leaf] = uint8(words[leaf / 4] >> leaf % 4 * 8);
     }
   }
 }
