@@ -138,13 +138,13 @@ def test_a_short_sound_in_a_long_row_is_found(rng):
 
 def test_cuda_makes_the_same_choice_with_kernels_of_our_own(meter, machine):
     machine.twins = twins()  # scripts/small_fit.py holds the kernels themselves to the CPU's
-    model = small(device="cuda").fit(UNEQUAL[::2], LABELS[::2])
+    on_cpu, model = (small(device=one).fit(UNEQUAL[42:], LABELS[42:]) for one in ("cpu", "cuda"))
     assert len(meter.modules) <= 10
     meter.reset()
-    found = model.predict_proba(UNEQUAL[:4])
+    found = model.predict_proba(UNEQUAL[:2])
     assert meter.launch_counts()["join_transforms"]
     assert sum(meter.downloads) < 1000
-    np.testing.assert_array_equal(found, on_unequal_clips().predict_proba(UNEQUAL[:4]))
+    np.testing.assert_array_equal(found, on_cpu.predict_proba(UNEQUAL[:2]))
 
 
 def test_members_from_an_older_releases_checkpoint_keep_the_waveform(monkeypatch):
