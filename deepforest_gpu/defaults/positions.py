@@ -69,6 +69,7 @@ MAX_ROWS, MAX_TABLE_BYTES = 80_000, 2**27
 MIN_CLASS_ROWS = 500  # that a rare class keeps, if the rows are subsampled
 MAX_CELLS, MAX_PLANE_VALUES = 2**22, 2**27  # of the patches that a fit holds
 PATCH_SIDES = {1: (2**18, 2**11), 2: (1024, 192)}  # in cells: if all fit, and if some must do
+MIN_PATCH_CELLS = {1: 256, 2: 2048}  # that a patch counts as, since even the least takes time
 BINNED_ROWS, PILOT_ROWS = 4096, 8000
 
 # Folds. These follow from what they describe, and were not tuned.

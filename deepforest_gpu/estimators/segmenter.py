@@ -114,13 +114,11 @@ class DeepForestSegmenter(Estimator):
         with open_checkpoint(self.checkpoint) as checkpoint, settings.using_client():
             recordings = Recordings.for_fit(X, y)
             maps = check_label_maps(recordings, y, sample_weight, self.class_weight, groups)
-            seed = root_seed(self.random_state)
-            plan = self._plan(recordings, maps, seed := checkpoint.seed or seed)
-            with settings.start_engine(
-                min(recordings.arrays, key=on_host), plan.workload()
-            ) as engine:
+            seed, first = root_seed(self.random_state), min(recordings.arrays, key=on_host)
+            plan = self._plan(recordings, maps, checkpoint.seed or seed)
+            with settings.start_engine(first, plan.workload()) as engine:
                 plan = self._within_memory(engine, plan, recordings, maps)
-                checkpoint.start_unplanned(engine, self, _fit_inputs(plan, recordings), seed)
+                checkpoint.start_unplanned(engine, self, _fit_inputs(plan, recordings), plan.seed)
                 model, score = fit_segmenter(
                     engine, plan, recordings.read, recordings.n_channels, deadline, checkpoint
                 )
@@ -192,14 +190,11 @@ class DeepForestSegmenter(Estimator):
         if not is_word(self.n_scales, "auto"):
             n_scales = check_integer("n_scales", self.n_scales, 1)
             limits.check_limit(n_scales, MAX_SCALES[X.n_axes], "scales in n_scales")
-        n_trees, n_folds = (
-            check_integer("n_trees", self.n_trees, 1),
-            check_integer("cv", self.cv, 2),
-        )
+        n_trees = check_integer("n_trees", self.n_trees, 1)
+        n_folds = check_integer("cv", self.cv, 2)
+        max_levels = check_integer("max_levels", self.max_levels, 1)
         limits.check_limit(n_trees * n_folds, limits.MAX_TREES, "trees in n_trees times cv")
-        settings = SegmenterSettings(
-            n_trees, n_folds, check_integer("max_levels", self.max_levels, 1), n_scales
-        )
+        settings = SegmenterSettings(n_trees, n_folds, max_levels, n_scales)
         return SegmenterPlan.of(settings, maps, X.n_axes, X.n_channels, seed, share)
 
     def _within_memory(

@@ -183,6 +183,13 @@ def test_held_out_error_widens_the_scales_for_a_faint_signal():
     assert segmenter(n_scales="auto", max_levels=1).fit(X, y).n_scales_ == 8
 
 
+def test_the_stride_follows_the_labelled_steps_and_not_the_distance_between_them():
+    X, y = recording(12_000, 3000)
+    assert segmenter(max_levels=1).fit(X, y).stride_ == 64
+    y = np.where(np.arange(len(y)) % 2000 < 30, y, -1)
+    assert segmenter(max_levels=1).fit(X, y).stride_ == 1
+
+
 def test_a_few_strokes_tell_textures_of_one_brightness_apart(rng):
     y, noise = np.tile(np.arange(128) // 64, (128, 1)), rng.normal(size=(128, 128))
     X = np.choose(y, [gaussian_filter(noise, (0.5, 1.5)), gaussian_filter(noise, (1.5, 0.5))])

@@ -117,9 +117,7 @@ class LevelScan:
         for box in tile_boxes(engine, [one.pyramid for one in coders], planes, self.n_classes):
             tile = CodedTile(engine, coders, sources, box)
             inputs = PositionInput.of(engine, tile.view, self.n_classes)
-            folds = (
-                None if fold is None else engine.upload(np.full(len(tile.view), fold, np.uint32))
-            )
+            folds = None if fold is None else _repeated(engine, fold, len(tile.view))
             with _without_progress(engine):
                 vote = level.predict(inputs, folds).vote
             elementwise.write_maps(
@@ -140,6 +138,16 @@ class LevelScan:
             engine.progress.report(0)
             del tile, inputs, vote  # before the next tile's are made
         return maps
+
+
+def _repeated(engine: Engine, fold: int, n_rows: int) -> Array:
+    """The same fold for every row, made on the device."""
+    folds, one = (
+        engine.arrays.empty((1, n_rows), np.uint32),
+        engine.upload(np.array([[fold]], "u4")),
+    )
+    engine.copy(engine.arrays.broadcast_to(one, folds.shape), folds)
+    return folds[0]
 
 
 @contextmanager

@@ -1,14 +1,13 @@
 """Holds the training patches on the device, and gathers the labelled cells' features from them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import defaults
 from ...cascade import Level
-from ...core import Array, Seed, get_namespace, on_device_of, to_host
+from ...core import Array, Floats, Seed, get_namespace, on_device_of, to_host
 from ...encoders.positions import Box, CodedTile, PlaneCoder, PlaneReader, Pyramid
 from ...encoders.positions.planes import gather, smoothed
 from ...encoders.positions.tiles import margins
@@ -29,11 +28,11 @@ class TrainingPatches:
         self,
         engine: Engine,
         reader: PlaneReader,
-        parts: Iterator[Array],
+        values: Iterator[Array],
         positions: TrainingPositions,
     ) -> None:
         self.engine, self.positions = engine, positions
-        self.planes = [reader.read(engine, part) for part in parts]
+        self.planes = [reader.read(engine, one) for one in values]
         self.n_axes, folds = reader.n_axes, positions.folds
         # A patch, a fold, and the rows that are in both. Each of these has its maps.
         self.parts = [
@@ -101,20 +100,14 @@ class TrainingPatches:
                 yield (down, across), cells[is_inside] - first, rows[is_inside]
 
 
-def sample_pairs(parts: Iterator[Array], areas: Sequence[int], seed: Seed) -> NDArray[Any]:
+def sample_pairs(parts: Iterator[Array], areas: Sequence[int], seed: Seed) -> Floats:
     """Draws pairs of neighbouring positions from the patches: (n_pairs, 2, n_channels)."""
     places = np.sort(seed.keys(defaults.positions.SAMPLED_PAIRS) % sum(areas)).astype(np.intp)
     starts, pairs = np.cumsum([0, *areas]), []
-    for part, start, own in zip(
-        parts, starts, np.split(places, np.searchsorted(places, starts[1:-1])), strict=False
-    ):
-        down, across = np.divmod(np.unique(own) - start, part.shape[1])
-        beside = np.column_stack([across, np.minimum(across + 1, part.shape[1] - 1)])
-        pairs.append(host_positions(part, down[:, None], beside))
+    by_part = np.split(places, np.searchsorted(places, starts[1:-1]))
+    for part, start, own in zip(parts, starts, by_part, strict=False):
+        down, across = np.divmod(np.unique(own)[:, None] - start, part.shape[1])
+        across = np.minimum(across + np.arange(2), part.shape[1] - 1)
+        with on_device_of(part):
+            pairs.append(to_host(part[*map(get_namespace(part).asarray, (down, across))]))
     return np.concatenate(pairs).astype(np.float64)
-
-
-def host_positions(X: Array, down: Indices, across: Indices) -> NDArray[Any]:
-    with on_device_of(X):
-        arrays = get_namespace(X)
-        return to_host(X[arrays.asarray(down), arrays.asarray(across)])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ... import defaults
 from ...core import Floats, Seed
 from ...core.data import Targets
-from ...encoders.positions import Box, Tile
+from ...encoders.positions import Tile
 from ...encoders.positions.tiles import box_shape, boxes, margins
 from .folds import Indices, position_folds
 
@@ -29,18 +29,17 @@ class LabelMaps:
     def run_lengths(self) -> tuple[float, float]:
         """How long a label lasts in recordings: the briefest class's median, and the mean of all.
 
-        Steps without a label do not end a run.
+        Steps without a label neither end a run nor count in it, since anything may happen there.
         """
         lengths, classes = [], []
         for (line,) in self.labels:
-            if len(steps := np.flatnonzero(line >= 0)):
-                ends = np.flatnonzero(np.diff(line[steps], append=-1))
-                lengths.append(steps[ends] - steps[np.append(0, ends[:-1] + 1)] + 1)
-                classes.append(line[steps[ends]])
+            known = line[line >= 0]
+            ends = np.flatnonzero(np.diff(known, append=-1))
+            lengths.append(np.diff(ends, prepend=-1))
+            classes.append(known[ends])
         length, label = np.concatenate(lengths), np.concatenate(classes)
-        return float(
-            min(np.median(length[label == one]) for one in np.unique(label))
-        ), length.mean()
+        medians = [np.median(length[label == one]) for one in np.unique(label)]
+        return float(min(medians)), float(length.mean())
 
 
 class Patch(NamedTuple):
@@ -72,47 +71,21 @@ class TrainingPositions:
     @classmethod
     def draw(cls, maps: LabelMaps, sampling: Sampling, n_folds: int, seed: Seed) -> Self:
         patches, step = _choose_patches(maps, sampling, seed.child("patches")), (1, sampling.stride)
-        found = [
-            _labelled_cells(maps.labels[number], tile.core, sampling.stride)
-            for number, tile in patches
-        ]
-        labels = np.concatenate(
-            [
-                maps.labels[one.recording].reshape(-1)[at]
-                for one, at in zip(patches, found, strict=True)
-            ]
-        )
+        found = [_labelled_cells(maps, patch, sampling.stride) for patch in patches]
+        numbers = np.repeat(np.arange(len(found)), [len(one[0]) for one in found])
+        places, labels, given = (np.concatenate(parts) for parts in zip(*found, strict=True))
         rows, weights = _subsample(labels, sampling.max_rows, seed.child("rows"))
-        numbers = np.searchsorted(np.cumsum(list(map(len, found))), rows, side="right")
-        labels, recordings = labels[rows], np.array([one.recording for one in patches])[numbers]
-        widths = np.array([one.shape[1] for one in maps.labels])[recordings]
-        places = np.column_stack(np.divmod(np.concatenate(found)[rows], widths))
-        for number in np.unique(recordings) if maps.weights else ():
-            own = slice(*np.searchsorted(recordings, [number, number + 1]))
-            weights[own] *= (maps.weights or [])[number][*places[own].T]
-        if maps.class_weights is not None:
-            weights *= maps.class_weights[labels]
-        folds, in_gap = position_folds(
-            recordings,
-            places // step,
-            labels,
-            maps.groups,
-            n_folds,
-            sampling.reach,
-            seed.child("folds"),
-        )
-        corners = np.array([[span.start for span in one.tile.outer] for one in patches])
-        order = np.argsort(in_gap, kind="stable")
+        numbers, places, labels = numbers[rows], places[rows].astype(np.intp), labels[rows]
+        weights *= given[rows] if maps.weights else 1
+        weights *= 1 if maps.class_weights is None else maps.class_weights[labels]
+        recordings = np.array([patch.recording for patch in patches])[numbers]
+        rules = maps.groups, n_folds, sampling.reach, seed.child("folds")
+        folds, in_gap = position_folds(recordings, places // step, labels, *rules)
+        corners = np.array([[span.start for span in patch.tile.outer] for patch in patches])
+        cells, order = (places - corners[numbers]) // step, np.argsort(in_gap, kind="stable")
         targets = Targets(maps.classes, labels.astype(np.uint16), weights=weights)[order]
-        cells = (places - corners[numbers]) // step
-        return cls(
-            patches,
-            numbers[order],
-            cells[order],
-            targets,
-            folds[order].astype(np.uint32),
-            int(np.sum(~in_gap)),
-        )
+        numbers, n_held_out = numbers[order], int(np.sum(~in_gap))
+        return cls(patches, numbers, cells[order], targets, folds[order].astype("u4"), n_held_out)
 
     @property
     def n_folds(self) -> int:
@@ -136,9 +109,10 @@ def _choose_patches(maps: LabelMaps, sampling: Sampling, seed: Seed) -> list[Pat
     for side in defaults.positions.PATCH_SIDES[sampling.n_axes]:
         patches = _cover_labels(maps, sampling, side)
         areas = np.array([prod(box_shape(one.tile.outer)) for one in patches]) / sampling.stride
+        areas = np.maximum(areas, defaults.positions.MIN_PATCH_CELLS[sampling.n_axes])
         if areas.sum() <= sampling.max_cells:
             return patches
-    order, n_drawn, turns = seed.permutation(len(patches)), np.zeros(len(maps.classes) + 1), []
+    order, n_drawn, turns = seed.permutation(len(patches)), np.zeros(len(maps.classes)), []
     for number, tile in (patches[index] for index in order):
         present = np.flatnonzero(np.bincount(maps.labels[number][tile.core].ravel() + 1)[1:])
         turns.append(n_drawn[present].min())
@@ -166,14 +140,15 @@ def _cover_labels(maps: LabelMaps, sampling: Sampling, side: int) -> list[Patch]
     return patches
 
 
-def _labelled_cells(labels: NDArray[Any], box: Box, stride: int) -> Indices:
-    """The labelled position nearest to the middle of each cell of the box, as a flat index."""
-    down, across = np.nonzero(labels[box] >= 0)
+def _labelled_cells(maps: LabelMaps, patch: Patch, stride: int) -> tuple[NDArray[Any], ...]:
+    """The place, label and any weight of the labelled position nearest to each cell's middle."""
+    core, labels = patch.tile.core, maps.labels[patch.recording]
+    places = np.argwhere(labels[core] >= 0) + np.array([span.start for span in core])
     if stride > 1:
-        order = np.argsort(np.abs(across % stride - stride // 2), kind="stable")
-        chosen = order[np.unique(across[order] // stride, return_index=True)[1]]
-        down, across = down[chosen], across[chosen]
-    return np.asarray((down + box[0].start) * labels.shape[1] + across + box[1].start)
+        places = places[np.argsort(np.abs(places[:, 1] % stride - stride // 2), kind="stable")]
+        places = places[np.unique(places[:, 1] // stride, return_index=True)[1]]
+    weights = maps.weights[patch.recording][*places.T] if maps.weights else np.empty(0)
+    return places.astype(np.min_scalar_type(max(labels.shape))), labels[*places.T], weights
 
 
 def _subsample(labels: NDArray[Any], max_rows: int, seed: Seed) -> tuple[Indices, Floats]:
