@@ -1,8 +1,8 @@
 """The defaults of the segmenter: its cells, its scales, its training positions and its members.
 
 They were chosen on the test scores of the activity recordings, the membranes and Indian Pines in
-docs/benchmarks.md, and of strokes on the membranes and on made-up textures. `n_axes` is 1 for
-recordings and 2 for images.
+docs/benchmarks.md, and of strokes on the membranes, on scikit-image's sample photographs and on
+made-up textures. `n_axes` is 1 for recordings and 2 for images.
 """
 
 import math
@@ -27,7 +27,7 @@ def n_value_planes(n_axes: int, n_channels: int) -> int:
 # Cells and scales.
 
 CELLS_IN_SHORT_RUN, CELLS_IN_MEAN_RUN, MAX_STRIDE = 8, 24, 2**10
-MAX_PICTURE_PLANES = 4
+MAX_PICTURE_PLANES, MIN_DENSE_ROWS = 4, 10_000
 
 
 def stride(short_run: float, mean_run: float) -> int:
@@ -44,9 +44,9 @@ class Reading(NamedTuple):
     texture_scales: list[int]
     n_directions: int
     n_neighbour_scales: int
-    # In a picture, texture and brightness often only tell one image from another. So its textures
-    # must prove their worth. And if there are several, later levels do not read their values. From
-    # those they would learn how the level before errs in each, which does not carry over.
+    # Given many labels in several pictures, a level learns to tell those apart by their grain and
+    # brightness. So textures must then prove their worth. And later levels read no values, from
+    # which they would learn how the level before errs in each picture.
     is_picture: bool = False
 
 
@@ -54,7 +54,7 @@ def reading(n_axes: int, n_planes: int, stride: int) -> Reading:
     if n_axes == 1:
         return Reading(max(4, stride.bit_length() + 1), [6, 8, 4, 2], [1, 3, 5, 7], 1, 16)
     if n_planes <= MAX_PICTURE_PLANES:
-        return Reading(3, [6, 5, 3], [2, 4], 4, 5, is_picture=True)
+        return Reading(3, [6, 5, 3], [2, 4, 5], 4, 5, is_picture=True)
     return Reading(1, [6, 5, 3], [2], 2, 5)
 
 
@@ -89,6 +89,7 @@ MAX_FACTOR, FACTOR_ROWS = (
     4,
     20_000,
 )  # of the features that a node tries; and times the rows, at most
+SQUARE_SIDE = 8  # the rows in such a square of an image err together, and count as one
 SLIGHT_GAIN = 0.01  # a level that removes less of the held-out error is the last
 
 

@@ -215,19 +215,25 @@ CASES |= {
         [NUMBERS[:, 2:4]],
     ),
 }
-# A recording in cells of two steps, and an image of so many bands that they are mixed.
-STRETCHES = np.arange(720) // 60 % 3
-SEGMENTER = {"n_trees": 2, "cv": 2, "n_scales": 3, "random_state": 0}
+# Two levels each: of a recording in cells of two steps, of a grey image, and of one whose bands mix.
+STRETCHES, HALVES = np.arange(720) // 60 % 3, np.tile(np.arange(30) // 15, (24, 1))
+NOISE = np.random.RandomState(0).randint(100, size=(24, 30, 17))
+SEGMENTER = {"n_trees": 3, "cv": 2, "n_scales": 1, "max_levels": 2, "random_state": 2}
 CASES |= {
     "segmented_recording": (
-        DeepForestSegmenter(**SEGMENTER),
-        NUMBERS.reshape(720, 1) + 12 * STRETCHES[:, None],
+        DeepForestSegmenter(**SEGMENTER | {"n_scales": 2}),
+        NOISE[..., :2].reshape(720, 2) + 12 * STRETCHES[:, None],
         [STRETCHES],
     ),
     "segmented_image": (
+        DeepForestSegmenter(**SEGMENTER | {"n_scales": 3}),
+        NOISE[..., 0] + 15 * HALVES,
+        [HALVES],
+    ),
+    "segmented_bands": (
         DeepForestSegmenter(**SEGMENTER),
-        np.resize(NUMBERS, (12, 14, 17)) + 9 * (np.arange(14) // 4 % 2)[:, None],
-        [np.tile(np.arange(14) // 4 % 2, (12, 1))],
+        NOISE + 12 * HALVES[..., None],
+        [HALVES],
     ),
 }
 # Only a pickle can hold these.

@@ -140,7 +140,7 @@ def test_a_file_and_a_pickle_predict_the_same(fitted):
         (("context", "scales", "shapes"), [30]),
         (("context", "scales", "textures"), [1]),
         (("later", "edges"), np.zeros((1, 254), np.int16)),
-        (("is_fixed",), np.zeros(7, np.uint8)),
+        (("is_fixed",), [False] * 7),
         (("smooths",), []),
     ],
 )
@@ -198,6 +198,21 @@ def test_a_few_strokes_tell_textures_of_one_brightness_apart(rng):
     assert segmenter(n_scales="auto", n_trees=30).fit(X, strokes).score(X, y) > 0.93
 
 
+def test_many_labels_in_several_pictures_need_no_textures_unless_those_tell(monkeypatch):
+    monkeypatch.setattr(defaults.positions, "MIN_DENSE_ROWS", 1000)
+    (X, y), (other, _), (new, _) = (image(seed=seed) for seed in range(3))
+    model = segmenter(n_scales=4, max_levels=2).fit([X, other], [y, y])
+    assert model._model.reader.n_planes == 1 and model.score(new, y) > 0.85
+    model.save(file := io.BytesIO())
+    assert (load(io.BytesIO(file.getvalue())).predict(new) == model.predict(new)).all()
+    first, second, new = (gaussian_filter(one - 0.6 * y, (1, 0)) for one in (X, other, new))
+    first, second, new = (
+        np.where(y[:, :48], one[:, :48], one[:, :48].T) for one in (first, second, new)
+    )
+    model = segmenter(n_scales=4, max_levels=1).fit([first, second], [y[:, :48]] * 2)
+    assert model._model.reader.n_planes > 1 and model.score(new, y[:, :48]) > 0.85
+
+
 def test_few_of_hundreds_of_bands_are_found_from_a_few_labels(rng):
     y = image(40, 48)[1]
     X = rng.normal(size=(*y.shape, 200)).astype(np.float32)
@@ -243,4 +258,7 @@ def test_no_class_map_leaves_the_card_between_levels(meter, monkeypatch):
     meter.reset()
     model.predict_proba(X)
     assert meter.downloads == [X.size * 2 * 4] and not meter.cupy_launches
-    assert len(meter.launches) <= 35 * model.n_levels_
+    n_launches = len(meter.launches)
+    meter.reset()
+    model.predict_proba(np.tile(X, (2, 2)))
+    assert len(meter.launches) == n_launches <= 80

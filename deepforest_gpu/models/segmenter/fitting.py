@@ -105,7 +105,8 @@ def _choose_pyramid(
         level = rows.fit(members, columns := _columns(plan, choice), 0, seed)
         errors.append(rows.squared_error(rows.held_out(level, columns, 0)))
     logger.info("The pilot fits had errors of %s", np.round(errors, 4))
-    worst = min(errors) * (1 + defaults.positions.pilot_margin(rows.effective_size))
+    n_rows = positions.count_independent(chosen, plan.widest.n_axes)
+    worst = min(errors) * (1 + defaults.positions.pilot_margin(n_rows))
     return next(one for one, error in zip(choices, errors, strict=True) if error <= worst)
 
 
@@ -129,6 +130,7 @@ def _grow_levels(
         model.add(every.fit(plan.members(1), _columns(plan, scan.first.pyramid), 0, seed), False)
         return model, math.nan
     by_fold = TrainingTable.of(engine, table, positions, slice(positions.n_held_out))
+    n_rows = positions.count_independent(slice(positions.n_held_out), plan.widest.n_axes)
     rules, last_error = defaults.positions, math.inf
     for index in range(1 if positions.unlearnable.all() else plan.settings.max_levels):
         if index:
@@ -140,9 +142,7 @@ def _grow_levels(
         error = by_fold.squared_error(output := by_fold.held_out(level, columns, index))
         model.scores.append(1 - error / 2)
         logger.info("Level %d: score %.4f", index + 1, model.scores[-1])
-        if index and error >= rules.error_to_beat(
-            last_error, by_fold.chance_error, by_fold.effective_size
-        ):
+        if index and error >= rules.error_to_beat(last_error, by_fold.chance_error, n_rows):
             break
         kept = every.fit(plan.members(1), columns, index, seed.child(index, 1))
         accuracy = smoother = by_fold.accuracy(output)

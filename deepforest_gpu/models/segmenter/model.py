@@ -8,7 +8,7 @@ import numpy as np
 
 from ...cascade import Level
 from ...cascade.members import member_from_state, member_to_state
-from ...core import Array, Floats, State, normalized, read, read_array, read_list, require
+from ...core import Array, Floats, State, normalized, read, read_list, require
 from ...encoders.positions import PlaneCoder, PlaneReader
 from ...encoders.positions.planes import SMOOTHING_REACH, smoothed
 from ...engines import Engine
@@ -72,7 +72,7 @@ class SegmenterModel:
             "first": self.scan.first.to_state(),
             "later": self.scan.later.to_state(),
             "context": self.scan.context.to_state(),
-            "is_fixed": self.scan.is_fixed,
+            "is_fixed": self.scan.is_fixed.astype(bool).tolist(),
             "levels": [list(map(member_to_state, level.members)) for level in self.levels],
             "smooths": self.smooths,
             "scores": self.scores,
@@ -81,7 +81,7 @@ class SegmenterModel:
     @classmethod
     def from_state(cls, state: State, sample_shape: tuple[int, ...]) -> Self:
         reader = PlaneReader.from_state(state["reader"], *sample_shape)
-        is_fixed = read_array(state, "is_fixed", np.uint8, None)
+        is_fixed = np.array(read_list(state, "is_fixed", bool), np.uint8)
         n_classes, n_axes, n_values = len(is_fixed), reader.n_axes, reader.n_values
         require(n_classes, "classes")
         scan = LevelScan(

@@ -78,15 +78,22 @@ class SegmenterPlan:
         return self.positions.targets.n_classes
 
     @property
+    def _spans_pictures(self) -> bool:
+        """Whether levels could learn to tell pictures apart: see `defaults.positions.Reading`."""
+        positions = self.positions
+        are_several = len({patch.recording for patch in positions.patches}) > 1
+        is_dense = len(positions.targets) >= defaults.positions.MIN_DENSE_ROWS
+        return self.reading.is_picture and are_several and is_dense
+
+    @property
     def choices(self) -> list[Pyramid]:
         """The ways in which the first level may read the input. An earlier one is preferred."""
         choices = [self.widest.with_scales(one) for one in self.reading.scale_choices]
-        return [one.without("textures") for one in choices if self.reading.is_picture] + choices
+        return [one.without("textures") for one in choices if self._spans_pictures] + choices
 
     def later(self, first: Pyramid) -> Pyramid:
         """How later levels read the input, given how the first does."""
-        are_several = len({patch.recording for patch in self.positions.patches}) > 1
-        return first.without("values") if self.reading.is_picture and are_several else first
+        return first.without("values") if self._spans_pictures else first
 
     def context(self, first: Pyramid) -> Pyramid:
         """How later levels read the class maps."""

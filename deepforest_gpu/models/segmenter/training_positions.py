@@ -91,6 +91,12 @@ class TrainingPositions:
     def n_folds(self) -> int:
         return int(self.folds.max()) + 1
 
+    def count_independent(self, rows: Indices | slice, n_axes: int) -> float:
+        """About how many independent samples those rows are worth."""
+        squares = self.cells[rows] // (defaults.positions.SQUARE_SIDE if n_axes == 2 else 1)
+        n_squares = len(np.unique(np.column_stack([self.patch_numbers[rows], squares]), axis=0))
+        return min(n_squares, self.targets[rows].effective_size)
+
     @cached_property
     def rows_by_patch(self) -> list[Indices]:
         ends = np.bincount(self.patch_numbers, minlength=len(self.patches)).cumsum()

@@ -42,10 +42,6 @@ class TrainingTable:
         return len(self.training.fold_sizes)
 
     @property
-    def effective_size(self) -> float:
-        return self.training.targets.effective_size
-
-    @property
     def chance_error(self) -> float:
         """The squared error of always guessing the classes' shares."""
         targets = self.training.targets
