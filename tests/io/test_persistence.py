@@ -38,6 +38,7 @@ X = np.nan_to_num(NUMBERS)
 def fewer_shapelets(monkeypatch):
     """Unoptimised and sanitized, matching them takes longer than all other kernels together."""
     monkeypatch.setattr(defaults.scans, "N_SHAPELETS", 2 * SHAPELET_GROUP)
+    monkeypatch.setattr(defaults.scans, "SHAPELET_SETS", 2)
     monkeypatch.setattr(defaults.scans, "SHAPELET_SAMPLES", 8)
 
 
