@@ -24,11 +24,12 @@ PILOT_VALUE_BYTES, PILOT_SAMPLE_BYTES = 16, 2**16  # for each of those; and for 
 PILOT_STEPS = 4096  # to which the pilot resizes a longer waveform
 PILOT_TIME_SHARE, PILOT_SAMPLE_SECONDS = 0.2, 2e-3  # of a time limit; and beside a spectrogram
 MIN_BANDS_GAIN = 0.04  # over cepstra, which carry over better to a new voice or microphone
-MIN_WAVEFORM_GAIN = 0.03  # on sound, for which a model should not depend on the level
+# What the waveform must add to a sound: in points of accuracy, or else as a gain.
+MIN_WAVEFORM_POINTS, MIN_WAVEFORM_GAIN = 10, 0.1
 MIN_SPECTROGRAM_GAIN = 0.02  # beside the waveform
 MIN_SPECTROGRAM_LEAD = 0.1  # over the waveform, which is then dropped
 # It is also dropped from sound that is so long, or whose spectrogram leaves so little error.
-MIN_SURE_LENGTH, MAX_EASY_ERROR = 4096, 0.5
+MIN_SURE_LENGTH, MAX_EASY_ERROR = 4096, 0.65
 MAX_SOUND_BIAS = 0.3  # see `sounds_like_audio`
 
 # Tables whose rows are recordings: see `are_recordings`.

@@ -81,14 +81,8 @@ class _Pilot(Pilot):
         return self.held_out(CountColumns(read), codes)
 
     def needs_brightness(self, blind: Floats, seeing: Floats) -> bool:
-        """Only a large gain is worth a model that fails once the light changes."""
-        if (labels := self.targets.labels) is not None:
-            before, after = ((one.argmax(1) != labels) * self.weights for one in (blind, seeing))
-            return falls("Brightness", before, after, defaults.images.MIN_BRIGHTNESS_POINTS / 100)
-        before, after = map(self.squared_errors, (blind, seeing))
-        return falls(
-            "Brightness", before, after, defaults.images.MIN_BRIGHTNESS_GAIN * before.mean()
-        )
+        least = defaults.images.MIN_BRIGHTNESS_GAIN * self.squared_errors(blind).mean()
+        return self.needs_level(blind, seeing, defaults.images.MIN_BRIGHTNESS_POINTS, least)
 
     def gains_by_mirror(self, plain: Floats, mirrored: Floats) -> bool:
         before, after = map(self.squared_errors, (plain, mirrored))

@@ -38,6 +38,18 @@ class Pilot:
     def squared_errors(self, scores: Floats) -> Floats:
         return np.asarray(np.square(scores - self.wanted).sum(axis=1) * self.weights)
 
+    def needs_level(self, blind: Floats, seeing: Floats, points: float, least: float) -> bool:
+        """Only a large gain is worth a model that fails once the light or the volume changes.
+
+        Classes must gain so many `points` of accuracy, and other targets `least` in squared error.
+        """
+        if (labels := self.targets.labels) is None:
+            return falls(
+                "The level", self.squared_errors(blind), self.squared_errors(seeing), least
+            )
+        before, after = ((one.argmax(1) != labels) * self.weights for one in (blind, seeing))
+        return falls("The level", before, after, points / 100)
+
 
 def falls(cause: str, before: Floats, after: Floats, least: float) -> bool:
     """Whether the samples' mean error falls by more than `least`, and by more than chance would."""

@@ -102,9 +102,8 @@ class SpectrogramChoice:
     def _n_affordable(self, bands: Spectrogram, common: SampleLayout) -> int:
         """How many samples the pilot has the room and the time for."""
         sound, n_values = defaults.sound, math.prod(bands.map_layout(common).shape)
-        n_bytes = sound.PILOT_VALUE_BYTES * (
-            n_values + min(common.size[1], sound.PILOT_STEPS) * common.n_channels
-        )
+        n_resized = min(common.size[1], sound.PILOT_STEPS) * common.n_channels
+        n_bytes = sound.PILOT_VALUE_BYTES * (n_values + n_resized)
         n_held = self.engine.memory_budget / (n_bytes + sound.PILOT_SAMPLE_BYTES)
         seconds = sound.PILOT_TIME_SHARE * max(self.deadline.seconds_left, 0)
         n_timed = seconds / (bands.sample_seconds(common) + sound.PILOT_SAMPLE_SECONDS)
@@ -138,11 +137,12 @@ class _Pilot(Pilot):
     def suffices(self, of_maps: Floats, of_waveforms: Floats, is_sound: bool, length: int) -> bool:
         """Whether the spectrograms should be read alone, given the scores of either."""
         sound, of_both = defaults.sound, self.mixed(of_maps, of_waveforms)
-        if self.gains("The waveform", of_maps, of_both, sound.MIN_WAVEFORM_GAIN * is_sound):
-            return False
         is_easy = self.squared_errors(of_maps).mean() < sound.MAX_EASY_ERROR * self._variance
         if is_sound and (is_easy or length >= sound.MIN_SURE_LENGTH):
-            return True
+            least = sound.MIN_WAVEFORM_GAIN * self._variance
+            return not self.needs_level(of_maps, of_both, sound.MIN_WAVEFORM_POINTS, least)
+        if self.gains("The waveform", of_maps, of_both):
+            return False
         # Ferns find more in a waveform than its summaries show, so it must lose by much.
         return self.gains("A spectrogram alone", of_waveforms, of_maps, sound.MIN_SPECTROGRAM_LEAD)
 

@@ -155,3 +155,8 @@ def test_members_from_an_older_releases_checkpoint_keep_the_waveform(monkeypatch
 
     monkeypatch.setattr(deep_forest, "plan_deep_forest", as_in_an_older_folder)
     assert small().fit(CLIPS[:30], LABELS[:30]).scanner_.reads_ == ["values"]
+
+
+def test_a_level_that_merely_goes_with_the_class_is_ignored():
+    X = TONES[:30] * np.array([1, 2, 4])[LABELS[:30], None]
+    assert small().fit(X, LABELS[:30]).invariances_ == ["loudness"]
