@@ -29,8 +29,8 @@ struct RaiseValues {
   uint32 exponent;
 
   PORTABLE void operator()(int64, int64 entry) const {
-    const float value = usable(values[entry]);
-    powers[entry] = exponent == 0 ? float(value != 0) : exponent == 1 ? value : value * value;
+    const float value = usable(values[entry]), square = flushed(value * value);
+    powers[entry] = exponent == 0 ? float(value != 0) : exponent == 1 ? value : square;
   }
 };
 ELEMENTWISE(raise_values, RaiseValues)

@@ -62,6 +62,11 @@ def test_each_lane_solves_its_own_normal_equations(engine, rng):
             )
 
 
+def test_a_subnormal_square_is_zero_as_on_a_gpu(engine):
+    matrix = chunked(engine, sparse.csr_array(np.float32([[2.0**-70, -(2.0**-60), 3]])))
+    assert to_host(matrix.raised(engine, 2).chunks.values).tolist() == [0, 2.0**-120, 9]
+
+
 def test_codes_keep_the_order_of_the_values(engine):
     values = np.array([-np.inf, -4, -1, 0, 1e-9, 1, 2, 4, 99, np.nan], np.float32)
     matrix = sparse.csr_array(np.column_stack([values[::-1], values]))
