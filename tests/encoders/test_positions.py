@@ -122,3 +122,12 @@ def test_tiles_cover_each_position_once_and_keep_to_their_area(shape, margin, st
         covered[tile.outer][tile.inner] += 1
         assert covered[tile.outer].size <= 1500 and tile.outer[1].start % step == 0
     assert (covered == 1).all()
+
+
+def test_a_channel_as_wide_as_float32_needs_no_subnormal_factor(rng):
+    """A GPU would read such a factor as zero. Rasters often mark gaps with the least float32."""
+    X = np.where(rng.random((9, 20, 1)) < 0.2, np.finfo(np.float32).min, np.float32(1))
+    quantizer = quantizer_of(X)
+    assert quantizer.factors[0] >= np.finfo(np.float32).tiny
+    planes = quantizer.planes(CpuEngine(1), X)
+    np.testing.assert_array_equal(planes[0] == 2**13, X[..., 0] == 1)

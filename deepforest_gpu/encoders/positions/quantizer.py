@@ -117,6 +117,8 @@ def _measure(values: Floats) -> tuple[float, float, float]:
     tail = int(defaults.positions.TAIL_SHARE * len(ordered))
     centre, extent = ordered[len(ordered) // 2], ordered[-1] - ordered[0]
     spread = max(ordered[-1 - tail] - ordered[tail] or extent or 1, 1e-300)
+    if spread < 2.0**129:  # as that of any float32 is. Its inverse must not be subnormal on a GPU
+        spread = min(spread, 2.0**125)
     spread = math.ldexp(1, math.frexp(spread)[1])
     low, high = defaults.positions.EXTENTS
     return centre, spread, float(np.clip(2 * min(extent, spread * high) / spread, low, high))
