@@ -16,16 +16,20 @@ struct Line {
       : sample(row / height / n_planes), plane(row / height % n_planes), down(row % height) {}
 };
 
-// Finds each sample's size without its padding. The grid is (samples, rows of the images).
+// Finds each sample's size without its padding. The grid is (samples, rows of the images times
+// parts). A part takes every so many values of its row.
 struct MeasureSamples {
   Images images;
   uint64* sizes;  // (n_samples, 2), of zeros
+  int64 n_parts;
+  uint32 zeros_pad;  // as NaN always does
 
-  PORTABLE void operator()(int64 sample, int64 down) const {
-    for (int64 across = images.width - 1; across >= 0; --across) {
+  PORTABLE void operator()(int64 sample, int64 column) const {
+    const int64 down = column / n_parts, part = column % n_parts;
+    for (int64 across = images.width - 1 - part; across >= 0; across -= n_parts) {
       for (int64 channel = 0; channel < images.n_channels; ++channel) {
         const double value = images(sample, down, across, channel);
-        if (value != value) continue;
+        if (value != value || (zeros_pad && value == 0)) continue;
         atomic_raise(sizes + 2 * sample, uint64(down + 1));
         atomic_raise(sizes + 2 * sample + 1, uint64(across + 1));
         return;

@@ -16,26 +16,6 @@ PORTABLE float from_table(int32 entry) {
   return float(entry) * (1.0f / TABLE_ONE);
 }
 
-// Is MeasureSamples for sequences, but also takes zeros at the end for padding. The grid is
-// (1, samples).
-struct MeasureRecordings {
-  Images images;
-  uint64* sizes;
-
-  PORTABLE void operator()(int64, int64 sample) const {
-    int64 length = images.width;
-    for (bool is_blank = true; length && is_blank; length -= is_blank) {
-      for (int64 channel = 0; channel < images.n_channels; ++channel) {
-        const double value = images(sample, 0, length - 1, channel);
-        is_blank &= value == 0 || value != value;
-      }
-    }
-    sizes[2 * sample] = 1;
-    sizes[2 * sample + 1] = uint64(length);
-  }
-};
-ELEMENTWISE(measure_recordings, MeasureRecordings)
-
 // Brings each line to a centre of 0 and a spread of 1. Padding, missing values and marks such as
 // -9999 become 0. The grid is (lines, width).
 struct NormalizeLines {

@@ -6,7 +6,7 @@ import pytest
 from deepforest_gpu import DeepForestClassifier, MultiGrainedScanner
 from deepforest_gpu.core import to_host
 from deepforest_gpu.encoders.scan import SampleLayout
-from deepforest_gpu.encoders.scan.levels import sample_levels
+from deepforest_gpu.encoders.scan.levels import channel_ends, sample_levels, unpadded_sizes
 from deepforest_gpu.encoders.scan.signals import GAIN, TOP_VALUE, SignalQuantizer
 from deepforest_gpu.engines import CpuEngine
 
@@ -39,6 +39,22 @@ def test_a_long_samples_level_is_estimated_alike_with_any_padding(engine):
     found = to_host(sample_levels(engine, engine.upload(padded)))
     np.testing.assert_array_equal(found, sample_levels(CpuEngine(1), images))
     np.testing.assert_allclose(found[0, 0], [5, 2 * 2 * 2.05], rtol=0.1)
+
+
+@pytest.mark.parametrize("size", [(1, 9000), (130, 70)])
+def test_a_large_samples_size_and_ends_are_exact(engine, rng, size):
+    (height, width), images = size, rng.normal(size=(4, *size, 2))
+    images[0, 0, 5] = np.inf, np.nan
+    images[1, :, 3:] = images[2] = np.nan
+    images[3, :, width - 37 :] = 0
+    uploaded = engine.upload(images)
+    for zeros_pad in (True, False):
+        sizes = unpadded_sizes(engine, uploaded, zeros_pad)
+        expected = [size, (height, 3), (0, 0), (height, width - 37 * zeros_pad)]
+        np.testing.assert_array_equal(to_host(sizes), expected)
+    finite = {"axis": (1, 2), "where": np.isfinite(images)}
+    ends = images.min(**finite, initial=np.inf), images.max(**finite, initial=-np.inf)
+    np.testing.assert_array_equal(to_host(channel_ends(engine, uploaded, sizes)), np.dstack(ends))
 
 
 def test_the_planes_are_inverse_sines_of_the_level_and_of_the_shape(engine):

@@ -4,20 +4,34 @@ Images here have shape (n_samples, height, width, n_channels), and are on the en
 pads their ends. kernels/elementwise/levels.h has the rules.
 """
 
+import math
+
 import numpy as np
 
 from ...core import Array
 from ...engines import Engine, elementwise
 
 MAX_MEASURED = 1024  # values of one channel in one sample. Saved models depend on it
+MAX_THREAD_VALUES = 2**13  # that one thread of a GPU goes through alone
 
 
-def unpadded_sizes(engine: Engine, images: Array) -> Array | None:
-    """Returns each sample's height and width as uint64, or None for bytes, which have no NaN."""
-    if images.dtype.kind != "f":
+def unpadded_sizes(engine: Engine, images: Array, zeros_pad: bool = False) -> Array | None:
+    """Returns each sample's height and width as uint64, or None if its type cannot be padded.
+
+    With `zeros_pad`, zeros at the ends are padding too.
+    """
+    if images.dtype.kind != "f" and not zeros_pad:
         return None
-    sizes = engine.arrays.zeros((len(images), 2), np.uint64)
-    elementwise.measure_samples(engine, images.shape[:2], images=images, sizes=sizes)
+    n_samples, height, width, _ = images.shape
+    sizes, n_parts = engine.arrays.zeros((n_samples, 2), np.uint64), _n_parts(engine, 1, width)
+    elementwise.measure_samples(
+        engine,
+        (n_samples, height * n_parts),
+        images=images,
+        sizes=sizes,
+        n_parts=n_parts,
+        zeros_pad=zeros_pad,
+    )
     return sizes
 
 
@@ -43,8 +57,24 @@ def sample_levels(engine: Engine, images: Array, sizes: Array | None = None) -> 
 
 def channel_ends(engine: Engine, images: Array, sizes: Array | None) -> Array:
     """Returns the lowest and the highest finite values, as float64 (n_samples, n_channels, 2)."""
-    ends = engine.arrays.empty((len(images), images.shape[3], 2), np.float64)
+    n_samples, height, width, n_channels = images.shape
+    n_parts = _n_parts(engine, height, width)
+    ends = engine.arrays.empty((n_samples, n_parts, n_channels, 2), np.float64)
     elementwise.find_channel_ends(
-        engine, ends.shape[:2], cost=images[0].size, images=images, sizes=sizes, ends=ends
+        engine,
+        (n_samples, n_parts * n_channels),
+        cost=images[0].size,
+        images=images,
+        sizes=sizes,
+        ends=ends,
+        n_parts=n_parts,
     )
-    return ends
+    # The parts' ends make a small image, whose own ends are those of the whole.
+    return ends[:, 0] if n_parts == 1 else channel_ends(engine, ends.transpose(0, 1, 3, 2), None)
+
+
+def _n_parts(engine: Engine, height: int, width: int) -> int:
+    """How many threads share a plane. A GPU gets few long samples at once, and would stand idle."""
+    if engine.arrays is np or height * width <= MAX_THREAD_VALUES:
+        return 1
+    return min(width, math.isqrt(height * width))

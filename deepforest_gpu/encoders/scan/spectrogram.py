@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core import Array, slices, to_host
 from ...engines import Engine, elementwise
-from .levels import channel_ends, sample_levels
+from .levels import channel_ends, sample_levels, unpadded_sizes
 from .spectrogram_plan import Spectrogram, Weights
 from .summaries import tile_size
 
@@ -20,8 +20,7 @@ class Bands:
     def __init__(self, engine: Engine, spectrogram: Spectrogram, images: Array) -> None:
         n_samples, _, length, n_channels = images.shape
         self._engine, self._spectrogram = engine, spectrogram
-        sizes = engine.arrays.empty((n_samples, 2), np.uint64)
-        elementwise.measure_recordings(engine, n_samples, cost=64, images=images, sizes=sizes)
+        sizes = unpadded_sizes(engine, images, zeros_pad=True)
         n_lines, n_slots = grid = n_samples * n_channels, spectrogram.n_slots(length)
         self._fields: dict[str, Any] = {
             "values": _powers(engine, spectrogram, _frames(engine, spectrogram, images, sizes)),
