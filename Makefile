@@ -18,7 +18,7 @@ demo:
 	.venv-demo/bin/pip install --quiet ".$(CUDA_EXTRA)"
 	.venv-demo/bin/deepforest-gpu demo
 
-# Every core runs tests, so BLAS's and OpenMP's threads would only spin. Many tests start Python anew.
+# Every core runs tests, so libraries' threads would only spin. Many tests start Python anew.
 test test-quick: export OPENBLAS_NUM_THREADS = 1
 test test-quick: export OMP_NUM_THREADS = 1
 test test-quick: export PYTHONDONTWRITEBYTECODE =

@@ -51,6 +51,7 @@ def pytest_configure(config):
     # A shell starts a background job with Ctrl-C ignored, and some tests end only by it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     gc.set_threshold(20_000)  # imports and tests make many objects, and few cycles
+    os.fsync = os.fstat  # tests save thousands of files, and none cuts the power
     if has_gpu(config):
         return
     if config.getoption("--require-gpu"):
@@ -94,12 +95,6 @@ def quick_collections():
     """What imports and caches have made lasts anyway. Unfrozen, it slows every full collection."""
     gc.collect()
     gc.freeze()
-
-
-@pytest.fixture(autouse=True)
-def no_wait_for_the_disk(monkeypatch):
-    """Tests save thousands of files, and none cuts the power."""
-    monkeypatch.setattr(os, "fsync", os.fstat)
 
 
 def forget_the_machine():
