@@ -75,6 +75,8 @@ BINNED_ROWS, PILOT_ROWS = 4096, 8000
 # Folds. These follow from what they describe, and were not tuned.
 
 MIN_BLOCKS, MAX_BLOCKS = 9, 48
+JOINED_ROWS, JOINED_NEIGHBOURS = 2**13, 6  # among which stretches of one label are found
+MAX_WHOLE_STRETCH = 2  # in sides of a block
 BLOCK_GAPS = 6  # a block's side, over the gap that is left out on each side of its edge
 # Recordings make the folds if this share of the classes is in several, and none has too many rows.
 MIN_SHARED_CLASSES, MAX_RECORDING_SHARE = 0.75, 0.8

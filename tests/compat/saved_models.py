@@ -215,7 +215,7 @@ CASES |= {
         [NUMBERS[:, 2:4]],
     ),
 }
-# Two levels each: of a recording in cells of two steps, of a grey image, and of one whose bands mix.
+# Two levels each: a recording in cells of two steps, a grey image, and one whose bands are mixed.
 STRETCHES, HALVES = np.arange(720) // 60 % 3, np.tile(np.arange(30) // 15, (24, 1))
 NOISE = np.random.RandomState(0).randint(100, size=(24, 30, 17))
 SEGMENTER = {"n_trees": 3, "cv": 2, "n_scales": 1, "max_levels": 2, "random_state": 2}

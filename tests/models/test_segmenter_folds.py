@@ -33,6 +33,13 @@ def test_recordings_that_each_have_a_class_of_their_own_are_cut_into_blocks():
     assert all(len(set(folds[recordings == one])) > 1 for one in range(3))
 
 
+def test_blocks_keep_a_stretch_of_one_label_whole(rng):
+    stretches = np.repeat(np.arange(30), rng.integers(20, 90, size=30))
+    steps = np.arange(len(stretches))
+    folds, _ = folds_of(0 * steps, np.column_stack([0 * steps, steps]), stretches % 3)
+    assert len(set(folds)) == 4 and all(len(set(folds[stretches == one])) == 1 for one in range(30))
+
+
 @pytest.mark.parametrize("share", [1, 0.1])
 def test_a_gap_parts_every_position_from_all_that_its_model_learns_from(share, rng):
     cells = np.argwhere(rng.random((36, 54)) < share)

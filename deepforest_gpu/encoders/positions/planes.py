@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...core import Array
 from ...engines import Engine, elementwise, upload_indices
-from .tiles import Box, Shape, box_shape, margins, padded_shape
+from .tiles import Box, Shape, box_shape, margins, moved, padded_shape, whole_box
 
 TOP_VALUE, SMOOTHING_REACH = 2**14 - 1, 2
 DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)  # down and across; the first is a recording's
@@ -68,14 +68,11 @@ def roughness(engine: Engine, planes: Array, distance: int) -> Array:
 
 def smoothed(engine: Engine, planes: Array, n_axes: int) -> Array:
     """Whole planes, lightly blurred over SMOOTHING_REACH cells on each side."""
-    _, height, width = planes.shape
-    down, across = margins(n_axes, SMOOTHING_REACH)
-    planes = padded(engine, planes, (slice(0, height), slice(0, width)), (down, across))
+    whole, margin = whole_box(planes.shape), margins(n_axes, SMOOTHING_REACH)
+    planes = padded(engine, planes, whole, margin)
     for _ in range(SMOOTHING_REACH):
         planes = blurred(engine, planes, margins(n_axes, 1))
-    return padded(
-        engine, planes, (slice(down, down + height), slice(across, across + width)), (0, 0)
-    )
+    return padded(engine, planes, moved(whole, margin), (0, 0))
 
 
 def gather(

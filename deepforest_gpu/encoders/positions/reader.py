@@ -10,7 +10,7 @@ from ...core.data import value_type
 from ...engines import Engine, elementwise
 from . import planes
 from .quantizer import ChannelQuantizer
-from .tiles import Box, margins
+from .tiles import Box, margins, moved
 
 N_SUMMARIES, N_MOTIONS, FILLED_STEPS = 3, 7, 4  # see kernels/elementwise/position_inputs.h
 VALUE_BYTES = 10  # at most, for a value that is converted or uploaded, and then quantised
@@ -76,7 +76,7 @@ class PlaneReader:
     def _write_textures(self, engine: Engine, result: Array, whole: Box) -> None:
         """Fills in the planes that follow an image's values."""
         room = 1 << self.n_octaves
-        inner = slice(room, room + whole[0].stop), slice(room, room + whole[1].stop)
+        inner = moved(whole, (room, room))
         smooth = planes.padded(engine, result[: self.n_values], whole, (room, room))
         for octave in range(self.n_octaves):
             if octave:

@@ -13,6 +13,18 @@ def box_shape(box: Box) -> Shape:
     return box[0].stop - box[0].start, box[1].stop - box[1].start
 
 
+def whole_box(shape: tuple[int, ...]) -> Box:
+    """The box of all the last two axes."""
+    return slice(0, shape[-2]), slice(0, shape[-1])
+
+
+def moved(box: Box, by: Shape) -> Box:
+    down, across = (
+        slice(one.start + step, one.stop + step) for one, step in zip(box, by, strict=True)
+    )
+    return down, across
+
+
 def margins(n_axes: int, reach: int) -> Shape:
     """The margin down and across. A recording needs none above or below its line."""
     return reach * (n_axes - 1), reach
@@ -37,11 +49,7 @@ class Tile(NamedTuple):
     @property
     def inner(self) -> Box:
         """Where the core lies within `outer`."""
-        down, across = (
-            slice(core.start - outer.start, core.stop - outer.start)
-            for core, outer in zip(self.core, self.outer, strict=True)
-        )
-        return down, across
+        return moved(self.core, (-self.outer[0].start, -self.outer[1].start))
 
 
 def boxes(whole: Shape, largest: Shape) -> list[Box]:

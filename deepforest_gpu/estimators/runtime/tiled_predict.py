@@ -57,7 +57,7 @@ def _label_on_cluster(settings: RunSettings, labeller: Labeller, X: Array) -> li
 
 
 def _label_lazily(labeller: Labeller, X: Any, device: str) -> list[Any]:
-    """Each task reads its chunk with a margin, and gives every result along a first new axis."""
+    """Each task reads its chunk with a margin, and stacks all its results along the last axis."""
     import dask.array
 
     stride, empty = labeller.model.reader.stride, labeller.empty_result

@@ -17,7 +17,7 @@ from ...core.data import View
 from ...encoders import CODES, EncodedSamples, InputLayout
 from ...encoders.positions import Box, CodedTile, PlaneCoder, Pyramid, cut_tiles
 from ...encoders.positions.coding import tile_needs
-from ...encoders.positions.tiles import box_shape, least_shape
+from ...encoders.positions.tiles import box_shape, least_shape, moved
 from ...engines import Engine, Progress, elementwise
 from ...tasks import Classification
 
@@ -62,16 +62,17 @@ def least_tile_bytes(pyramids: Sequence[Pyramid], n_classes: int) -> int:
 
 
 def tile_boxes(
-    engine: Engine, pyramids: Sequence[Pyramid], planes: Array, n_classes: int
+    engine: Engine, pyramids: Sequence[Pyramid], whole: Box, n_classes: int
 ) -> list[Box]:
-    """Boxes that cover the planes, and that can each be coded and predicted within the budget."""
+    """Boxes that cover the whole, and that can each be coded and predicted within the budget."""
     margin, cell_bytes = tile_needs(pyramids)
     usual = HOST_TILE_BYTES if engine.arrays is np else GPU_TILE_BYTES
     least = least_tile_bytes(pyramids, n_classes)
     check_limit(least, MAX_TILE_BYTES, "bytes in the features of one tile")
     n_bytes = min(engine.spare_bytes(), max(usual, MIN_LEAST_TILES * least), MAX_TILE_BYTES)
     max_area = max(least, n_bytes) / (cell_bytes + OUTPUT_BYTES * n_classes)
-    return [tile.core for tile in cut_tiles(planes.shape[1:], margin, max_area, is_padded=True)]
+    tiles = cut_tiles(box_shape(whole), margin, max_area, is_padded=True)
+    return [moved(tile.core, (whole[0].start, whole[1].start)) for tile in tiles]
 
 
 @dataclass(frozen=True)
@@ -105,16 +106,18 @@ class LevelScan:
         level: Level,
         planes: Array,
         earlier: Array | None,
+        wanted: Box,
         fold: int | None = None,
     ) -> Array:
         """Returns the level's class maps, int16 (n_classes, height, width), on the device.
 
-        `earlier` is the level before's. Given a `fold`, only that fold's models are asked.
+        Only the `wanted` box is filled in. `earlier` is the level before's maps. Given a `fold`,
+        only that fold's models are asked.
         """
         sources = [planes] if earlier is None else [planes, self.context_planes(earlier)]
         coders = self.coders(len(sources) - 1)
         maps = engine.arrays.empty((self.n_classes, *planes.shape[1:]), np.int16)
-        for box in tile_boxes(engine, [one.pyramid for one in coders], planes, self.n_classes):
+        for box in tile_boxes(engine, [one.pyramid for one in coders], wanted, self.n_classes):
             tile = CodedTile(engine, coders, sources, box)
             inputs = PositionInput.of(engine, tile.view, self.n_classes)
             folds = None if fold is None else _repeated(engine, fold, len(tile.view))

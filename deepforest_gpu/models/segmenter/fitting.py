@@ -73,10 +73,8 @@ def fit_segmenter(
             n_textures=widest.n_textures,
         ),
     )
-    later, context = (
-        first.narrowed(plan.later(first.pyramid)),
-        PlaneCoder.even(plan.context(first.pyramid)),
-    )
+    later = first.narrowed(plan.later(first.pyramid))
+    context = PlaneCoder.even(plan.context(first.pyramid))
     scan = LevelScan(first, later, context, positions.unlearnable.astype(np.uint8))
     if not first.pyramid.scales["textures"] and widest.n_axes == 2:  # new images then need none
         reader = replace(reader, n_octaves=0)

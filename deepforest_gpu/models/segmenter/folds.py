@@ -4,6 +4,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from ... import defaults
@@ -39,7 +41,7 @@ def position_folds(
     is_even = np.bincount(units).max() <= rules.MAX_RECORDING_SHARE * len(units)
     if is_even and _shared_classes(units, labels) >= rules.MIN_SHARED_CLASSES:
         return PositionFolds(_deal(units, labels, n_folds, seed), no_gap)
-    blocks, side = _cut_blocks(units, cells, labels)
+    blocks, side = _cut_blocks(units, cells, labels, seed.child("stretches"))
     folds, gap = _deal(blocks, labels, n_folds, seed), min(reach, int(side / rules.BLOCK_GAPS))
     in_gap = _near_other_folds(np.column_stack([units * (gap + 1), cells]), folds, gap)
     if len(np.unique(folds[~in_gap])) <= folds.max():  # a few positions, all close together
@@ -57,17 +59,21 @@ def _shared_classes(units: Indices, labels: Indices) -> float:
     return float(np.mean(np.bincount(np.unique(units * n_classes + labels) % n_classes) > 1))
 
 
-def _cut_blocks(recordings: Indices, cells: Indices, labels: Indices) -> tuple[Indices, float]:
+def _cut_blocks(
+    recordings: Indices, cells: Indices, labels: Indices, seed: Seed
+) -> tuple[Indices, float]:
     """Returns each position's block, and the blocks' side.
 
     They are the largest squares that are many enough, and that divide as many classes as any do.
+    A stretch of one label goes whole to the block of its middle, unless it is much larger.
     """
     cells = cells - cells.min(axis=0)
     best, extent = (-1.0, 0 * labels, 1.0), int(cells.max()) + 1
-    n_across = 1
+    n_across, (middles, sizes) = 1, _stretches(recordings * 2 * extent, cells, labels, seed)
     while True:
         side = max(1.0, extent / n_across)
-        down, across = (cells / side).astype(np.intp).T
+        is_whole = sizes <= defaults.positions.MAX_WHOLE_STRETCH * side
+        down, across = (np.where(is_whole[:, None], middles, cells) / side).astype(np.intp).T
         blocks = _numbered((recordings * (down.max() + 1) + down) * (across.max() + 1) + across)
         n_blocks = blocks.max() + 1
         if n_blocks >= defaults.positions.MIN_BLOCKS or side == 1:
@@ -76,6 +82,28 @@ def _cut_blocks(recordings: Indices, cells: Indices, labels: Indices) -> tuple[I
             if shared == 1 or side == 1 or n_blocks >= defaults.positions.MAX_BLOCKS:
                 return best[1:]
         n_across += 1 + n_across // 4
+
+
+def _stretches(
+    offsets: Indices, cells: Indices, labels: Indices, seed: Seed
+) -> tuple[Indices, Indices]:
+    """The middle and the size of each position's stretch, which is a patch of one label.
+
+    They are found on a sample, by joining near positions of equal label. `offsets` set the
+    recordings apart.
+    """
+    rules, places = defaults.positions, np.column_stack([offsets, cells])
+    chosen = seed.choice(len(places), rules.JOINED_ROWS)
+    tree, kinds = KDTree(places[chosen]), (offsets * (labels.max() + 1) + labels)[chosen]
+    nearest = tree.query(tree.data, range(1, min(len(chosen), rules.JOINED_NEIGHBOURS + 1) + 1))[1]
+    first, place = np.nonzero(kinds[nearest] == kinds[:, None])
+    links = coo_array((np.ones(len(first)), (first, nearest[first, place])), (len(chosen),) * 2)
+    n_stretches, numbers = connected_components(links, directed=False)
+    numbers = numbers[tree.query(places)[1]]
+    least, most = np.full((n_stretches, 2), cells.max()), np.zeros((n_stretches, 2), np.intp)
+    np.minimum.at(least, numbers, cells)
+    np.maximum.at(most, numbers, cells)
+    return ((least + most) // 2)[numbers], (most - least + 1).max(axis=1)[numbers]
 
 
 def _deal(units: Indices, labels: Indices, n_folds: int, seed: Seed) -> Indices:

@@ -80,7 +80,9 @@ class Labeller:
         tiles, n_levels = self.tiles(engine, X.shape[:2]), len(self.model.levels)
         results: list[Array] = [None] * self.n_results
         for number, tile in enumerate(tiles):
-            for level, maps in enumerate(self.model.staged_maps(engine, X[tile.outer]), 1):
+            for level, maps in enumerate(
+                self.model.staged_maps(engine, X[tile.outer], tile.inner), 1
+            ):
                 if self.is_staged or level == n_levels:
                     index, part = (
                         (level - 1) * self.is_staged,

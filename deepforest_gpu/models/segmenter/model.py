@@ -9,8 +9,9 @@ import numpy as np
 from ...cascade import Level
 from ...cascade.members import member_from_state, member_to_state
 from ...core import Array, Floats, State, normalized, read, read_list, require
-from ...encoders.positions import PlaneCoder, PlaneReader
+from ...encoders.positions import Box, PlaneCoder, PlaneReader, Tile
 from ...encoders.positions.planes import SMOOTHING_REACH, smoothed
+from ...encoders.positions.tiles import margins
 from ...engines import Engine
 from ...tasks import Vote
 from .class_maps import LevelScan, first_read_class, level_shape
@@ -35,10 +36,14 @@ class SegmenterModel:
     @property
     def reach(self) -> int:
         """How many positions away a value can change a position's class, in whole cells."""
-        reader, scan, n_later = self.reader, self.scan, len(self.levels) - 1
-        n_cells = reader.reach + scan.first.pyramid.reach + n_later * scan.context.pyramid.reach
-        n_cells += SMOOTHING_REACH * sum(self.smooths) + (reader.stride > 1)  # for interpolation
-        return n_cells * reader.stride
+        n_cells = self.reader.reach + self.scan.first.pyramid.reach + self._reach_after(0)
+        return n_cells * self.reader.stride
+
+    def _reach_after(self, index: int) -> int:
+        """How many cells away the output of that level can change a position's class."""
+        n_later, is_interpolated = len(self.levels) - 1 - index, self.reader.stride > 1
+        smoothing = SMOOTHING_REACH * sum(self.smooths[index:])
+        return n_later * self.scan.context.pyramid.reach + smoothing + is_interpolated
 
     @property
     def position_seconds(self) -> float:
@@ -46,12 +51,19 @@ class SegmenterModel:
         members = (member for level in self.levels for member in level.members)
         return sum(member.sample_seconds for member in members) / self.reader.stride
 
-    def staged_maps(self, engine: Engine, X: Array) -> Iterator[Array]:
-        """Yields each level's class maps for X, which has the shape (height, width, n_channels)."""
-        planes, maps = self.reader.read(engine, X), None
-        for level, smooths in zip(self.levels, self.smooths, strict=True):
-            maps = self.scan.maps(engine, level, planes, maps)
-            yield (maps := smoothed(engine, maps, self.reader.n_axes) if smooths else maps)
+    def staged_maps(self, engine: Engine, X: Array, wanted: Box) -> Iterator[Array]:
+        """Yields each level's class maps for X, which has the shape (height, width, n_channels).
+
+        A level leaves out the cells that cannot change the `wanted` positions.
+        """
+        (down, across), reader = wanted, self.reader
+        cells = down, slice(across.start // reader.stride, -(-across.stop // reader.stride))
+        planes, maps = reader.read(engine, X), None
+        for index, level in enumerate(self.levels):
+            margin = margins(reader.n_axes, self._reach_after(index))
+            box = Tile.around(cells, margin, planes.shape[1:]).outer
+            maps = self.scan.maps(engine, level, planes, maps, box)
+            yield (maps := smoothed(engine, maps, reader.n_axes) if self.smooths[index] else maps)
 
     def importances(self, n_threads: int) -> Floats:
         """By channel. A gain on the class maps goes to what the level before relied on."""

@@ -10,7 +10,7 @@ from ...cascade import Level
 from ...core import Array, Floats, Seed, get_namespace, on_device_of, to_host
 from ...encoders.positions import Box, CodedTile, PlaneCoder, PlaneReader, Pyramid
 from ...encoders.positions.planes import gather, smoothed
-from ...encoders.positions.tiles import margins
+from ...encoders.positions.tiles import margins, whole_box
 from ...engines import Engine
 from .class_maps import LevelScan, tile_boxes
 from .folds import Indices
@@ -64,9 +64,9 @@ class TrainingPatches:
         """Replaces the class maps with those of the next level, which has a model for each fold."""
         for index in self.engine.progress.steps(stage, range(len(self.parts))):
             patch, fold, _ = self.parts[index]
-            self.maps[index] = scan.maps(
-                self.engine, level, self.planes[patch], self.maps[index], fold
-            )
+            planes, earlier = self.planes[patch], self.maps[index]
+            whole = whole_box(planes.shape)
+            self.maps[index] = scan.maps(self.engine, level, planes, earlier, whole, fold)
 
     def smooth(self) -> None:
         for index, maps in enumerate(self.maps):
@@ -94,7 +94,7 @@ class TrainingPatches:
     ) -> Iterator[tuple[Box, Indices, Indices]]:
         """Yields each box that holds some of the rows, with their cells in it, and those rows."""
         cells = self.positions.cells[rows]
-        for down, across in tile_boxes(self.engine, [pyramid], planes, 0):
+        for down, across in tile_boxes(self.engine, [pyramid], whole_box(planes.shape), 0):
             first, end = (down.start, across.start), (down.stop, across.stop)
             if (is_inside := ((cells >= first) & (cells < end)).all(axis=1)).any():
                 yield (down, across), cells[is_inside] - first, rows[is_inside]
