@@ -14,6 +14,9 @@ from ..core.trees import BoostingSpec, ForestSpec
 
 SAMPLED_PAIRS = 2**14  # of neighbouring positions, from which the channels are measured
 TAIL_SHARE = 0.02  # of a channel's values at each end, which lie outside its spread
+MARK_SPREADS = 100  # beyond all others, from which a channel's least or greatest value is "no data"
+FAR_SPREADS, FAR_GAIN = 2, 8  # the gap and the factor from which a new range is in other units
+MIN_RANGE_POSITIONS = 256  # that show a range at all
 EXTENTS = 2, 64  # the least and the most spreads from its centre within which values stay apart
 NOISE_FLOOR = 1e-3  # of a band's variance, which counts as noise however smooth the band is
 

@@ -262,3 +262,30 @@ def test_no_class_map_leaves_the_card_between_levels(meter, monkeypatch):
     meter.reset()
     model.predict_proba(np.tile(X, (2, 2)))
     assert len(meter.launches) == n_launches <= 80
+
+
+@pytest.mark.parametrize("mark", [-9999, 65535, np.finfo(np.float32).min])
+def test_a_border_of_marks_for_no_data_costs_nothing(mark):
+    (X, y), (new, truth) = image(64, 64, shift=2), image(64, 64, shift=2, seed=1)
+    X, new, truth = X / 30, new[:, ::-1] / 30, truth[:, ::-1]
+    X[:6], new[:6], y[:6], truth[:6] = mark, mark, -1, -1
+    assert segmenter(max_levels=1).fit(X, y).score(new, truth) > 0.9
+
+
+@pytest.mark.parametrize("change", [lambda X: X / 255, lambda X: X * 257, lambda X: X - 1000])
+def test_an_image_in_other_units_is_stretched_with_a_warning(change):
+    (X, y), (new, truth) = image(shift=2), image(shift=2, seed=1)
+    X, new = (np.rint(100 + 20 * one) for one in (X, new))
+    model = segmenter(max_levels=1).fit(X, y)
+    with pytest.warns(
+        UserWarning, match=r"other units: channel 0 runs from .* but ran from \d+ to"
+    ):
+        assert model.score(change(new), truth) > model.score(new, truth) - 0.01 > 0.9
+
+
+def test_a_dark_part_is_not_stretched_and_a_blank_channel_is_named():
+    X, y = recording(shift=9)
+    model = segmenter(max_levels=1).fit(X, y)
+    assert not model.predict(X[y == 0] / 50).any()
+    with pytest.warns(UserWarning, match="Channel 1 of X is blank"):
+        model.predict(X * [1, np.nan])

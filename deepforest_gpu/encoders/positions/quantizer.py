@@ -1,7 +1,7 @@
 """Turns the channels of a recording or an image into planes of 14-bit integers."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from ... import defaults
 from ...core import Array, Floats, State, read_array, require
 from ...engines import CpuEngine, Engine, elementwise
 from .planes import TOP_VALUE
+from .ranges import ChannelRanges, ordinary_values
 
 HALF_RANGE, TOP_WEIGHT = TOP_VALUE / 2, 2**14
 
@@ -25,6 +26,7 @@ class ChannelQuantizer:
     centres: Floats
     factors: Floats
     gains: NDArray[np.float32]
+    ranges: ChannelRanges  # in training
     # If there are too many channels, the planes are these weighted sums of them.
     weights: NDArray[np.int16] | None = None  # (n_planes, n_channels)
     plane_gains: NDArray[np.float32] | None = None
@@ -34,14 +36,25 @@ class ChannelQuantizer:
         """`pairs`, of shape (n_pairs, 2, n_channels), has the values of neighbouring positions."""
         centres, spreads, extents = np.array([_measure(one) for one in pairs[:, 0].T]).T
         gains = (HALF_RANGE * np.log(2) / np.arcsinh(extents)).astype(np.float32)
-        plain = cls(centres.copy(), 1 / spreads, gains)
+        plain = cls(centres.copy(), 1 / spreads, gains, ChannelRanges.of_values(pairs[:, 0]))
         if n_planes == len(centres):
             return plain
         values = plain.planes(CpuEngine(1), pairs) - HALF_RANGE
         weights = _smooth_components(values[:, :, 0], values[:, :, 1], n_planes)
         sums = weights.astype(np.float64) @ np.rint(values[:, :, 0])  # exact, on any machine
         plane_gains = HALF_RANGE / np.maximum(2 * np.abs(sums).max(axis=1), 1)
-        return cls(plain.centres, plain.factors, gains, weights, plane_gains.astype(np.float32))
+        return replace(plain, weights=weights, plane_gains=plane_gains.astype(np.float32))
+
+    def in_units_of(self, new: ChannelRanges, channels: NDArray[np.bool_]) -> Self:
+        """The quantiser that takes those channels' new ranges for the ones that it knows."""
+        with np.errstate(all="ignore"):
+            factors = self.factors * self.ranges.spreads / new.spreads
+            centres = new.lows + (self.centres - self.ranges.lows) * self.factors / factors
+        return replace(
+            self,
+            centres=np.where(channels, centres, self.centres),
+            factors=np.where(channels, factors, self.factors),
+        )
 
     @property
     def n_channels(self) -> int:
@@ -93,7 +106,9 @@ class ChannelQuantizer:
         return np.asarray(plane_gains / np.maximum(squares.sum(axis=1), 1) @ squares)
 
     def to_state(self) -> State:
-        return {one.name: getattr(self, one.name) for one in fields(self)}
+        return {one.name: getattr(self, one.name) for one in fields(self)} | {
+            "ranges": self.ranges.to_state()
+        }
 
     @classmethod
     def from_state(cls, state: State, n_channels: int) -> Self:
@@ -106,12 +121,13 @@ class ChannelQuantizer:
             plane_gains = read_array(state, "plane_gains", np.float32, len(weights))
             require(len(weights) and (np.abs(plane_gains) < 1e9).all(), "components")
         require(np.isfinite([centres, factors]).all() and (np.abs(gains) < 1e9).all(), "channels")
-        return cls(centres, factors, gains, weights, plane_gains)
+        ranges = ChannelRanges.from_state(state["ranges"], n_channels)
+        return cls(centres, factors, gains, ranges, weights, plane_gains)
 
 
 def _measure(values: Floats) -> tuple[float, float, float]:
     """A channel's centre, its spread, and how many spreads from the centre its steps must reach."""
-    ordered = np.sort(values[np.abs(values) < 1e300])
+    ordered = ordinary_values(values)
     if not len(ordered):
         return 0, 1, 1
     tail = int(defaults.positions.TAIL_SHARE * len(ordered))

@@ -25,7 +25,7 @@ def tiled_predict(
     if settings.client is not None:
         for index, X in enumerate(arrays):
             if not is_lazy(X) and X.size > CLUSTER_CHUNK_VALUES:
-                results[index] = _label_on_cluster(settings, labeller, X)
+                results[index] = _label_on_cluster(settings, labeller.suited_to(X), X)
         settings = replace(settings, client=None, device="cpu")
     results |= {
         index: _label_lazily(labeller, X, settings.device)
@@ -39,7 +39,7 @@ def tiled_predict(
         first = min((arrays[index] for index in left), key=on_host)  # one on a GPU, if any is
         with replace(settings, engine="native").start_engine(first, Workload(seconds)) as engine:
             for index in engine.progress.steps("Labelling", left):
-                results[index] = labeller.label(engine, arrays[index])
+                results[index] = labeller.suited_to(arrays[index]).label(engine, arrays[index])
     return [results[index] for index in range(len(arrays))]
 
 
@@ -105,6 +105,7 @@ def _label_chunk(
     X = computed(X)
     engine = select_engine(device, n_threads=1)  # Dask runs a task on each of its own threads
     with engine.active():
+        labeller.suited_to(X, converts=False)  # a guess for each chunk would leave seams
         results = list(map(to_host, labeller.label(engine, X)))
     firsts = (room * (place > 0) for room, place in zip(depth, block_id, strict=False))
     core = (

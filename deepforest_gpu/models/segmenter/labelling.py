@@ -1,13 +1,15 @@
 """Labels a recording or an image of any size, in tiles whose margins leave no seam."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from itertools import chain
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import defaults
 from ...core import (
     Array,
     get_namespace,
@@ -18,6 +20,7 @@ from ...core import (
     to_input_device,
 )
 from ...encoders.positions import Box, Shape, Tile, cut_tiles
+from ...encoders.positions.ranges import ChannelRanges
 from ...encoders.positions.tiles import box_shape, least_shape, margins
 from ...engines import Engine, elementwise, take_rows
 from .class_maps import MIN_LEAST_TILES, least_tile_bytes
@@ -47,6 +50,32 @@ class Labeller:
         if self.classes is None:
             return np.empty((0, 0, self.model.n_classes), np.float32)
         return np.empty((0, 0), self.classes.dtype)
+
+    def suited_to(self, X: Array, converts: bool = True) -> Self:
+        """Warns if X has a blank channel, or is in other units. The result `converts` those."""
+        if prod(X.shape[:2]) < defaults.positions.MIN_RANGE_POSITIONS:
+            return self
+        reader, new = self.model.reader, ChannelRanges.of_input(X)
+        known = reader.quantizer.ranges
+        if len(blank := np.flatnonzero(np.isnan(new.centres) > np.isnan(known.centres))):
+            warnings.warn(
+                f"Channel {blank[0]} of X is blank, though it had values in training. The labels"
+                " cannot be trusted if they depend on it.",
+                stacklevel=2,
+            )
+        if not (is_far := known.far_channels(new)).any():
+            return self
+        first = is_far.argmax()
+        warnings.warn(
+            f"X seems to be in other units: channel {first} runs from {new.lows[first]:.4g} to"
+            f" {new.highs[first]:.4g}, but ran from {known.lows[first]:.4g} to"
+            f" {known.highs[first]:.4g} in training."
+            + " It was stretched to that range, which is only a guess." * converts
+            + " Convert X to the units of training.",
+            stacklevel=2,
+        )
+        reader = replace(reader, quantizer=reader.quantizer.in_units_of(new, is_far & converts))
+        return replace(self, model=replace(self.model, reader=reader))
 
     def tiles(self, engine: Engine, shape: Shape) -> list[Tile]:
         """Cuts a shape into tiles, and leaves the rest of the memory limit as the engine's budget.
