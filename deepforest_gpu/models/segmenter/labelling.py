@@ -26,7 +26,7 @@ from ...engines import Engine, elementwise, take_rows
 from .class_maps import MIN_LEAST_TILES, least_tile_bytes
 from .model import SegmenterModel
 
-USUAL_BYTES = 2**29  # for a tile's planes, maps and results, if there is no lower limit
+USUAL_BYTES = 640 * 10**6  # for a tile's planes, maps and results, if there is no lower limit
 
 
 @dataclass(frozen=True)
