@@ -221,7 +221,7 @@ NOISE = np.random.RandomState(0).randint(100, size=(24, 30, 17))
 SEGMENTER = {"n_trees": 3, "cv": 2, "n_scales": 1, "max_levels": 2, "random_state": 2}
 CASES |= {
     "segmented_recording": (
-        DeepForestSegmenter(**SEGMENTER | {"n_scales": 2}),
+        DeepForestSegmenter(**SEGMENTER | {"n_scales": 2, "n_trees": 8}),
         NOISE[..., :2].reshape(720, 2) + 12 * STRETCHES[:, None],
         [STRETCHES],
     ),
