@@ -10,8 +10,8 @@ from ..engines import Engine, concatenate, elementwise, sum_rows
 
 MAX_SCORES = 2**18  # only so many of a member's scores are used, since more change nothing
 CHUNK_SCORES = 32  # the number of scores that one thread sums
-# `fit_factor` gives 2 to one of these powers. Bisection finds it with 12 calls of the loss.
-POWERS = np.linspace(-4, 7, 2**12, endpoint=False)
+# `fit_factor` gives 2 to one of these powers. Bisection finds it with 8 calls of the loss.
+POWERS = np.linspace(-4, 7, 2**8, endpoint=False)
 
 
 def spread_rows(n_samples: int, n_classes: int) -> slice:
@@ -43,6 +43,7 @@ class LogLoss:
             "labels": engine.upload(np.ascontiguousarray(labels)),
             "weights": engine.upload(np.ascontiguousarray(weights)),
             "powers": engine.arrays.empty((n_samples, n_classes), np.float64),
+            "sums": engine.arrays.empty((self._n_chunks, 1 + self.n_members), np.float64),
             "doubt": smoothing,
             "n_samples": n_samples,
             "chunk_rows": chunk_rows,
@@ -53,11 +54,10 @@ class LogLoss:
     def __call__(self, exponents: Floats) -> tuple[float, Floats]:
         """Returns the weighted sum of the samples' losses, and its gradient in the exponents."""
         engine = self._engine
-        sums = engine.arrays.zeros((self._n_chunks, 1 + self.n_members), np.float64)
         elementwise.product_loss(
-            engine, self._n_chunks, exponents=engine.upload(exponents), sums=sums, **self._arguments
+            engine, self._n_chunks, exponents=engine.upload(exponents), **self._arguments
         )
-        totals = sum_rows(engine, sums)
+        totals = sum_rows(engine, self._arguments["sums"])
         return float(totals[0]), totals[1:]
 
 

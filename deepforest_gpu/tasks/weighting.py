@@ -54,7 +54,7 @@ def product_weights(log_loss: LogLoss, priors: Floats) -> list[int]:
         return loss, slopes * math.log(2) + 2 * pull * (gaps - gaps @ start) + 2 * excess
 
     bounds = [(0, MAX_EXPONENT)] * len(start)
-    return _rounded(minimize(loss_and_slopes, start, jac=True, bounds=bounds, tol=1e-6).x)
+    return _rounded(minimize(loss_and_slopes, start, jac=True, bounds=bounds, tol=1e-5).x)
 
 
 def mean_weights(products: Floats, n_samples: int, priors: Floats) -> list[int]:

@@ -47,16 +47,16 @@ struct ProductLoss {
   const uint16* labels;
   const double* weights;
   double* powers;  // (n_samples, n_classes): working memory
-  double* sums;    // (chunks, 1 + n_members), of zeros: the loss, and then its slopes
+  double* sums;    // (chunks, 1 + n_members): the loss, and then its slopes
   double doubt;    // the share of each label that is spread over all classes
   int64 n_samples, chunk_rows;
   uint32 n_members, n_classes;
 
   PORTABLE void operator()(int64, int64 chunk) const {
     const int64 end = smaller((chunk + 1) * chunk_rows, n_samples);
-    for (int64 sample = chunk * chunk_rows; sample < end; ++sample) {
-      add(sample, sums + chunk * (1 + n_members));
-    }
+    double* out = sums + chunk * (1 + n_members);
+    for (uint32 index = 0; index <= n_members; ++index) out[index] = 0;
+    for (int64 sample = chunk * chunk_rows; sample < end; ++sample) add(sample, out);
   }
 
   PORTABLE const double* row(uint32 member, int64 sample) const {

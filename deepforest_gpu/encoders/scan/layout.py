@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from ...core import Array, State, limits, read, read_list, require
@@ -24,12 +25,12 @@ class SampleLayout:
     def is_sequence(self) -> bool:
         return "T" in self.axes
 
-    @property
+    @cached_property
     def size(self) -> Pair:
         """The height and the width."""
         return self._length("H"), self._length("W")
 
-    @property
+    @cached_property
     def n_channels(self) -> int:
         return self._length("C")
 

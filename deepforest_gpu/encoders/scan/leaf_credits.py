@@ -20,7 +20,7 @@ from .signals import Signals, padded_size
 
 # `gains_by_window` looks at this share of the ferns in each of the best few sets, on about
 # this many windows in all.
-BEST_FERNS, BEST_SETS, LOCATING_WINDOWS, MIN_SAMPLES = 1 / 8, 4, 2**23, 16
+BEST_FERNS, BEST_SETS, LOCATING_WINDOWS, MIN_SAMPLES = 1 / 8, 2, 2**22, 16
 TOP_CREDIT = 32767
 
 

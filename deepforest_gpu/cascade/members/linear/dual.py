@@ -6,7 +6,7 @@ import numpy as np
 
 from ....core import Array, Floats, as_array_of, slices, to_host
 from ....engines import product_buffer
-from .design import Design
+from .design import Design, as_shorts
 from .problem import INTERCEPT, Problem, RidgeSize, Solution
 
 
@@ -40,13 +40,15 @@ def choose_penalty(design: Design, matrix: Array, problem: Problem) -> tuple[flo
     folds = [(rows, vectors[rows]) for rows in map(arrays.asarray, fold_rows)]
     order = np.argsort(np.concatenate(fold_rows))
     best = None
-    # Several penalties share each call, as long as that takes no more memory than the kernel did.
-    for some in slices(len(inverses), max(1, n_samples // max(n_outputs, *map(len, fold_rows)))):
+    # Several penalties share each call, within the memory that the decomposition has given back.
+    n_together = 3 * n_samples // (max(map(len, fold_rows)) + 3 * n_outputs)
+    for some in slices(len(inverses), max(1, n_together)):
         duals = arrays.matmul(vectors, projected * arrays.asarray(inverses[some, :, None]))
         halves, by_fold = arrays.asarray(np.sqrt(inverses[some, None])), []
         for rows, own in folds:
             scaled = own * halves
             block = arrays.matmul(scaled, scaled.swapaxes(1, 2))
+            del scaled
             by_fold.append(arrays.linalg.solve(block, duals.take(rows, axis=1)))
         errors = np.concatenate(list(map(to_host, by_fold)), axis=1)
         losses = np.square(errors).sum(axis=(1, 2))
@@ -62,13 +64,15 @@ def choose_penalty(design: Design, matrix: Array, problem: Problem) -> tuple[flo
 def solve_dual(design: Design, matrix: Array, problem: Problem) -> Solution:
     """Solves exactly, given `matrix`, which holds all rows of the design."""
     engine, (penalty, duals, held_out) = design.engine, choose_penalty(design, matrix, problem)
-
+    covariances = problem.size(matrix.shape[1]).weights.zeros(engine.arrays)
+    targets = as_shorts(engine, engine.upload(problem.weighted_targets))
+    design.add_times(covariances, targets, matrix.T)
     return Solution(
         weights=_times_design(design, matrix, duals.T / problem.unit),
         intercepts=problem.means + INTERCEPT * duals.sum(axis=0),
         penalty=penalty,
         held_out=engine.upload(np.ascontiguousarray(held_out)),
-        covariances=_times_design(design, matrix, problem.weighted_targets),
+        covariances=covariances,
         self_fit=float((duals.T * problem.weighted_targets).sum() / problem.unit),
     )
 
