@@ -103,7 +103,10 @@ def case_name(case):
     return f"{case.parent.name}-{case.stem}" if isinstance(case, Path) else case
 
 
-@pytest.mark.parametrize("case", [*RELEASED, *FITS], ids=case_name)
+EXPLAINED = [path for path in RELEASED if hasattr(CASES[path.stem][0], "explain")]
+
+
+@pytest.mark.parametrize("case", [*EXPLAINED, *FITS], ids=case_name)
 def test_values_add_up_with_little_left_to_share_out(case, monkeypatch):
     def noting(found, outputs, n_threads):
         errors = outputs - found.base - found.values.sum(axis=2)
@@ -116,7 +119,12 @@ def test_values_add_up_with_little_left_to_share_out(case, monkeypatch):
     for explanation, predicted in zip(explanations(model, X), predictions(model, X), strict=True):
         values, shape = explanation.values, explanation.data.shape
         assert values.shape == (*shape, *predicted.shape[1:])
-        assert isinstance(X, list) or shape == X.shape
+        if "prose" in getattr(model, "feature_types_", ()):  # its words follow the columns
+            assert (
+                list(explanation.feature_names[: X.shape[1]]) == list(X) and shape[1] > X.shape[1]
+            )
+        else:
+            assert isinstance(X, list) or shape == X.shape
         total = values.sum(axis=tuple(range(1, len(shape)))) + explanation.base_values
         np.testing.assert_allclose(total, predicted, rtol=1e-9, atol=1e-12)
     # Only a product of Gaussians is no function of a sum over the trees.

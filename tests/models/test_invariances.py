@@ -144,13 +144,10 @@ def test_mirror_pairs_are_found_among_images_of_unequal_size():
 
 
 def test_without_time_to_scan_twice_there_are_no_mirror_images(monkeypatch):
+    seconds = mirrored_model()._model.encoder.scanner.sample_seconds
+
     def share(engine, ferns, *_):
-        return (
-            4
-            * mirrored_model()._model.encoder.scanner.sample_seconds
-            / 2
-            / ferns.plan.sample_seconds
-        )
+        return 4 * seconds / 2 / ferns.plan.sample_seconds
 
     monkeypatch.setattr(invariances, "affordable_share", share)
     assert classifier().fit(EITHER_WAY[TRAIN], Y[TRAIN]).invariances_ == ["brightness"]

@@ -87,8 +87,9 @@ def plan_level(
             " and give no final_estimator."
         )
     vote = check_choice("vote", model.vote, ("auto", "weighted", "mean"))
-    if vote == "mean":
-        return replace(config, pruning=None)
+    if vote == "mean":  # in which a member that must earn its place would only add noise
+        members = [member for member in config.members if not member.min_share]
+        return replace(config, members=members, pruning=None)
     has_scores = any(member.gives_scores for member in config.members)
     is_calibrated = [member.reads for member in config.members] == [(LEAF_COUNTS,)]
     return replace(config, weighted=vote == "weighted" or (has_scores and not is_calibrated))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....core import Array, Floats, as_array_of, slices, to_host
 from ....engines import product_buffer
-from .design import Design, as_shorts
+from .design import Design
 from .problem import INTERCEPT, Problem, RidgeSize, Solution
 
 
@@ -64,15 +64,12 @@ def choose_penalty(design: Design, matrix: Array, problem: Problem) -> tuple[flo
 def solve_dual(design: Design, matrix: Array, problem: Problem) -> Solution:
     """Solves exactly, given `matrix`, which holds all rows of the design."""
     engine, (penalty, duals, held_out) = design.engine, choose_penalty(design, matrix, problem)
-    covariances = problem.size(matrix.shape[1]).weights.zeros(engine.arrays)
-    targets = as_shorts(engine, engine.upload(problem.weighted_targets))
-    design.add_times(covariances, targets, matrix.T)
     return Solution(
         weights=_times_design(design, matrix, duals.T / problem.unit),
         intercepts=problem.means + INTERCEPT * duals.sum(axis=0),
         penalty=penalty,
         held_out=engine.upload(np.ascontiguousarray(held_out)),
-        covariances=covariances,
+        covariances=_times_design(design, matrix, problem.weighted_targets),
         self_fit=float((duals.T * problem.weighted_targets).sum() / problem.unit),
     )
 
