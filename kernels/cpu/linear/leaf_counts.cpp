@@ -8,7 +8,7 @@
 namespace {
 
 // Neighbouring windows often share a leaf. Several ferns at a time hide the wait for its tally.
-constexpr uint32 FERNS_AT_ONCE = 4;
+constexpr uint32 FERNS_AT_ONCE = 8;
 constexpr uint32 FERNS_PER_TASK = 64;
 
 class Counter : LeafFinder {
