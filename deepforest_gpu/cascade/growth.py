@@ -54,10 +54,11 @@ class Cascade:
         from the models that held them out.
         """
         judged = training.judging_rows(scorer.judged)
-        task_metric = inputs.task.metric(inputs.engine, training.targets[judged])
+        shard, own_judged = training.shard[judged], training.shard.local(judged)
+        task_metric = inputs.task.metric(inputs.engine, training.targets[judged], shard)
 
         def metric(outputs: Sequence[Array]) -> tuple[float, NDArray[np.float64]]:
-            return task_metric([take(output, judged) for output in outputs])
+            return task_metric([take(output, own_judged) for output in outputs])
 
         config, fitted = _pilot_fit(config, inputs, training, metric, seed.child("trial"))
         best_possible = 1.0 if scorer.scorer is None else math.inf
@@ -67,7 +68,7 @@ class Cascade:
             tol += config.pruning.margin / len(training.targets[judged])
         levels, scores, errors = [], [], []
         guards = stopping.guards_accuracy and scorer.validation is None
-        rate_of = error_rate(inputs.engine, training.targets[judged]) if guards else None
+        rate_of = error_rate(inputs.engine, training.targets[judged], shard) if guards else None
         best_score, best_rate = -math.inf, 0.0
         n_kept = 0
         for index in range(stopping.max_levels):
@@ -86,15 +87,13 @@ class Cascade:
             error, *member_errors = squared_errors.tolist()
             mean_error = float(np.average(member_errors, weights=level.vote.weights))
             config = config.after_level(kept, level.vote.shares.tolist())
-            score = scorer.score_next(
-                level, inputs, take(output.vote, scorer.judged), score, config.carries
-            )
+            score = scorer.score_next(level, inputs, output.vote, score, config.carries)
             trainers = ", ".join(member.trained_by for member in level.members)
             logger.info("Level %d: score %.4f, by %s", index + 1, score, trainers)
             levels.append(level)
             scores.append(score)
             errors.append([error, mean_error, mean_error - error])
-            rate = rate_of(take(output.vote, judged)) if rate_of else 0.0
+            rate = rate_of(take(output.vote, own_judged)) if rate_of else 0.0
             if not n_kept or score > best_score + tol + max(0, rate - best_rate):
                 best_score, best_rate = score, rate
                 n_kept = len(levels)

@@ -94,8 +94,9 @@ class Level:
         the members that are left.
         """
         by_member = self._member_outputs(inputs, training.folds)
-        fit_vote = partial(inputs.task.fit_vote, inputs.engine, training.targets[judged])
-        outputs = [take(own[0], judged) for own in by_member]
+        targets, shard = training.targets[judged], training.shard
+        fit_vote = partial(inputs.task.fit_vote, inputs.engine, targets, shard=shard[judged])
+        outputs = [take(own[0], shard.local(judged)) for own in by_member]
         priors = np.array([member.prior_weight for member in self.members])
         vote = fit_vote(outputs, priors)
         if len(kept := choose(vote.shares.tolist())) < len(self.members):

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 
-from ..core import Array, to_host
-from ..core.data import Targets
-from ..engines import Engine, elementwise
+from ..core import Array, take, to_host
+from ..core.data import WHOLE, Shard, Targets
+from ..engines import Engine, elementwise, gather_rows
 from ..tasks import Metric, Task
 from .level import Level
 from .members import LevelInput
@@ -31,26 +31,30 @@ class LevelScorer:
     def score_next(
         self, level: Level, inputs: LevelInput, vote: Array, score: float, keeps: bool
     ) -> float:
-        """Scores a level, given its `vote` on the judged samples and the task's `score` of that.
+        """Scores a level, given its held-out `vote` and the task's `score` of that.
 
         The validation samples are passed through the level, ready for the next one. `keeps` is
         as in `LevelInput.following`.
         """
+        rows = self.judged
         if self.validation is not None:
             inputs, metric = self.validation
             output = level.predict(inputs)
             self.validation = inputs.following(output.passed_on, output.vote, keeps), metric
-            vote = output.vote
+            vote, rows = output.vote, slice(None)
             score, _ = metric([vote])
         if self.scorer is None:
             return score
-        return self.scorer(to_host(inputs.task.vectors(inputs.engine, vote))[:, 0])
+        engine, scorer = inputs.engine, self.scorer
+        # The scorer may be the user's own code, so only the first peer gets the rows and calls it.
+        vote = gather_rows(engine, inputs.shard, vote, slice(0) if engine.peers.rank else rows)
+        return engine.peers.once(lambda: scorer(to_host(inputs.task.vectors(engine, vote))[:, 0]))
 
 
-def error_rate(engine: Engine, targets: Targets) -> Callable[[Array], float]:
+def error_rate(engine: Engine, targets: Targets, shard: Shard = WHOLE) -> Callable[[Array], float]:
     """Returns a function that gives the weighted share of the labels that an output gets wrong."""
-    labels, fixed = engine.upload(targets.labels), targets.fixed_weights
-    weights = None if fixed is None else engine.upload(fixed)
+    labels, fixed = engine.upload(take(targets.labels, shard.own)), targets.fixed_weights
+    weights = None if fixed is None else engine.upload(fixed[shard.own])
 
     def rate(output: Array) -> float:
         total, n_classes = engine.arrays.zeros(1, np.uint64), output.shape[-1]
@@ -64,7 +68,8 @@ def error_rate(engine: Engine, targets: Targets) -> Callable[[Array], float]:
             total=total,
             n_classes=n_classes,
         )
-        return int(to_host(total)[0]) / (len(output) if fixed is None else int(fixed.sum()))
+        n_wrong = int(shard.all_reduce(to_host(total))[0])
+        return n_wrong / (len(targets) if fixed is None else int(fixed.sum()))
 
     return rate
 

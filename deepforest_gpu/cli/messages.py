@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from ..engines.cuda.driver import CudaUnusableError
-from ..engines.dask.pool import ClusterError
+from ..engines.dask.cluster import ClusterError
 
 FAILED, INTERRUPTED = 1, 130
 

@@ -3,9 +3,10 @@
 docs/benchmarks.md says how far each figure can be trusted, given how these were chosen.
 """
 
-from . import devices, forests, images, positions, ranges, scans, sound, tables, text
+from . import clusters, devices, forests, images, positions, ranges, scans, sound, tables, text
 
 __all__ = [
+    "clusters",
     "devices",
     "forests",
     "images",

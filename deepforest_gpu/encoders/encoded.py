@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Buffer, to_host
-from ..core.data import Bins, Partitioned, Samples, row_blocks
+from ..core.data import WHOLE, Bins, Partitioned, Samples, Shard, row_blocks
 from ..engines import Engine, elementwise
 from ..tasks import Task
 from .blocks import CODES, LEAF_COUNTS, SCAN, InputLayout
@@ -29,8 +29,10 @@ class EncodedSamples:
         n_samples: int,
         fold_means: FoldMeans | None = None,
         sparse: SparseSamples | None = None,
+        shard: Shard = WHOLE,
     ) -> None:
-        self.engine, self.task, self.layout = engine, task, layout
+        """On a cluster, it may hold only the `n_samples` of this peer's `shard`."""
+        self.engine, self.task, self.layout, self.shard = engine, task, layout, shard
         buffers = layout.buffers(n_samples)
         self.fold_means = fold_means and fold_means._replace(
             values=engine.upload(fold_means.values)

@@ -21,7 +21,17 @@ from ..core import (
     take,
     to_host,
 )
-from ..core.data import Bins, FramedArray, FrameTemplate, Samples, TrainingData, dense, take_columns
+from ..core.data import (
+    Bins,
+    FramedArray,
+    FrameTemplate,
+    Samples,
+    TrainingData,
+    dense,
+    own_samples,
+    shard_of,
+    take_columns,
+)
 from ..engines import Engine
 from ..tasks import Task, task_from_state
 from .blocks import LEAF_COUNTS, SCAN, SIGNALS, TABLE, VALUES, VECTORS, InputLayout
@@ -123,8 +133,10 @@ class FeatureEncoder:
         upload: Upload | None = None,
     ) -> EncodedSamples:
         scanner, layout = self.scanner, self.layout
+        shard = shard_of(scanned if scanner else table)
+        scanned, table = own_samples(scanned), own_samples(table)
         encoded = EncodedSamples(
-            engine, self.task, layout, len(scanned if scanner else table), fold_means, sparse
+            engine, self.task, layout, len(scanned if scanner else table), fold_means, sparse, shard
         )
         if scanner is not None:
             for part in scanner.vector_outputs(engine, scanned, held_out):

@@ -32,6 +32,11 @@ class EncoderPlan:
         return self.table is not None and bool(self.table.roles and self.table.roles.categorical)
 
     @property
+    def can_split_rows(self) -> bool:
+        """Whether each worker of a cluster can encode its own rows, without the others'."""
+        return not (self.sparse or (self.scanner and self.scanner.vectors))
+
+    @property
     def sparse(self) -> SparsePlan | None:
         return self.table.sparse if self.table else None
 

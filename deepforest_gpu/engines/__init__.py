@@ -2,6 +2,7 @@
 
 from .base import Engine, reserve_memory, tree_need
 from .cpu import CpuEngine
+from .gathering import gather_rows
 from .operations import Rows, concatenate, count_chunks, sum_rows, take_rows, upload_indices
 from .parts import Evaluation, Fitted, Job, Trainer, product_buffer
 from .progress import Progress

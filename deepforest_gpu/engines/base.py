@@ -2,14 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import ModuleType
 from typing import Any
 
 from numpy.typing import NDArray
 
-from ..core import Array, Arrays, MemoryNeed, Movable, Record, check_budget, to_host
+from ..core import ALONE, Array, Arrays, MemoryNeed, Movable, Peers, Record, check_budget, to_host
 from ..core.data import Binning
 from ..core.trees import TreeSize
 from .elementwise import Elementwise
@@ -35,7 +35,7 @@ class Engine(ABC):
 
     device: str  # "cpu" or "cuda:N"
     arrays: ModuleType  # NumPy or CuPy
-    is_remote = False  # whether members are trained in other processes
+    peers: Peers = ALONE  # the workers whose engines run the same fit
     binning: Binning
     trainer: Trainer
     forests: Forests
@@ -50,16 +50,20 @@ class Engine(ABC):
         self.n_threads = n_threads
         self.progress = progress or Progress()
         self.memory_budget = math.inf  # the bytes that it may work in, beyond what its caller holds
+        self.free_host_bytes: Callable[[], float] = lambda: math.inf  # a Dask worker has a limit
 
     def active(self) -> AbstractContextManager[None]:
         return nullcontext()
 
     def spare_bytes(self) -> float:
         """Returns the bytes that it may work in now: its budget, or less if less is free."""
-        return self.memory_budget
+        return min(self.memory_budget, self.free_host_bytes())
 
-    def columns_changed(self, codes: Array, first_column: int) -> None:  # noqa: B027
-        """Tells an engine that keeps copies of a table that its last columns were overwritten."""
+    @contextmanager
+    def joined(self, peers: Peers) -> Iterator[Peers]:
+        """Makes the engine one of those peers. A GPU's may give peers with a quicker link."""
+        self.peers = peers
+        yield peers
 
     def upload(self, array: Array) -> Array:
         """Returns the array on the engine's device, wherever it was."""

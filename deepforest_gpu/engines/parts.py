@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import Array, Buffer, Record, Seed, State
-from ..core.data import View
+from ..core.data import WHOLE, Shard, View
 from ..core.trees import BoostedTrees, BoostingSize, BoostRequest, Forest, GrowRequest, TreeSize
 from ..core.trees.ferns import CountRequest, MapRequest, SpreadRequest
 from ..core.trees.leaf_paths import LeafPaths
@@ -25,11 +25,21 @@ Evaluation: TypeAlias = Literal["sum_classes", "sum_targets", "find_leaves"]
 class Job(ABC, Generic[Fitted]):
     """The fit of a member that is no forest, in a form that any engine's trainer can run.
 
-    A job can be pickled, and uploads the data that it reads. What it fits stays on the engine's
-    device, unless a checkpoint or a cluster calls `to_state`.
+    A job uploads the data that it reads. What it fits stays on the engine's device, unless a
+    checkpoint or a cluster calls `to_state`.
     """
 
     seed: Seed
+
+    @property
+    def shard(self) -> Shard:
+        """If this is split, all peers run the job together, and also call `to_state` together."""
+        return WHOLE
+
+    @property
+    def is_worth_saving(self) -> bool:
+        """Whether a cluster should keep its state, rather than run it again after a loss."""
+        return True
 
     @abstractmethod
     def __call__(self, engine: "Engine") -> Fitted: ...

@@ -42,22 +42,31 @@ class Progress:
     def report(self, fraction: float) -> None:
         """Sets the share of the current step that is done. It exceeds 1 if later steps are too."""
         self._furthest = max(self._furthest, self._n_done + fraction)
-        if self._verbose is False or not self._n_steps or time.monotonic() < self._show_at:
+        if self._verbose is not False and self._n_steps:
+            self.show(self._stage, self._furthest / self._n_steps)
+
+    @property
+    def may_show(self) -> bool:
+        return _is_watched() if self._verbose is None else self._verbose
+
+    def show(self, stage: str, share: float) -> None:
+        """Draws the bar, with that share of the stage done."""
+        if time.monotonic() < self._show_at:
             return
         if self._bar is None:
-            if self._verbose is None and not _is_watched():
+            if not self.may_show:
                 self._verbose = False
                 return
             from tqdm import tqdm
 
             layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
-            self._bar = tqdm(total=1, desc=self._stage, bar_format=layout, leave=False, miniters=0)
+            self._bar = tqdm(total=1, desc=stage, bar_format=layout, leave=False, miniters=0)
         if self._bar.disable:  # by TQDM_DISABLE, and then it lacks most attributes
             return
-        is_new = self._bar.desc != self._stage
-        self._bar.set_description_str(self._stage, refresh=False)
+        is_new = self._bar.desc != stage
+        self._bar.set_description_str(stage, refresh=False)
         # As a step, since tqdm draws nothing below its last count unless it is told of the fall.
-        self._bar.update(self._furthest / self._n_steps - self._bar.n)
+        self._bar.update(share - self._bar.n)
         if is_new:  # tqdm would skip a stage that begins just after it has drawn
             self._bar.refresh()
 

@@ -19,7 +19,7 @@ from .params.boosting import BoostingParams, plan_boosting
 from .params.outliers import outlier_bounds
 from .params.table import start_deadline
 from .predictor import Predictor
-from .runtime import RunSettings
+from .runtime import RunSettings, run_fit
 
 
 class BaseBoosting(Predictor, BoostingParams):
@@ -47,9 +47,14 @@ class BaseBoosting(Predictor, BoostingParams):
             data = data.with_targets_within(outlier_bounds(data))  # the other losses ignore them
         plan = plan_boosting(self, data, root_seed(self.random_state))
         self._schema = self._schema.for_model((), plan.encoder.has_statistics)
-        with RunSettings.of(self).start_engine(X, plan.workload(targets.nonzero_weight)) as engine:
-            model, held_out = BoostingModel.fit(engine, plan, data, deadline)
-        self._set_fitted(model, engine.device, targets)
+        (model, held_out), device = run_fit(
+            RunSettings.of(self),
+            partial(BoostingModel.fit, plan=plan, deadline=deadline),
+            data,
+            plan.workload(targets.nonzero_weight),
+            plan.encoder.can_split_rows,
+        )
+        self._set_fitted(model, device, targets)
         if held_out is not None:
             self._set_held_out(held_out)
 

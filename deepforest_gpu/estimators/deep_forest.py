@@ -31,7 +31,7 @@ from .params.idle import PAPER_FORESTS, warn_if_set, warn_of_idle_settings
 from .params.scanner import warn_of_idle_scan_settings
 from .params.table import start_deadline
 from .predictor import Predictor
-from .runtime import RunSettings
+from .runtime import RunSettings, run_fit
 from .scanner import MultiGrainedScanner, fitted_scanner
 
 LENT = "device", "engine", "n_jobs", "memory_limit", "client"  # by a deep forest, to its scanner
@@ -138,10 +138,15 @@ class BaseDeepForest(Predictor, MemberListEstimator, DeepForestParams):
             data = replace(data, validation=self._check_validation(data.targets, *validation))
             if VALUES in plan.config.reads and plan.encoder.scanner is None:
                 data = self._with_frame(data, X)
-            with settings.start_engine(samples, plan.workload(data)) as engine:
-                checkpoint.start(engine, plan, data)
-                model, held_out = fit_table_or_scan(engine, plan, data, deadline, checkpoint)
-            self._set_fitted(model, engine.device, data.targets)
+            checkpoint.start(plan, data)
+            work, workload = (
+                partial(fit_table_or_scan, plan=plan, deadline=deadline),
+                plan.workload(data),
+            )
+            (model, held_out), device = run_fit(
+                settings, work, data, workload, plan.can_split_rows, checkpoint
+            )
+            self._set_fitted(model, device, data.targets)
             self._set_held_out(held_out)
             self.scanner_ = None
             if model.encoder.scanner:

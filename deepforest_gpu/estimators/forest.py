@@ -12,6 +12,7 @@ from ..core.data import Groups, Samples, SparseTable, Targets, TrainingData
 from ..core.data.copies import find_copies
 from ..core.trees.inner_nodes import node_numbers
 from ..encoders.table.category_warnings import warn_of_counter
+from ..engines import Engine
 from ..explain import explain_forest
 from ..io.treelite import to_treelite
 from ..models import Ranges
@@ -20,7 +21,7 @@ from .params.forest import ForestParams, check_forest, check_oob_score
 from .params.row_order import find_counters, find_times
 from .params.sparse import plan_sparse
 from .predictor import Predictor
-from .runtime import RunSettings
+from .runtime import RunSettings, run_fit
 
 
 class BaseForest(Predictor, ForestParams):
@@ -68,14 +69,21 @@ class BaseForest(Predictor, ForestParams):
         columns = sparse.columns.table if sparse else range(X.shape[1])
         left_out, times = self._left_out(data, columns), sorted(find_times(data, columns))
         workload = forest_workload(spec, n_features, targets)
-        with RunSettings.of(self).start_engine(X, workload) as engine:
+
+        def work(engine: Engine, data: TrainingData) -> tuple[ForestModel, OutOfBag | None]:
             model, out_of_bag = ForestModel.fit(
-                engine, spec, X, targets, originals, left_out, seed, sparse
+                engine, spec, data.X, data.targets, originals, left_out, seed, sparse
             )
-            if not (sparse and isinstance(X, SparseTable)):  # as in `Ranges.of_encoded`
-                ranges = Ranges.of_forest(engine, data, left_out, times, seed.child("ranges"))
-                model = replace(model, ranges=ranges)
-        self._set_fitted(model, engine.device, targets)
+            if sparse and isinstance(data.X, SparseTable):  # as in `Ranges.of_encoded`
+                return model, out_of_bag
+            ranges = Ranges.of_forest(engine, data, left_out, times, seed.child("ranges"))
+            return replace(model, ranges=ranges), out_of_bag
+
+        splits_rows = not (sparse or spec.out_of_bag)
+        (model, out_of_bag), device = run_fit(
+            RunSettings.of(self), work, data, workload, splits_rows
+        )
+        self._set_fitted(model, device, targets)
         return out_of_bag
 
     def _left_out(self, data: TrainingData, columns: Sequence[int]) -> list[int]:

@@ -10,9 +10,10 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from ..core import Array, check_choice
-from ..core.data import Targets
+from ..core.data import Targets, TrainingData
 from ..encoders.scan import SampleLayout, ScannerModel
 from ..encoders.scan.fern_drawing import N_WINDOWS
+from ..engines import Engine
 from ..inputs import InputSchema, check_labels, check_targets, host_values, with_weights
 from .base import Estimator, input_schema, public
 from .forest_classifier import ForestClassifier
@@ -26,7 +27,7 @@ from .params.scanner import (
     read_input,
     warn_of_idle_scan_settings,
 )
-from .runtime import RunSettings
+from .runtime import RunSettings, run_fit
 
 
 @public
@@ -169,9 +170,12 @@ class MultiGrainedScanner(
             plan = plan_scanner(read_input(self, X, targets, data.unequal_axes, y is None), data)
             self._schema = self._schema.for_model(plan.free_axes, has_statistics=False)
             workload = plan.workload(targets.nonzero_weight)
-            with RunSettings.of(self).start_engine(X, workload) as engine:
-                model, features = ScannerModel.fit_alone(engine, plan, X, targets, transform)
-            self._set_fitted(model, engine.device, Targets() if y is None else targets)
+
+            def work(engine: Engine, data: TrainingData) -> tuple[ScannerModel, Array | None]:
+                return ScannerModel.fit_alone(engine, plan, data.X, data.targets, transform)
+
+            (model, features), device = run_fit(RunSettings.of(self), work, data, workload)
+            self._set_fitted(model, device, Targets() if y is None else targets)
             warn_of_idle_scan_settings(self, model)
         return features
 

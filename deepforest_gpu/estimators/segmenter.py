@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from os import PathLike
 from typing import Any, Self
@@ -11,7 +12,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ..core import Seed, check_integer, is_word, limits, on_host, root_seed, to_host
+from ..core import (
+    Array,
+    Deadline,
+    FittedParts,
+    Seed,
+    check_integer,
+    is_word,
+    limits,
+    on_host,
+    root_seed,
+    to_host,
+)
 from ..encoders.positions.pyramid import MAX_SCALES
 from ..engines import Engine, reserve_memory
 from ..inputs import InputSchema
@@ -27,7 +39,7 @@ from ..models.segmenter import (
 )
 from .base import Estimator, public
 from .params.table import start_deadline
-from .runtime import RunSettings
+from .runtime import RunSettings, fit_on_cluster
 from .runtime.tiled_predict import tiled_predict
 
 LEAN_SHARES = 1 / 4, 1 / 16, 1 / 64  # of the usual training positions, where memory is short
@@ -116,14 +128,20 @@ class DeepForestSegmenter(Estimator):
             maps = check_label_maps(recordings, y, sample_weight, self.class_weight, groups)
             seed, first = root_seed(self.random_state), min(recordings.arrays, key=on_host)
             plan = self._plan(recordings, maps, checkpoint.seed or seed)
-            with settings.start_engine(first, plan.workload()) as engine:
+            here = replace(settings, device="cpu", engine="native") if settings.client else settings
+            with here.start_engine(first, plan.workload()) as engine:
                 plan = self._within_memory(engine, plan, recordings, maps)
-                checkpoint.start_unplanned(engine, self, _fit_inputs(plan, recordings), plan.seed)
-                model, score = fit_segmenter(
-                    engine, plan, recordings.read, recordings.n_channels, deadline, checkpoint
-                )
+                checkpoint.start_unplanned(self, _fit_inputs(plan, recordings), plan.seed)
+                if settings.client is None:
+                    checkpoint.attach(engine)
+                    given = plan, recordings.read, recordings.n_channels, deadline, checkpoint
+                    (model, score), device = fit_segmenter(engine, *given), engine.device
+                else:
+                    settings.warn_if_cuml_is_idle(plan.workload())
+                    work = partial(_fit_patches, plan, _read_patches(plan, recordings), deadline)
+                    (model, score), device = fit_on_cluster(settings, work, checkpoint)
         self._model, self._schema = model, InputSchema((recordings.n_channels,), None)  # type: ignore[assignment]
-        self.classes_, self.device_, self.held_out_score_ = maps.classes, engine.device, score
+        self.classes_, self.device_, self.held_out_score_ = maps.classes, device, score
         self.__dict__.pop("feature_names_in_", None)
         if recordings.channels:
             self.feature_names_in_ = np.array(recordings.channels, object)
@@ -228,6 +246,25 @@ class DeepForestSegmenter(Estimator):
         tags.input_tags.one_d_array = tags.input_tags.three_d_array = True
         tags.input_tags.sparse, tags.target_tags.required = False, True
         return tags
+
+
+def _read_patches(plan: SegmenterPlan, X: Recordings) -> dict[str, Array]:
+    """All that the fit reads of X. The keys are text, since a box's slices cannot be hashed."""
+    boxes = [(number, tile.outer) for number, tile in plan.positions.patches]
+    return {str(box): X.read(*box) for box in boxes}
+
+
+def _fit_patches(
+    plan: SegmenterPlan,
+    patches: dict[str, Array],
+    deadline: Deadline,
+    engine: Engine,
+    parts: FittedParts,
+) -> tuple[SegmenterModel, float]:
+    """The fit on one of a cluster's workers, each of which holds all the patches."""
+    reserve_memory(engine, plan.memory_needs(engine))
+    n_channels = next(iter(patches.values())).shape[2]
+    return fit_segmenter(engine, plan, lambda *box: patches[str(box)], n_channels, deadline, parts)
 
 
 def _fit_inputs(plan: SegmenterPlan, X: Recordings) -> dict[str, Iterable[Any]]:

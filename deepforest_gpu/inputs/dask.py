@@ -12,7 +12,7 @@ from scipy import sparse
 
 from ..core import is_numeric
 from ..core.data import Partitioned, ProseTable, Samples, SparseTable, calls_on, dense, value_type
-from ..engines.dask.pool import WorkerPool
+from ..engines.dask import cluster
 from .arrays import plain_array
 from .column_types import ColumnStats
 from .dataframe import TableEncoder, as_frame, column_stats
@@ -57,7 +57,7 @@ class LazyInput:
         self, client: Any, marks: Sequence[bool | None] | None
     ) -> tuple[Partitioned, TableEncoder | None]:
         """Counts the parts' rows. Given `marks` of prose, that pass finds a table's types too."""
-        compute = _in_groups if client is None else WorkerPool(client).results
+        compute = _in_groups if client is None else partial(cluster.results, client)
         table, sizes = self.table, self.sizes
         if marks is not None and self.is_table:
             stats, sizes = zip(*compute(calls_on(self.parts, _stats_and_rows)), strict=True)

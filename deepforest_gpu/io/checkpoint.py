@@ -10,7 +10,6 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -60,17 +59,20 @@ class NoCheckpoint(FittedParts):
     ) -> DeepForestPlan:
         return planner(estimator, data)
 
-    def start(self, engine: Engine, plan: DeepForestPlan, data: TrainingData) -> None:
+    def start(self, plan: DeepForestPlan, data: TrainingData) -> None:
         pass
 
     def start_unplanned(
-        self, engine: Engine, estimator: BaseEstimator, inputs: fingerprint.Inputs, seed: Seed
+        self, estimator: BaseEstimator, inputs: fingerprint.Inputs, seed: Seed
     ) -> None:
+        pass
+
+    def attach(self, engine: Engine) -> None:
         pass
 
 
 class Checkpoint(FittedParts):
-    """A fit calls `table_for`, `plan` and `start`, in that order. A new folder has no manifest."""
+    """A fit calls `table_for`, `plan`, `start` and `attach`. A new folder has no manifest."""
 
     def __init__(self, folder: Path, manifest: State | None) -> None:
         self.folder, self.manifest = folder, manifest
@@ -78,7 +80,8 @@ class Checkpoint(FittedParts):
         self._lineage = _manifest_digest(manifest)
         self._is_reading = manifest is not None
         self._stored = self.read(PLAN, dict)
-        self._paths = (f"forest-{number:04}.safetensors" for number in count(1))
+        self._n_members = 0
+        self._on_write: Callable[[Path], None] | None = None
 
     def table_for(self, X: Any) -> TableEncoder | None:
         """How the first run read the columns of X, if that is a DataFrame like its own."""
@@ -107,28 +110,28 @@ class Checkpoint(FittedParts):
         self._new = {"table": table and table.to_state(), "plan": plan_to_state(plan, given)}
         return plan
 
-    def start(self, engine: Engine, plan: DeepForestPlan, data: TrainingData) -> None:
-        """Claims the folder for this fit, and makes the engine read and save its members there."""
+    def start(self, plan: DeepForestPlan, data: TrainingData) -> None:
+        """Claims the folder for this fit."""
         name = fingerprint.VALIDATION
         entries = self._entries | {name: fingerprint.validation_digest(plan, data)}
         if self._stored is not None:
             self.refuse({name} if self._stored["fit"][name] != entries[name] else set())
         elif self.manifest and self.manifest["fit"].get(name) != self.validation_digest(plan, data):
             self.refuse({name})
-        self._claim(engine, plan.seed, entries)
+        self._claim(plan.seed, entries)
         if self._stored is None:
             self.write(PLAN, self._new | {"fit": entries})
 
     def start_unplanned(
-        self, engine: Engine, estimator: BaseEstimator, inputs: fingerprint.Inputs, seed: Seed
+        self, estimator: BaseEstimator, inputs: fingerprint.Inputs, seed: Seed
     ) -> None:
-        """Stands for all three calls, in a fit whose plan follows from its seed and its inputs."""
+        """Stands for the first three calls, if the plan follows from the seed and the inputs."""
         entries = fingerprint.entries_of(estimator, inputs)
         if self.manifest is not None:
             self.refuse(fingerprint.differences(estimator, entries, self.manifest["fit"]))
-        self._claim(engine, seed, entries)
+        self._claim(seed, entries)
 
-    def _claim(self, engine: Engine, seed: Seed, entries: dict[str, str]) -> None:
+    def _claim(self, seed: Seed, entries: dict[str, str]) -> None:
         if self.manifest is None:
             manifest = {"format": FORMAT, "version": VERSION, "seed": seed.root, "fit": entries}
             with replacing(self.folder / MANIFEST) as draft:
@@ -136,8 +139,25 @@ class Checkpoint(FittedParts):
             self._lineage = _manifest_digest(manifest)
         for draft in drafts(self.folder):
             draft.unlink(missing_ok=True)
+
+    def attach(self, engine: Engine) -> None:
+        """Makes the engine read and save its members in the folder."""
         self._engine, self._trainer = engine, engine.trainer
         engine.trainer = _CheckpointTrainer(self._trainer, self)
+
+    def saved_files(self) -> dict[str, bytes]:
+        """Returns the files that the fit has yet to read, by name, for a cluster's workers."""
+        paths = self.folder.glob("*.safetensors") if self._is_reading else ()
+        return {path.name: path.read_bytes() for path in paths if path.name != PLAN}
+
+    def save_file(self, name: str, content: bytes) -> None:
+        """Keeps a file that a worker's copy of this checkpoint has written."""
+        with replacing(self.folder / name) as draft:
+            draft.write_bytes(content)
+
+    def move(self, folder: Path, on_write: Callable[[Path], None]) -> None:
+        """Makes a worker's copy of this checkpoint use a folder that holds the `saved_files`."""
+        self.folder, self._is_reading, self._on_write = folder, True, on_write
 
     def plan_again(
         self,
@@ -185,7 +205,8 @@ class Checkpoint(FittedParts):
         """Yields what each of the `wanted` requests or jobs gives: from its file, or from `fit`."""
         fitting = None
         for index, one in enumerate(wanted):
-            name, seed = next(self._paths), [one.seed.root, *one.seed.path]
+            self._n_members += 1
+            name, seed = f"forest-{self._n_members:04}.safetensors", [one.seed.root, *one.seed.path]
             member = self.read(name, partial(from_state, one), seed)
             if member is None:
                 fitting = fitting or fit(wanted[index:])
@@ -220,6 +241,8 @@ class Checkpoint(FittedParts):
     def write(self, name: str, content: State) -> None:
         checksum = model_file.write(self.folder / name, {"lineage": self._lineage} | content)
         self.extend_lineage(name, checksum, is_new=True)
+        if self._on_write:
+            self._on_write(self.folder / name)
 
     def extend_lineage(self, name: str, checksum: str, is_new: bool) -> None:
         self._lineage = fingerprint.digest([self._lineage, checksum])

@@ -14,7 +14,7 @@ from ..encoders import EncoderPlan, FeatureEncoder
 from ..encoders.folds import draw_folds
 from ..encoders.sparse import Placing, SparseEncoder
 from ..encoders.table import DerivedTable, TablePlan
-from ..engines import Engine, Workload, reserve_memory
+from ..engines import Engine, Workload, gather_rows, reserve_memory
 from ..tasks import Regression, fit_task, unfitted_task
 from .held_out import HeldOutOutput
 from .multilabel import MultilabelDecoder
@@ -76,20 +76,23 @@ class BoostingModel:
         )
         inputs = LevelInput.first(samples, deadline)
         del table, samples
-        training = TrainingSet.build(targets, folds, engine.upload)
+        training = TrainingSet.build(targets, folds, engine.upload, shard=inputs.shard)
         with engine.progress.stage("Boosting"):
             model = cls(encoder, spec.fit(inputs, training, seed.child("trees")))
         output = None if training.folds is None else model.member.predict(inputs, training.folds)[0]
+        shard = inputs.shard
         del inputs, training
         if isinstance(task, Regression) and targets.is_multilabel:
             judged, decoder = plan.folds.judged, MultilabelDecoder(task)
             if output is not None:
-                decoder = MultilabelDecoder.fit(task, output[judged], targets[judged])
+                decoder = MultilabelDecoder.fit(
+                    task, gather_rows(engine, shard, output, judged), targets[judged]
+                )
             model = replace(model, multilabel=decoder)
         model = replace(model, ranges=Ranges.of_encoded(engine, plan, encoder, data))
         if output is None:
             return model, None
-        return model, HeldOutOutput.of(engine, output, model.class_output, data, plan.folds)
+        return model, HeldOutOutput.of(engine, output, model.class_output, data, plan.folds, shard)
 
     @property
     def n_classes(self) -> int:

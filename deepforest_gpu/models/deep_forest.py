@@ -13,12 +13,12 @@ from ..cascade import Cascade, LevelScorer, make_scorer
 from ..cascade.importances import of_cascade
 from ..cascade.members import LevelInput
 from ..core import Array, Deadline, FittedParts, State, require, take, to_input_device
-from ..core.data import Samples, TrainingData, TrainingSet
+from ..core.data import Samples, Shard, TrainingData, TrainingSet, shard_of
 from ..encoders import VECTORS, FeatureEncoder
 from ..encoders.encoder import scanned_columns
 from ..encoders.folds import draw_folds
 from ..encoders.sparse import Placing, SparseEncoder
-from ..engines import Engine, reserve_memory
+from ..engines import Engine, gather_rows, reserve_memory
 from ..tasks import Regression, fit_task, task_from_state
 from .decoding import Decode
 from .held_out import HeldOutOutput
@@ -69,34 +69,51 @@ class DeepForestModel:
         reserve_memory(engine, plan.memory_needs(engine, data, table, config, layout))
         adapt = InvarianceChoice(engine, targets, folds, seed.child("invariances"), parts, deadline)
         scan, on_gpu = plan.encoder.scanner, engine.device != "cpu"
-        upload = MeasuringUpload(engine, scan.layout) if scan and on_gpu else None
+        upload = (
+            MeasuringUpload(engine, scan.layout)
+            if scan and on_gpu and engine.peers.size == 1
+            else None
+        )
         encoder, samples = FeatureEncoder.fit(
             engine, plan.encoder, task, layout, data, table, seed, parts, deadline, adapt, upload
         )
         monotonic = table.monotonic if table else None
         del table
         scorer = _level_scorer(engine, plan, encoder, data)
-        training = TrainingSet.build(targets, folds, engine.upload)
+        training = TrainingSet.build(targets, folds, engine.upload, shard=samples.shard)
         inputs = LevelInput.first(samples, deadline)
         cascade, held_out = Cascade.fit(
             config, plan.stopping, scorer, inputs, training, seed.child("levels")
         )
-        predicted = Predicted(held_out, samples.codes)
+        shard, codes = samples.shard, samples.codes
         del inputs, samples, scorer, training
         ranges = Ranges.of_encoded(engine, plan, encoder, data, upload.measures if upload else None)
         model, judged = cls(encoder, cascade, ranges=ranges), plan.folds.judged
         if isinstance(task, Regression) and targets.is_multilabel:
-            multilabel = MultilabelDecoder.fit(task, take(held_out, judged), targets[judged])
+            multilabel = MultilabelDecoder.fit(
+                task, gather_rows(engine, shard, held_out, judged), targets[judged]
+            )
             model = replace(model, multilabel=multilabel)
         elif isinstance(task, Regression):
             decoder = parts.restore_or_fit(
                 "quantiles",
-                partial(model._fit_decoder, engine, task, plan, data, predicted, monotonic),
+                partial(
+                    model._fit_decoder,
+                    engine,
+                    task,
+                    plan,
+                    data,
+                    Predicted(held_out, codes),
+                    shard,
+                    monotonic,
+                ),
                 partial(TargetDecoder.from_state, n_features=encoder.layout.n_features),
             )
             model = replace(model, decoder=decoder)
-        del predicted
-        return model, HeldOutOutput.of(engine, held_out, model.class_output, data, plan.folds)
+        del codes
+        return model, HeldOutOutput.of(
+            engine, held_out, model.class_output, data, plan.folds, shard
+        )
 
     def _fit_decoder(
         self,
@@ -105,11 +122,12 @@ class DeepForestModel:
         plan: DeepForestPlan,
         data: TrainingData,
         held_out: Predicted,
+        shard: Shard,
         monotonic: NDArray[np.int8] | None,
     ) -> TargetDecoder:
         """Calibrates the quantiles. `monotonic` has the direction of each feature of a table."""
         targets, folds = data.targets.nonzero_weight, plan.folds
-        held_out = Predicted(*(take(part, folds.judged) for part in held_out))
+        held_out = Predicted(*(take(part, shard.local(folds.judged)) for part in held_out))
         n_features, weights = self.encoder.layout.n_features, targets.relative_weights
         constrained = []
         if monotonic is not None:
@@ -118,10 +136,14 @@ class DeepForestModel:
             n_features, weights, folds.group_numbers, folds.first_judged > 0, constrained
         )
         rows, seed = np.arange(len(targets))[folds.judged], plan.seed.child("quantiles")
-        decoder = TargetDecoder.fit(engine, task, held_out, samples, targets.y_columns, rows, seed)
+        decoder = TargetDecoder.fit(
+            engine, task, held_out, samples, targets.y_columns, rows, seed, shard[folds.judged]
+        )
         if data.validation and data.validation[1].effective_size >= defaults.forests.MIN_RESERVED:
             X_val, targets_val = data.validation
-            return decoder.recalibrated(engine, self.predict(engine, X_val), targets_val)
+            own = self.predict(engine, X_val)
+            whole = Predicted(*(gather_rows(engine, shard_of(X_val), part) for part in own))
+            return decoder.recalibrated(engine, whole, targets_val)
         return decoder
 
     @property
@@ -200,4 +222,4 @@ def _level_scorer(
     if scored is None:
         return LevelScorer(scorer, None, judged)
     inputs = LevelInput.first(encoder.transform(engine, scored[0]))
-    return LevelScorer(scorer, (inputs, encoder.task.metric(engine, targets)), judged)
+    return LevelScorer(scorer, (inputs, encoder.task.metric(engine, targets, inputs.shard)), judged)

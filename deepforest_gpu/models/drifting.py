@@ -104,7 +104,7 @@ class DriftingModel(DeepForestModel):
         """Returns the usual model alone if the plan has no later one."""
         if (timed := plan.later) is None:
             return DeepForestModel.fit(engine, plan, data, deadline, parts)
-        budget, first_half = engine.memory_budget, Deadline(deadline.seconds_left / 2)
+        budget, first_half = engine.memory_budget, deadline.share(1 / 2)
         if timed.order is not None:
             n_bytes = data.X.dtype.itemsize * len(data.X) * data.X.shape[1]
             reserve_memory(engine, [MemoryNeed(n_bytes, "the samples in time order")])
@@ -120,7 +120,8 @@ class DriftingModel(DeepForestModel):
         )
         if timed.gives_score:
             judged = last.judged if timed.order is None else timed.order[last.judged]
-            held_out.output[judged] = last.output[last.judged]
+            if not engine.peers.rank:  # the others have no output
+                held_out.output[judged] = last.output[last.judged]
             held_out = held_out._replace(judged=judged)
         return cls.of(usual, later, timed.column, timed.last_time), held_out
 

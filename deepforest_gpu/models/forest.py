@@ -27,7 +27,18 @@ from ..core import (
     to_host,
 )
 from ..core.arrays import to_input_device
-from ..core.data import Bins, FoldPlan, Samples, Targets, TrainingSet, View, binning_needs
+from ..core.data import (
+    Bins,
+    FoldPlan,
+    Samples,
+    Shard,
+    Targets,
+    TrainingSet,
+    View,
+    binning_needs,
+    own_samples,
+    shard_of,
+)
 from ..core.trees import Forest, ForestSpec, GrowRequest, TreeSize, feature_gains
 from ..core.trees.packing import pack_forest, unpack_forest
 from ..encoders.sparse import Placing, SparseEncoder, SparsePlan, SparseRows, write_zeros
@@ -80,15 +91,16 @@ class ForestModel:
         bins = Bins.of_table(engine, table, seed.child("bins"))
         places = np.searchsorted(sparse.columns.table, left_out) if sparse else left_out
         bins.edges[places] = np.inf  # so all their values get one code
-        codes, encoder = bins.transform(engine, table), None
+        shard, encoder = shard_of(table), None
+        codes = bins.transform(engine, own_samples(table))
         del table  # the trees need the memory
         groups = None if originals is None else originals[rows]
-        folded = _FoldedForest(engine, spec, targets, groups, codes, sparse, matrix, seed)
+        folded = _FoldedForest(engine, spec, targets, groups, codes, sparse, matrix, seed, shard)
         if sparse:
             encoder = sparse.fit(engine, matrix, targets, None, FittedParts()).encoder
             codes = _beside_chosen(engine, encoder, matrix, codes)
         view = View.of_table(codes, engine.upload)
-        training = TrainingSet.build(targets, None, engine.upload)
+        training = TrainingSet.build(targets, None, engine.upload, shard=shard)
         request = GrowRequest(view, training, spec, seed.child("trees"))
         with engine.progress.stage("Growing"):
             forest = next(engine.trainer.grow([request]))
@@ -300,6 +312,7 @@ class _FoldedForest:
     sparse: SparsePlan | None
     matrix: Any  # the sparse columns, among which each fold chooses for itself
     seed: Seed
+    shard: Shard  # of the table
 
     @property
     def groups(self) -> NDArray[np.intp] | None:
@@ -308,13 +321,13 @@ class _FoldedForest:
     def evaluate(
         self, what: Evaluation, n_folds: int, fold_trees: int, stage: str
     ) -> tuple[NDArray[np.intp], Array]:
-        """Returns the samples of the first `n_folds` folds, and their sums from those trees."""
+        """Returns the samples of the first `n_folds` folds, and the sums of the shard's own."""
         engine, targets, seed = self.engine, self.targets, self.seed
         plan = FoldPlan(defaults.forests.CALIBRATION_FOLDS, self.groups)
         folds = to_host(plan.draw(targets, seed.child("folds"), engine.upload))
         n_folds = min(n_folds, len(targets))
         training, view = (
-            TrainingSet.build(targets, folds, engine.upload, n_folds),
+            TrainingSet.build(targets, folds, engine.upload, n_folds, self.shard),
             self._view(folds),
         )
         spec = replace(self.spec, n_trees=n_folds * fold_trees)
@@ -322,8 +335,10 @@ class _FoldedForest:
             request = GrowRequest(view, training, spec, seed.child("calibration"))
             forest = next(engine.trainer.grow([request]))
         rows = np.flatnonzero(folds < n_folds)
-        view = View.of_table(take(view.codes, rows), engine.upload, np.arange(view.n_features))
-        return rows, engine.forests.evaluate(what, forest, view, engine.upload(folds[rows]))
+        own = self.shard.local(rows)
+        view = View.of_table(take(view.codes, own), engine.upload, np.arange(view.n_features))
+        own_folds = engine.upload(folds[self.shard.own][own])
+        return rows, engine.forests.evaluate(what, forest, view, own_folds)
 
     def _view(self, folds: NDArray[np.uint32]) -> View:
         engine = self.engine
@@ -348,8 +363,12 @@ def _calibrate(folded: _FoldedForest, codes: Array) -> TargetDecoder:
         n_trees = min(folded.spec.n_trees, defaults.forests.CALIBRATION_TREES)
         n_folds = _calibration_folds(len(rows))
         rows, moments = folded.evaluate("sum_targets", n_folds, n_trees, "Calibrating")
-        held_out = Predicted(output_of_moments(engine, moments), take(codes, rows))
+        held_out = Predicted(
+            output_of_moments(engine, moments), take(codes, folded.shard.local(rows))
+        )
         del moments
     samples = CalibrationSamples(n_features, targets.relative_weights, folded.groups)
     seed = folded.seed.child("quantiles")
-    return TargetDecoder.fit(engine, task, held_out, samples, targets.y_columns, rows, seed)
+    return TargetDecoder.fit(
+        engine, task, held_out, samples, targets.y_columns, rows, seed, folded.shard[rows]
+    )

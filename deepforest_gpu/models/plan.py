@@ -10,7 +10,7 @@ from ..cascade import LevelConfig, StoppingRule
 from ..cascade.members import LevelShape
 from ..core import MemoryNeed, Seed
 from ..core.data import FoldPlan, TrainingData
-from ..encoders import LEAF_COUNTS, VECTORS, EncoderPlan, InputLayout
+from ..encoders import LEAF_COUNTS, VALUES, EncoderPlan, InputLayout
 from ..encoders.table import DerivedTable
 from ..engines import Engine, Workload
 from ..tasks import Task
@@ -60,6 +60,11 @@ class DeepForestPlan:
     subsample: SubsamplePlan | None = None  # on which the two are compared, if the table is large
     scans_first: bool = False  # if the rows are sounds, whose scan may spare the table's fit
 
+    @property
+    def can_split_rows(self) -> bool:
+        """Whether no worker of a cluster needs to hold all rows."""
+        return self.encoder.can_split_rows and VALUES not in self.config.reads
+
     def levels(
         self, n_table_features: int, monotonic: NDArray[np.int8] | None = None
     ) -> tuple[LevelConfig, InputLayout]:
@@ -95,8 +100,6 @@ class DeepForestPlan:
         yield from self.encoder.memory_needs(
             engine, data.X, table, layout, targets, self.folds.n_folds, n_scored
         )
-        if engine.is_remote:
-            yield MemoryNeed(n_samples * layout.width(VECTORS), "the vectors that are sent")
         yield from self.folds.memory_needs(targets)
         if len(targets) < len(data.targets):  # their numbers, and their weights and targets again
             n_bytes = len(data.targets) * 8 * (3 + 2 * targets.n_targets)

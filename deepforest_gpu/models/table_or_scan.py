@@ -34,8 +34,7 @@ def fit_table_or_scan(
         """`name` marks its parts in a checkpoint, and `share` is of the time that is left."""
         engine.memory_budget = budget
         own_parts = PrefixedParts(parts, name) if name else parts
-        limit = Deadline(share * deadline.seconds_left)
-        return DriftingModel.fit(engine, own, samples, limit, own_parts)
+        return DriftingModel.fit(engine, own, samples, deadline.share(share), own_parts)
 
     if (as_scan := plan.as_scan) is None:
         return DriftingModel.fit(engine, plan, data, deadline, parts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,11 @@ from ..core import (
     read,
     read_array,
     require,
-    take,
     to_host,
     to_input_device,
 )
-from ..core.data import Samples, Targets
-from ..engines import Engine
+from ..core.data import WHOLE, Samples, Shard, Targets
+from ..engines import Engine, gather_rows
 from ..tasks import Regression
 from .quantiles import CalibrationSamples, Estimates, Predictions, QuantileForest
 from .quantiles.calibration import Calibration
@@ -64,11 +63,14 @@ class TargetDecoder:
         y: Floats,
         rows: NDArray[np.intp],
         seed: Seed,
+        shard: Shard = WHOLE,
     ) -> Self:
         """Fits a forest for each column of y, on the `held_out` predictions of those `rows`."""
+        some: Any = slice(None)
         if len(rows) > defaults.forests.MAX_QUANTILE_ROWS:
             some = seed.child("rows").choice(len(rows), defaults.forests.MAX_QUANTILE_ROWS)
-            held_out, rows = Predicted(*(take(part, some) for part in held_out)), rows[some]
+        held_out = Predicted(*(gather_rows(engine, shard, part, some) for part in held_out))
+        rows = rows[some]
         groups = None if samples.groups is None else samples.groups[rows]
         samples = samples._replace(weights=samples.weights[rows], groups=groups)
         targets, n_trees = Targets(values=y[rows]), defaults.forests.quantile_trees(task.width)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar, Protocol, Self, TypeAlias
 
 from ..core import Array, Floats, State
-from ..core.data import Targets, TrainingSet, View
+from ..core.data import WHOLE, Shard, Targets, TrainingSet, View
 from ..core.trees import Forest
 from ..engines import Engine
 from .weighting import Vote
@@ -19,6 +19,8 @@ class Task(Protocol):
 
     An "output" is a prediction in the task's own exact form, on the engine's device. Its shape is
     (n_samples, n_cells, width, ...). "Vectors" are the same predictions as plain floats.
+
+    Where a method takes a `shard`, the targets are of all rows and the outputs of that shard's.
     """
 
     name: ClassVar[str]  # "classification" or "regression"
@@ -56,7 +58,9 @@ class Task(Protocol):
     def score_targets(self, targets: Targets) -> Floats:
         """Returns a linear model's targets, of shape (n_samples, width) and of about size 1."""
 
-    def score_factor(self, engine: Engine, held_out: Array, targets: Targets) -> float:
+    def score_factor(
+        self, engine: Engine, held_out: Array, targets: Targets, shard: Shard = WHOLE
+    ) -> float:
         """Returns the factor that turns a linear model's predictions into scores."""
 
     def output_of_scores(self, engine: Engine, scores: Array, factor: float = 1.0) -> Array:
@@ -66,14 +70,19 @@ class Task(Protocol):
         """Combines the members' outputs into one."""
 
     def fit_vote(
-        self, engine: Engine, targets: Targets, outputs: Sequence[Array], priors: Floats
+        self,
+        engine: Engine,
+        targets: Targets,
+        outputs: Sequence[Array],
+        priors: Floats,
+        shard: Shard = WHOLE,
     ) -> Vote:
         """Returns the vote that has the least loss on the members' held-out outputs.
 
         On few samples, the members' shares are drawn towards the proportions of `priors`.
         """
 
-    def metric(self, engine: Engine, targets: Targets) -> Metric:
+    def metric(self, engine: Engine, targets: Targets, shard: Shard = WHOLE) -> Metric:
         """Returns a function that scores outputs against these targets, on the engine's device."""
 
     def with_final_estimator(self, vote: Array, output: Array) -> Array:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import defaults
-from ..core import Array, Floats, State, abi, limits, read, require, to_host
-from ..core.data import Targets, TrainingSet, View
+from ..core import Array, Floats, State, abi, limits, read, require, take, to_host
+from ..core.data import WHOLE, Shard, Targets, TrainingSet, View
 from ..core.trees import Forest
-from ..engines import Engine, elementwise
+from ..engines import Engine, elementwise, gather_rows
 from .base import Metric
 from .log_loss import LogLoss, fit_factor, spread_rows
 from .weighting import Vote, product_weights
@@ -57,9 +57,11 @@ class Classification:
         signs[np.arange(len(targets)), to_host(targets.labels)] = 1
         return signs
 
-    def score_factor(self, engine: Engine, held_out: Array, targets: Targets) -> float:
-        weights = np.ones(len(targets)) if targets.weights is None else targets.weights
-        return fit_factor(engine, held_out, to_host(targets.labels), weights)
+    def score_factor(
+        self, engine: Engine, held_out: Array, targets: Targets, shard: Shard = WHOLE
+    ) -> float:
+        weights = np.broadcast_to(1.0, len(targets)) if targets.weights is None else targets.weights
+        return fit_factor(engine, held_out, to_host(targets.labels), weights, shard)
 
     def output_of_scores(self, engine: Engine, scores: Array, factor: float = 1.0) -> Array:
         sums = engine.arrays.empty((len(scores), 1, self.width), np.uint64)
@@ -81,7 +83,12 @@ class Classification:
         return sums
 
     def fit_vote(
-        self, engine: Engine, targets: Targets, outputs: Sequence[Array], priors: Floats
+        self,
+        engine: Engine,
+        targets: Targets,
+        outputs: Sequence[Array],
+        priors: Floats,
+        shard: Shard = WHOLE,
     ) -> Vote:
         labels, weights = to_host(targets.labels), targets.relative_weights
         totals = np.bincount(labels, weights)
@@ -94,7 +101,7 @@ class Classification:
                 engine,
                 len(own),
                 cost=16 * self.width,
-                sums=output[rows, 0],
+                sums=gather_rows(engine, shard, output[:, 0], rows),
                 logarithms=own,
                 floor=floor / WHOLE_VOTE,
                 n_classes=self.width,
@@ -102,15 +109,17 @@ class Classification:
         loss = LogLoss(engine, logarithms, labels[rows], weights[rows])
         return Vote(product_weights(loss, priors), floor)
 
-    def metric(self, engine: Engine, targets: Targets) -> Metric:
+    def metric(self, engine: Engine, targets: Targets, shard: Shard = WHOLE) -> Metric:
         """Scores by the Brier score, as 1 - squared error / 2."""
-        labels, fixed = engine.upload(targets.labels), targets.fixed_weights
-        weights = None if fixed is None else engine.upload(fixed)
+        labels, fixed = engine.upload(take(targets.labels, shard.own)), targets.fixed_weights
+        weights = None if fixed is None else engine.upload(fixed[shard.own])
         total = abi.MEAN_WEIGHT * len(targets) if fixed is None else int(fixed.sum())
 
         def score(outputs: Sequence[Array]) -> tuple[float, Floats]:
-            tallies = engine.class_vectors.tally_errors(outputs, labels, weights)
-            errors = tallies / total * ERROR_UNIT
+            tallies = np.zeros(len(outputs), np.uint64)
+            if len(labels):
+                tallies[:] = engine.class_vectors.tally_errors(outputs, labels, weights)
+            errors = shard.all_reduce(tallies) / total * ERROR_UNIT
             return float(1 - errors[0] / 2), errors
 
         return score

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import Array, Floats
-from ..engines import Engine, concatenate, elementwise, sum_rows
+from ..core.data import WHOLE, Shard
+from ..engines import Engine, concatenate, elementwise, gather_rows, sum_rows
 
 MAX_SCORES = 2**18  # only so many of a member's scores are used, since more change nothing
 CHUNK_SCORES = 32  # the number of scores that one thread sums
@@ -61,14 +62,16 @@ class LogLoss:
         return float(totals[0]), totals[1:]
 
 
-def fit_factor(engine: Engine, scores: Array, labels: NDArray[np.uint16], weights: Floats) -> float:
+def fit_factor(
+    engine: Engine, scores: Array, labels: NDArray[np.uint16], weights: Floats, shard: Shard = WHOLE
+) -> float:
     """Returns the factor for which 2 ** (factor * scores), normalised, has the least log loss.
 
     As in Platt's method, the labels are smoothed a little, so that a model does not become sure
     of itself by predicting a few samples right.
     """
-    rows, smoothing = spread_rows(*scores.shape), 1 / (len(scores) + 1)
-    some = concatenate(engine, [scores[rows]])
+    rows, smoothing = spread_rows(len(labels), scores.shape[1]), 1 / (len(labels) + 1)
+    some = concatenate(engine, [gather_rows(engine, shard, scores, rows)])
     loss = LogLoss(engine, some[None], labels[rows], weights[rows], smoothing)
     # The loss is convex, so its slope changes sign once.
     rising = bisect_left(POWERS, 0, lo=1, key=lambda power: loss(np.array([2**power]))[1][0])

@@ -11,7 +11,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..core import Array, Floats, Seed, State, get_namespace
-from ..core.data import Bins, TargetQuantizer, Targets, TrainingSet, View
+from ..core.data import WHOLE, Bins, Shard, TargetQuantizer, Targets, TrainingSet, View
 from ..core.trees import Forest
 from ..engines import CpuEngine, Engine, count_chunks, elementwise, sum_rows
 from .base import Metric
@@ -104,7 +104,9 @@ class Regression:
     def score_targets(self, targets: Targets) -> Floats:
         return np.asarray(targets.fixed_values / self.quantizer.deviation)
 
-    def score_factor(self, engine: Engine, held_out: Array, targets: Targets) -> float:
+    def score_factor(
+        self, engine: Engine, held_out: Array, targets: Targets, shard: Shard = WHOLE
+    ) -> float:
         return self.quantizer.deviation
 
     def output_of_scores(self, engine: Engine, scores: Array, factor: float = 1.0) -> Array:
@@ -136,20 +138,25 @@ class Regression:
         return mixture
 
     def fit_vote(
-        self, engine: Engine, targets: Targets, outputs: Sequence[Array], priors: Floats
+        self,
+        engine: Engine,
+        targets: Targets,
+        outputs: Sequence[Array],
+        priors: Floats,
+        shard: Shard = WHOLE,
     ) -> Vote:
         pairs = list(combinations_with_replacement(outputs, 2))
-        sums = _Errors(engine, self.quantizer, targets).mean_products(pairs)
+        sums = _Errors(engine, self.quantizer, targets, shard).mean_products(pairs)
         products, (firsts, seconds) = np.empty((len(outputs),) * 2), np.triu_indices(len(outputs))
         products[firsts, seconds] = products[seconds, firsts] = sums.sum(axis=1)
         return Vote(mean_weights(products, len(targets), priors))
 
-    def metric(self, engine: Engine, targets: Targets) -> Metric:
+    def metric(self, engine: Engine, targets: Targets, shard: Shard = WHOLE) -> Metric:
         """Scores by R², so that `tol` means the same at any scale."""
         units, fixed = np.rint(self.quantizer.to_units(targets.y_columns)), targets.fixed_weights
         gaps = units - np.average(units, axis=0, weights=fixed)
         variances = np.maximum(np.average(gaps**2, axis=0, weights=fixed), 1)
-        all_errors = _Errors(engine, self.quantizer, targets)
+        all_errors = _Errors(engine, self.quantizer, targets, shard)
 
         def score(outputs: Sequence[Array]) -> tuple[float, Floats]:
             errors = all_errors.mean_products([(output, output) for output in outputs])
@@ -176,10 +183,13 @@ class Regression:
 class _Errors:
     """Compares outputs with the targets, on the engine's device."""
 
-    def __init__(self, engine: Engine, quantizer: TargetQuantizer, targets: Targets) -> None:
-        self._engine, units = engine, np.rint(quantizer.to_units(targets.y_columns))
+    def __init__(
+        self, engine: Engine, quantizer: TargetQuantizer, targets: Targets, shard: Shard
+    ) -> None:
+        self._engine, self._shard = engine, shard
+        units = np.rint(quantizer.to_units(targets.y_columns[shard.own]))
         self._targets = engine.upload(np.ascontiguousarray(units))
-        self._weights = engine.upload(targets.relative_weights / len(targets))
+        self._weights = engine.upload(targets.relative_weights[shard.own] / len(targets))
 
     def mean_products(self, pairs: Sequence[tuple[Array, Array]]) -> Floats:
         """Returns the mean product of each pair's errors, of shape (n_pairs, n_targets)."""
@@ -198,4 +208,4 @@ class _Errors:
                 n_samples=n_samples,
                 n_targets=n_targets,
             )
-        return sum_rows(engine, sums)
+        return np.asarray(self._shard.all_reduce(sum_rows(engine, sums)))

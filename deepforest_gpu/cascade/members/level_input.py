@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core import Array, Deadline, to_host
-from ...core.data import FramedArray, View
+from ...core.data import FramedArray, Shard, View
 from ...core.data.framed import with_vectors
 from ...encoders import CHOSEN, CODES, LEAF_COUNTS, TABLE, VECTORS, EncodedSamples, InputLayout
 from ...encoders.table import FoldMeans
@@ -74,7 +74,6 @@ class LevelInput(LevelShape):
         for index, output in enumerate(outputs):
             start = first + index * width
             self.samples.write_output(slice(None), slice(start, start + width), output)
-        self.engine.columns_changed(self.samples.codes, first)
         return replace(
             self,
             level=self.level + 1,
@@ -86,6 +85,11 @@ class LevelInput(LevelShape):
     @property
     def engine(self) -> Engine:
         return self.samples.engine
+
+    @property
+    def shard(self) -> Shard:
+        """The rows that the blocks hold. Outputs are of the same rows."""
+        return self.samples.shard
 
     @property
     def view(self) -> View:

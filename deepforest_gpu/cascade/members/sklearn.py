@@ -46,8 +46,20 @@ class FoldEstimators:
     ) -> Self:
         """Fits a clone for each fold on X, which `inputs.values` gave.
 
-        If the samples were a DataFrame, a learner that can read one gets it.
+        If the samples were a DataFrame, a learner that can read one gets it. On a cluster one
+        worker fits them, since a learner may come out differently each time.
         """
+        return inputs.engine.peers.once(partial(cls._fit, estimator, inputs, X, training, seed))
+
+    @classmethod
+    def _fit(
+        cls,
+        estimator: BaseEstimator,
+        inputs: LevelInput,
+        X: Samples,
+        training: TrainingSet,
+        seed: Seed,
+    ) -> Self:
         targets, folds = training.targets, to_host(training.folds)
         keys = seed.keys(len(training.fold_sizes)).tolist()
         width, name = targets.n_classes or targets.n_targets, type(estimator).__name__

@@ -2,7 +2,7 @@
 
 from .binning import Binning, Bins, binning_needs, value_type
 from .framed import FramedArray, FrameTemplate
-from .partitioned import Partitioned, calls_on
+from .partitioned import Partitioned, calls_on, own_samples, shard_of
 from .prose import ProseTable
 from .ragged import Ragged, runs_of_like_size
 from .samples import (
@@ -17,6 +17,7 @@ from .samples import (
     sparse_rows,
     take_columns,
 )
+from .shard import WHOLE, Shard
 from .sparse import SparseTable
 from .target_quantizer import TOP_UNIT, TargetQuantizer
 from .targets import Targets

@@ -112,7 +112,9 @@ class Bins:
     def transform_blocks(self, binner: Binner, X: Samples) -> Iterator[tuple[slice, Array]]:
         """Yields runs of samples and their codes, as `transform` would give them."""
         if isinstance(X, Partitioned):
-            for rows, codes in X.results(partial(_bin_part, self.edges)):
+            is_here = not X.owners and isinstance(X.parts[0], np.ndarray)
+            work = partial(self.transform, binner) if is_here else partial(_bin_part, self.edges)
+            for rows, codes in X.results(work):
                 yield rows, binner.upload(codes)
             return
         for rows, block in row_blocks(X):

@@ -1,21 +1,33 @@
-"""Samples that lie in Dask partitions. Work goes to them, and only its results come back."""
+"""Samples that lie in partitions. Work goes to them, and only its results come back."""
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import ALONE, Peers
+from .shard import WHOLE, Shard
+
 
 @dataclass(frozen=True)
 class Partitioned:
-    parts: list[Any]  # each a Delayed NumPy array of some samples
+    """In a fit on a cluster, each of the `peers` has one run of the parts, and None for the rest.
+
+    They must then all call `results` together, and each gets those of all parts.
+    """
+
+    parts: list[Any]  # each a NumPy array of some samples, or a Delayed one
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     starts: NDArray[np.int64]  # each part's first sample, and then their number
-    compute: Callable[[list[Any]], Iterator[Any]]  # yields Delayed values, in order
+    compute: Callable[[list[Any]], Iterator[Any]]  # yields the values of parts or calls, in order
+    peers: Peers = ALONE
+    owners: tuple[int, ...] = ()  # the rank of the peer that has each part
+    stays_split: bool = False  # whether a peer encodes only its own samples, and not all
 
     @property
     def ndim(self) -> int:
@@ -24,13 +36,40 @@ class Partitioned:
     def __len__(self) -> int:
         return self.shape[0]
 
+    @property
+    def shard(self) -> Shard:
+        """The samples that this peer is to encode. That is all of them if any peer has none."""
+        if not self.stays_split or not 1 < len(set(self.owners)) == self.peers.size:
+            return WHOLE
+        firsts = np.searchsorted(self.owners, np.arange(self.peers.size + 1))
+        return Shard(self.peers, tuple(self.starts[firsts].tolist()))
+
+    @property
+    def own(self) -> Any:
+        """The samples of `shard`, which the peer can then read without the others."""
+        if not (shard := self.shard).is_split:
+            return self
+        places = np.flatnonzero(np.equal(self.owners, self.peers.rank))
+        parts = [self.parts[place] for place in places]
+        if len(parts) == 1 and isinstance(parts[0], np.ndarray):
+            return parts[0]
+        starts = self.starts[places[0] : places[-1] + 2] - shard.first
+        return Partitioned(
+            parts, (int(starts[-1]), *self.shape[1:]), self.dtype, starts, self.compute
+        )
+
     def __getitem__(self, rows: NDArray[np.intp]) -> Self:
         """Selects rows, which must ascend, without computing anything."""
         rows_by_part = self.by_part(rows)
         parts = calls_on(self.parts, operator.getitem, [(taken,) for taken in rows_by_part])
-        kept = [part for part, taken in zip(parts, rows_by_part, strict=True) if len(taken)]
-        starts = np.unique(np.searchsorted(rows, self.starts))
-        return replace(self, parts=kept, shape=(len(rows), *self.shape[1:]), starts=starts)
+        are_kept = list(map(len, rows_by_part))
+        return replace(
+            self,
+            parts=list(compress(parts, are_kept)),
+            owners=tuple(compress(self.owners, are_kept)),
+            shape=(len(rows), *self.shape[1:]),
+            starts=np.unique(np.searchsorted(rows, self.starts)),
+        )
 
     def by_part(self, rows: NDArray[Any]) -> list[NDArray[Any]]:
         """Splits ascending row numbers by partition, and counts each from its partition's start."""
@@ -48,21 +87,41 @@ class Partitioned:
     ) -> Iterator[tuple[slice, Any]]:
         """Yields each part's rows, and `work(part, *its arguments)`."""
         rows = map(slice, self.starts[:-1].tolist(), self.starts[1:].tolist())
-        calls = calls_on(self.parts, work, arguments)
-        return zip(rows, self.compute(calls), strict=True)
+        if any(isinstance(part, np.ndarray) for part in self.parts):
+            pairs = zip(self.parts, arguments or [()] * len(self.parts), strict=True)
+            own = (work(part, *extra) for part, extra in pairs if part is not None)
+        else:
+            calls = [one for one in calls_on(self.parts, work, arguments) if one is not None]
+            own = (result for result in self.compute(calls))
+        return zip(rows, self._shared(own) if self.owners else own, strict=True)
+
+    def _shared(self, own: Iterator[Any]) -> Iterator[Any]:
+        waiting = list(own)[::-1]  # all at once, or else the peers would work in turn
+        for owner in self.owners:
+            yield self.peers.all_gather(waiting.pop() if owner == self.peers.rank else None)[owner]
+
+
+def shard_of(X: Any) -> Shard:
+    """The shard of any checked samples. Only partitions on a cluster are split."""
+    return X.shard if isinstance(X, Partitioned) else WHOLE
+
+
+def own_samples(X: Any) -> Any:
+    """Those of any checked samples that `shard_of` gives to this peer."""
+    return X.own if isinstance(X, Partitioned) else X
 
 
 def calls_on(
     parts: Sequence[Any], work: Callable[..., Any], arguments: Sequence[Any] | None = None
 ) -> list[Any]:
-    """A Delayed `work(part, *its arguments)` for each part."""
+    """Gives `work(part, *its arguments)` for each part but None. It is Delayed if the part is."""
+    pairs = zip(parts, arguments or [()] * len(parts), strict=True)
+    if all(part is None or isinstance(part, np.ndarray) for part in parts):
+        return [None if part is None else work(part, *extra) for part, extra in pairs]
     from dask import delayed
 
     shared = delayed([work], traverse=False)  # so that what it holds travels once
-    return [
-        delayed(_call)(shared, part, *extra)
-        for part, extra in zip(parts, arguments or [()] * len(parts), strict=True)
-    ]
+    return [None if part is None else delayed(_call)(shared, part, *extra) for part, extra in pairs]
 
 
 def _call(shared: list[Callable[..., Any]], *arguments: Any) -> Any:

@@ -30,6 +30,13 @@ class Targets:
         taken = {name: take(array, rows) for name, array in arrays.items() if array is not None}
         return replace(self, **taken)
 
+    def sample(self, rows: NDArray[np.intp] | slice) -> Self:
+        """Some rows, whose `fixed_values` keep the units of all rows."""
+        some = self[rows]
+        if self.n_targets:
+            vars(some)["quantizer"] = self.quantizer
+        return some
+
     @property
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .. import Array, Record, Seed, Upload, address, get_namespace, on_host, record, to_host
 from ..memory import Buffer, MemoryNeed
+from .shard import WHOLE, Shard
 from .targets import Targets
 
 MAX_SIZED_GROUPS = 2**14  # more even out by themselves
@@ -56,7 +57,11 @@ def _even_folds(labels: Array, sizes: Array, n_folds: int, seed: Seed) -> NDArra
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Targets and folds on the engine's device. kernels/common/sampling.h reads them."""
+    """Targets and folds on the engine's device. kernels/common/sampling.h reads them.
+
+    If the rows are split among peers, `labels`, `fixed_values` and `folds` are of this peer's own,
+    and there is no list of `samples`. All else is of all rows.
+    """
 
     targets: Targets
     labels: Array  # uint16 (n_samples,); zeros without classes
@@ -67,15 +72,24 @@ class TrainingSet:
     weight_starts: Array | None  # uint64: the total weight before each of `samples`
     fold_sizes: NDArray[np.int64]  # how many samples each fold trains on
     residuals: bool = False  # if so, `fixed_values` have twice the unit, around TOP_UNIT / 2
+    shard: Shard = WHOLE
+    split_folds: NDArray[np.uint32] | None = None  # of all rows, if those are split
 
     @classmethod
     def build(
-        cls, targets: Targets, folds: Array | None, upload: Upload, n_folds: int | None = None
+        cls,
+        targets: Targets,
+        folds: Array | None,
+        upload: Upload,
+        n_folds: int | None = None,
+        shard: Shard = WHOLE,
     ) -> Self:
         """Lists the samples that each fold's trees train on, which without folds is all of them.
 
         Folds numbered `n_folds` or more get no trees.
         """
+        if shard.is_split:
+            return cls._of_shard(targets, folds, upload, n_folds, shard)
         labels = targets.strata if on_host(targets.strata) else upload(targets.strata)
         arrays = get_namespace(labels)
         by_class = arrays.argsort(labels, kind="stable").astype(np.uint32)
@@ -107,6 +121,36 @@ class TrainingSet:
             fold_sizes=sizes,
         )
 
+    @classmethod
+    def _of_shard(
+        cls, targets: Targets, folds: Array, upload: Upload, n_folds: int | None, shard: Shard
+    ) -> Self:
+        labels, n_strata = targets.strata[shard.own], max(1, targets.n_classes)
+        counts = np.bincount(labels, minlength=n_strata)[None]
+        if folds is not None:
+            by_fold = (labels[folds[shard.own] == one] for one in range(n_folds or folds.max() + 1))
+            counts = counts - np.stack([np.bincount(own, minlength=n_strata) for own in by_fold])
+        counts = shard.all_reduce(np.ascontiguousarray(counts))
+        return cls(
+            targets,
+            labels=upload(labels),
+            fixed_values=upload(targets.fixed_values[shard.own]) if targets.n_targets else None,
+            folds=None if folds is None else upload(folds[shard.own]),
+            samples=None,
+            class_starts=np.pad(counts, [(0, 0), (1, 0)]).cumsum(),
+            weight_starts=None,
+            fold_sizes=counts.sum(axis=1),
+            shard=shard,
+            split_folds=folds,
+        )
+
+    @property
+    def all_folds(self) -> NDArray[np.uint32] | None:
+        """The folds of all rows, on the host."""
+        return (
+            self.split_folds if self.shard.is_split or self.folds is None else to_host(self.folds)
+        )
+
     @property
     def n_strata(self) -> int:
         return max(1, self.targets.n_classes)
@@ -122,7 +166,7 @@ class TrainingSet:
         n_trained = np.diff(to_host(self.class_starts).reshape(len(self.fold_sizes), -1))
         if n_trained.all():
             return None
-        found = n_trained[to_host(self.folds), to_host(self.labels)] > 0
+        found = n_trained[self.all_folds, to_host(self.targets.labels)] > 0
         return None if found.all() else np.asarray(found)
 
     def judging_rows(self, judged: slice) -> NDArray[np.intp] | slice:

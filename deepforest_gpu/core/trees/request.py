@@ -48,7 +48,8 @@ class GrowRequest:
         self.fold_starts = training.fold_starts(spec.n_trees).clip(first, end) - np.uint32(first)
         max_rows = int(all_jobs["n_rows"].max())
         self.size = TreeSize(spec, max_rows, view.n_features, n_classes, n_targets)
-        self._check_limits()
+        if not training.shard.is_split:  # or else its trees will grow from the rows that fit
+            self._check_limits()
         deviation = targets.quantizer.deviation / (1 + training.residuals) if n_targets else 0.0
         weight = self._target_weight() if n_targets else 0.0
         settings = spec.split, spec.entropy, spec.combine, deviation, weight

@@ -58,7 +58,7 @@ def with_smaller_forests(
 
     Only the speed of a CPU is known beforehand, so other engines keep their forests.
     """
-    if engine.device != "cpu" or engine.is_remote:
+    if engine.device != "cpu" or engine.peers.size > 1:
         return plan
     shape, n_folds = replace(plan.shape, grains=plan.shape.grains[:1]), plan.folds.n_folds
     n_windows = len(targets) * math.prod(shape.grains[0].positions(shape.layout.size))

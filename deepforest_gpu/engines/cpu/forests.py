@@ -37,7 +37,7 @@ class CpuTrainer(Trainer):
         return map(self._grow_forest, requests)
 
     def _grow_forest(self, request: GrowRequest) -> Forest:
-        thread_bytes, budget = self.tree_bytes(request.size), self.engine.memory_budget
+        thread_bytes, budget = self.tree_bytes(request.size), self.engine.spare_bytes()
         n_threads = max(1, int(min(self.engine.n_threads, budget / thread_bytes)))
         table_bytes = len(request.view) * request.view.n_columns
         may_copy_by_feature = table_bytes + n_threads * thread_bytes <= budget

@@ -1,1 +1,1 @@
-"""Spreads an engine's work over a Dask cluster. Dask is imported only once there is one."""
+"""Runs one fit on all workers of a Dask cluster. Dask is imported only once there is a cluster."""

@@ -1,47 +1,30 @@
-"""What a worker does for a DaskEngine, on an engine of its own."""
+"""A worker's part in a fit: one long task, which runs the whole fit on the worker's own rows."""
 
-from collections.abc import Callable
+import logging
+import math
+import os
+import socket
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from ...core import Array, Seed, State, address, to_host
-from ...core.data import TrainingSet, View
-from ...core.trees import BoostingSize, Forest, ForestSpec, GrowRequest, TreeSize
+from ... import _native
+from ...core import Deadline, Peers
+from ...core.data import Partitioned
 from ..base import Engine
-from ..parts import Evaluation, Job
+from ..progress import Progress
 from ..selection import select_engine
+from . import cluster
+from .connections import ConnectedPeers, LostPeerError
+from .messages import Send, SentLogs, SentProgress, sender
+from .parcels import Parcel
+from .saved_steps import SavedSteps
+from .trainer import PeerForests, PeerTrainer
 
-TRAINING_ARRAYS = "labels", "fixed_values", "samples", "class_starts", "weight_starts"
-Inputs: TypeAlias = dict[str, "WorkerData"]
-
-
-class WorkerData:
-    """Data that is sent to a worker once, and stays there with any copy on the worker's GPU.
-
-    It also hides its content from Dask, which would look inside a tuple.
-    """
-
-    def __init__(self, content: Any) -> None:
-        self.content = content
-        self._resident: Array | None = None
-        self._version = 0
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return WorkerData, (self.content,)
-
-    def on(self, engine: Engine) -> Array:
-        """The array on the worker's device, uploaded on first use."""
-        if self._resident is None:
-            self._resident = engine.upload(np.require(self.content, None, ["C", "W"]))
-        return self._resident
-
-    def update(self, engine: Engine, last_columns: Array, version: int) -> None:
-        """Overwrites the last columns of the array on the device, once for each version."""
-        if version != self._version:
-            self.on(engine)[:, -last_columns.shape[1] :] = engine.upload(last_columns)
-            self._version = version
+PACKAGE_LOGGER = logging.getLogger(__name__.partition(".")[0])
 
 
 @dataclass(frozen=True)
@@ -53,88 +36,137 @@ class WorkerConfig:
     n_jobs: int | None
     memory_budget: float
 
-    @property
-    def n_threads(self) -> int:
+    def make_engine(self, n_own_threads: int, progress: Progress | None = None) -> Engine:
         """A negative `n_jobs` counts from the threads that the worker has, not from its cores."""
-        from distributed import get_worker
-
-        if self.n_jobs is None or self.n_jobs > 0:
-            return self.n_jobs or 1
-        return max(1, int(get_worker().state.nthreads) + 1 + self.n_jobs)
-
-
-def run(config: WorkerConfig, work: Callable[..., Any], arguments: Any, inputs: Inputs) -> Any:
-    """Calls `work(engine, inputs, *arguments)` on an engine of this worker's."""
-    engine = select_engine(config.device, config.n_threads, config.engine)
-    engine.memory_budget = config.memory_budget
-    with engine.active():
-        return work(engine, inputs, *arguments)
+        n_jobs = self.n_jobs or 1
+        n_threads = n_jobs if n_jobs > 0 else max(1, n_own_threads + 1 + n_jobs)
+        engine = select_engine(self.device, n_threads, self.engine, progress)
+        engine.memory_budget = self.memory_budget
+        return engine
 
 
 @dataclass(frozen=True)
-class ViewLayout:
-    """Where a view's windows lie in its codes, so that only the codes need to travel."""
+class Attempt:
+    """What all workers are told about one attempt at a fit."""
 
-    offset: int
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    n_cells: int
-    version: int  # of the codes' last columns; zero if they have never changed
+    name: str
+    addresses: list[str]  # by rank
+    config: WorkerConfig
+    splits_rows: bool
+    seconds_left: list[float]  # until each deadline that was left out of the fit's parcel
+    shows_progress: bool
+    log_level: int
+    client_process: tuple[str, int]
 
-    @classmethod
-    def of(cls, view: View, version: int) -> Self:
-        offset = address(view.windows) - address(view.codes)
-        return cls(offset, view.windows.shape, view.windows.strides, view.n_cells, version)
+    def event(self, client: Any, rank: int) -> Any:
+        """The event that a worker sets once its task has started."""
+        from distributed import Event
 
-    def view(self, engine: Engine, inputs: Inputs) -> View:
-        if self.version:
-            inputs["codes"].update(engine, inputs["changed"].content, self.version)
-        codes, features = inputs["codes"].on(engine), inputs["features"].on(engine)
-        start = codes.reshape(-1)[self.offset :]
-        windows = engine.arrays.lib.stride_tricks.as_strided(start, self.shape, self.strides)
-        positions, by_fold = (_array(engine, inputs, one) for one in ("positions", "fold_offsets"))
-        return View(codes, windows, features, positions, self.n_cells, by_fold)
+        return Event(f"{self.name}-{rank}", client)
 
 
-def _array(engine: Engine, inputs: Inputs, name: str) -> Array | None:
-    return inputs[name].on(engine) if name in inputs else None
+class Outcome(NamedTuple):
+    result: Parcel | None  # from the first worker
+    device: str
+    warned: list[Warning]
 
 
-def name_device(engine: Engine, inputs: Inputs) -> str:
-    return engine.device
+def this_process() -> tuple[str, int]:
+    return socket.gethostname(), os.getpid()
 
 
-def tree_bytes(engine: Engine, inputs: Inputs, size: TreeSize) -> int:
-    return engine.trainer.tree_bytes(size)
+def take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> Outcome:
+    """`fit` holds a function of an engine and SavedSteps, and `own` this worker's partitions."""
+    import distributed
+
+    worker = distributed.get_worker()
+    check = partial(_check_wanted, worker, worker.get_current_task())
+    # This frees the task's thread, for the tasks that read the partitions.
+    with distributed.worker_client() as client, _watched(attempt) as warned:
+        peers, has_failed = ConnectedPeers(worker, attempt.name, attempt.addresses, check), True
+        try:
+            attempt.event(client, peers.rank).set()
+            for rank in range(peers.rank):
+                while not attempt.event(client, rank).wait(cluster.POLL_SECONDS):
+                    check()
+            peers.connect()
+            send = None if peers.rank else sender(distributed.Queue(attempt.name, client))
+            progress = SentProgress(send if attempt.shows_progress else None, check)
+            engine = attempt.config.make_engine(worker.state.nthreads, progress)
+            engine.free_host_bytes = partial(_free_bytes, worker)
+            compute = partial(cluster.results, client, check=check)
+            steps = SavedSteps(earlier.open(), send and partial(send, "step"))
+            with client.as_current(), _logs_sent(attempt, send):
+                partitions = [Partitioned(**fields | {"compute": compute}) for fields in own.open()]
+                result = fit_with_peers(engine, peers, attempt, fit, partitions, steps)
+            has_failed = False
+        finally:
+            peers.close(has_failed)
+            _native.return_freed_memory()
+    return Outcome(result, engine.device, [one.message for one in warned or ()])
 
 
-def boosting_bytes(engine: Engine, inputs: Inputs, size: BoostingSize) -> int:
-    return engine.boosting.working_bytes(size)
-
-
-def grow(
+def fit_with_peers(
     engine: Engine,
-    inputs: Inputs,
-    layout: ViewLayout,
-    training: TrainingSet,
-    spec: ForestSpec,
-    seed: Seed,
-    tree_slice: slice,
-) -> Forest:
-    """Grows a slice of a forest. The targets and arrays of `training` come in `inputs`."""
-    arrays: dict[str, Any] = {name: _array(engine, inputs, name) for name in TRAINING_ARRAYS}
-    training = replace(training, targets=inputs["targets"].content, **arrays)
-    request = GrowRequest(layout.view(engine, inputs), training, spec, seed, tree_slice)
-    forest = next(engine.trainer.grow([request]))
-    forest.move_to_host()
-    return forest
+    peers: Peers,
+    attempt: Attempt,
+    fit: Parcel,
+    partitions: Sequence[Partitioned],
+    steps: SavedSteps,
+) -> Parcel | None:
+    """Runs the fit on this peer's engine. The first peer returns its result."""
+    with engine.active(), engine.joined(peers) as peers:
+        engine.trainer = PeerTrainer(engine, engine.trainer)
+        if not attempt.splits_rows:
+            engine.forests = PeerForests(engine, engine.forests)
+        partitions = [
+            replace(one, peers=peers, stays_split=attempt.splits_rows) for one in partitions
+        ]
+        work = fit.open(partitions, [Deadline(left, peers) for left in attempt.seconds_left])
+        result = work(engine, steps)
+        peers.all_gather(None)  # so that none closes a connection which another still needs
+        return None if peers.rank else Parcel.of(result)[0]
 
 
-def evaluate(engine: Engine, inputs: Inputs, layout: ViewLayout, what: Evaluation) -> Array:
-    holdout, view = _array(engine, inputs, "holdout"), layout.view(engine, inputs)
-    return to_host(engine.forests.evaluate(what, inputs["forest"].content, view, holdout))
+def _check_wanted(worker: Any, key: str) -> None:
+    """Dask cannot stop a running task. It only marks it, if the client cancels it or is gone."""
+    task = worker.state.tasks.get(key)
+    if task is None or task.state not in ("executing", "long-running"):
+        raise LostPeerError("The fit was called off.")
 
 
-def run_job(engine: Engine, inputs: Inputs) -> State:
-    job: Job[Any] = inputs["job"].content
-    return job.to_state(next(engine.trainer.run([job])))
+def _free_bytes(worker: Any) -> float:
+    """The memory that the worker's process can still take before Dask would pause it."""
+    manager = worker.memory_manager
+    if not manager.memory_limit:
+        return math.inf
+    share = manager.memory_pause_fraction or 1
+    return float(max(0, share * manager.memory_limit - worker.monitor.get_process_memory()))
+
+
+@contextmanager
+def _watched(attempt: Attempt) -> Iterator[Any]:
+    """Records warnings for the client. In the client's own process, they need no help."""
+    is_here = attempt.client_process == this_process()
+    with (
+        nullcontext() if is_here else warnings.catch_warnings(record=True, action="always") as seen
+    ):
+        yield seen
+
+
+@contextmanager
+def _logs_sent(attempt: Attempt, send: Send | None) -> Iterator[None]:
+    if attempt.client_process == this_process():
+        yield
+        return
+    logger, handler = PACKAGE_LOGGER, SentLogs(send) if send else logging.NullHandler()
+    before = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(attempt.log_level)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(before[0])
+        logger.propagate = before[1]

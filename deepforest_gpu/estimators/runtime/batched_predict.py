@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Array, get_namespace, on_device_of, slices, to_host, to_input_device
+from ...core import Array, get_namespace, on_device_of, slices, to_input_device
 from ...core.data import ProseTable, Ragged, Samples, SparseTable, batches, calls_on
 from ...engines import CpuEngine, Engine, Progress, Workload, select_engine
-from ...engines.dask import worker
-from ...engines.dask.pool import RemoteTask, WorkerPool
+from ...engines.dask.cluster import running_workers
+from ...engines.dask.mapping import map_on_workers
 from ...inputs.dask import LazyInput, part_samples
 from .far_samples import FarSamples, Predict, Results
 from .settings import RunSettings
@@ -127,22 +127,15 @@ def _n_stored(X: Samples) -> int:
 
 
 def _predict_on_cluster(settings: RunSettings, predictor: BatchPredictor, X: Samples) -> Results:
-    with (
-        closing(Progress(settings.verbose)) as progress,
-        closing(WorkerPool(settings.client)) as pool,
-    ):
-        plain = replace(predictor, far=None)
-        max_rows = max(1, MAX_VALUES_SENT * len(X) // _n_stored(X))
-        parts = slices(len(X), min(max_rows, math.ceil(len(X) / len(pool.workers()))))
-        work = partial(worker.run, settings.worker_config, _predict_on_worker, ())
-        tasks = (RemoteTask(work, {"predictor": plain, "X": to_host(X[rows])}) for rows in parts)
-        done = zip(pool.run(tasks), progress.steps("Predicting", parts), strict=True)
-        results = _joined(X, ((parts[index], result) for (index, result), _ in done))
+    client, plain = settings.client, replace(predictor, far=None)
+    max_rows = max(1, MAX_VALUES_SENT * len(X) // _n_stored(X))
+    parts = slices(len(X), min(max_rows, math.ceil(len(X) / len(running_workers(client)))))
+    done = map_on_workers(
+        client, settings.worker_config, plain.predict, (X[rows] for rows in parts)
+    )
+    with closing(Progress(settings.verbose)) as progress:
+        results = _joined(X, zip(progress.steps("Predicting", parts), done, strict=True))
     return tuple(to_input_device(result, X) for result in results)
-
-
-def _predict_on_worker(engine: Engine, inputs: worker.Inputs) -> Any:
-    return inputs["predictor"].content.predict(engine, inputs["X"].content)
 
 
 def _predict_lazily(predictor: BatchPredictor, X: LazyInput, device: str) -> Results:

@@ -15,7 +15,6 @@ import numpy as np
 from ...core import check_choice, check_memory_limit, is_integer, on_host
 from ...core.data import Samples, dense
 from ...engines import Engine, Progress, Workload
-from ...engines.dask.engine import DaskEngine
 from ...engines.dask.worker import WorkerConfig
 from ...engines.selection import ENGINES, check_device, select_engine
 
@@ -87,20 +86,17 @@ class RunSettings:
 
     @contextmanager
     def start_engine(self, X: Samples, workload: Workload) -> Iterator[Engine]:
-        """Gives an active engine. Unless a GPU is named, it takes the one that holds X."""
-        progress = Progress(self.verbose)
-        if self.client is None:
-            gpu = None if on_host(X) else dense(X).device.id
-            engine = select_engine(
-                self.device, self.n_threads, self.engine, progress, gpu, workload
-            )
-        else:
-            engine = DaskEngine(self.n_threads, progress, self.client, self.worker_config)
+        """Gives an active engine here. Unless a GPU is named, it takes the one that holds X."""
+        progress, gpu = Progress(self.verbose), None if on_host(X) else dense(X).device.id
+        engine = select_engine(self.device, self.n_threads, self.engine, progress, gpu, workload)
         with engine.active(), closing(progress):
-            if self.engine == "cuml" and not workload.cuml_rows:
-                warnings.warn(NOTHING_FOR_CUML, stacklevel=2)
+            self.warn_if_cuml_is_idle(workload)
             engine.memory_budget = self.memory_limit
             yield engine
+
+    def warn_if_cuml_is_idle(self, workload: Workload) -> None:
+        if self.engine == "cuml" and not workload.cuml_rows:
+            warnings.warn(NOTHING_FOR_CUML, stacklevel=2)
 
 
 @cache

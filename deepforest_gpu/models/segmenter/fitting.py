@@ -13,7 +13,7 @@ from ...core import Array, Deadline, FittedParts
 from ...encoders.positions import Box, PlaneCoder, PlaneReader, Pyramid
 from ...encoders.positions.quantizer import ChannelQuantizer
 from ...encoders.positions.tiles import box_shape
-from ...engines import CpuEngine, Engine
+from ...engines import Engine
 from .class_maps import LevelScan
 from .folds import Indices
 from .model import SegmenterModel
@@ -36,10 +36,7 @@ def fit_segmenter(
 
     `read_box` gives a box of the recording with that number, as (height, width, n_channels).
     """
-    positions, seed, widest, local = plan.positions, plan.seed, plan.widest, engine
-    if engine.is_remote:  # a cluster grows the trees, and the planes stay here
-        local = CpuEngine(engine.n_threads, engine.progress)
-        local.memory_budget = engine.memory_budget
+    positions, seed, widest = plan.positions, plan.seed, plan.widest
 
     def patch_values(stage: str) -> Iterator[Array]:
         patches = engine.progress.steps(stage, positions.patches)
@@ -54,7 +51,7 @@ def fit_segmenter(
     reader = parts.restore_or_fit(
         "planes", fit_reader, partial(PlaneReader.from_state, n_channels=n_channels)
     )
-    patches = TrainingPatches(local, reader, patch_values("Scanning"), positions)
+    patches = TrainingPatches(engine, reader, patch_values("Scanning"), positions)
     coder = PlaneCoder.fit(
         widest,
         patches.sample_layers(widest, seed.child("bins")),
@@ -133,8 +130,6 @@ def _grow_levels(
     for index in range(1 if positions.unlearnable.all() else plan.settings.max_levels):
         if index:
             patches.write_context(scan, table[:, plan.widest.n_columns :])
-            for rows in (every, by_fold):
-                engine.columns_changed(rows.codes, plan.widest.n_columns)
         columns = _columns(plan, *(coder.pyramid for coder in scan.coders(index)))
         level = by_fold.fit(plan.members(by_fold.n_folds), columns, index, seed.child(index, 0))
         error = by_fold.squared_error(output := by_fold.held_out(level, columns, index))

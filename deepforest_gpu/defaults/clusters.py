@@ -1,0 +1,30 @@
+"""How much of its memory a worker gives to each part of a fit. These are estimates, not tuned."""
+
+import math
+
+from ..core.data import TrainingSet
+from ..core.trees import TreeSize
+
+MIN_SAMPLED_ROWS = 2**12  # from which a forest is grown, however little room there seems to be
+MAX_NUMBERS_SHARE = 1 / 3  # of the workers' memory, for a table's codes with its unbinned values
+MIN_JUDGED_VALUES = 2**22  # of a table. A smaller one keeps its unbinned values without asking
+
+
+def listing_bytes(training: TrainingSet) -> int:
+    """What a TrainingSet takes for each of its rows, while it is built."""
+    targets, n_lists = training.targets, max(1, len(training.fold_sizes) - 1)
+    return 32 + 24 * targets.n_targets + n_lists * (8 + 24 * (targets.weights is not None))
+
+
+def forest_bytes(size: TreeSize) -> int:
+    """A grown forest, twice over while its slices are joined. Noisy labels give such trees."""
+    spec = size.spec
+    n_leaves = size.n_rows / max(spec.min_rows_leaf, spec.min_rows_split / 2)
+    n_leaves = min(n_leaves, 2.0 ** min(spec.max_depth or 64, 64))
+    leaf_bytes = 16 + 8 * size.n_targets
+    return int(2 * spec.n_trees * n_leaves * leaf_bytes * (1 if size.n_targets else 1 / 3))
+
+
+def sample_size(n_rows: float) -> int:
+    """Rounds down to a power of two, so that a little more or less free memory seldom matters."""
+    return max(MIN_SAMPLED_ROWS, 2 ** math.floor(math.log2(max(1, n_rows))))

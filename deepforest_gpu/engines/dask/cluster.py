@@ -1,0 +1,90 @@
+"""Finds a cluster's workers, and waits for Dask's tasks without ever hanging."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from typing import Any
+
+POLL_SECONDS = 0.2
+
+
+class ClusterError(RuntimeError):
+    """The cluster cannot do the work."""
+
+
+class LostInputError(ClusterError):
+    """Dask has lost data that it cannot make again."""
+
+
+def list_workers(client: Any) -> dict[str, dict[str, Any]]:
+    """Returns what the scheduler knows of each worker, by its address."""
+    try:
+        if client.status != "running":
+            raise OSError(f"the client is {client.status}")
+        workers = client.sync(client.scheduler.identity, n_workers=-1)["workers"]
+    except (OSError, RuntimeError, CancelledError) as error:
+        raise ClusterError(f"The Dask scheduler cannot be reached: {error}.") from error
+    return dict(sorted(workers.items()))
+
+
+def running_workers(client: Any) -> list[str]:
+    """Returns the workers that take new tasks. With none, it waits for Dask's connect timeout."""
+    import dask
+
+    seconds = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    end = time.monotonic() + seconds
+    while True:
+        workers = list_workers(client)
+        if running := [name for name, one in workers.items() if one["status"] == "running"]:
+            return running
+        if time.monotonic() < end:
+            time.sleep(POLL_SECONDS)
+        elif any(one["status"] == "paused" for one in workers.values()):
+            raise ClusterError(
+                f"Dask has kept all its workers paused for {seconds:g} s, as it does when they are"
+                " short of memory. Free some, or add workers."
+            )
+        else:
+            raise ClusterError(f"The Dask cluster has had no workers for {seconds:g} s.")
+
+
+def results(
+    client: Any, delayed: list[Any], check: Callable[[], None] = lambda: None
+) -> Iterator[Any]:
+    """Yields the values of Delayed calls, in order. Dask places them, and repeats what it loses.
+
+    `check` is called while they are awaited, and may raise.
+    """
+    pending = deque(client.compute(delayed))
+    while pending:
+        yield result_of(client, pending.popleft(), check)
+
+
+def result_of(client: Any, future: Any, check: Callable[[], None] = lambda: None) -> Any:
+    """Waits for a future, for as long as some worker could compute it."""
+    from distributed import KilledWorker
+
+    finished = threading.Event()
+    future.add_done_callback(lambda _: finished.set())
+    while True:
+        if future.done() or finished.wait(POLL_SECONDS):
+            try:
+                # A value that is lost as it is fetched must be computed again, which may take long.
+                return future.result(timeout=POLL_SECONDS)
+            except TimeoutError:
+                if future.status == "error":
+                    raise
+            except CancelledError as error:
+                running_workers(client)
+                raise LostInputError(
+                    "A partition of the input was lost with its worker."
+                ) from error
+            except KilledWorker as error:
+                raise ClusterError(
+                    "Several workers died on one partition of the input. If they ran out of memory,"
+                    " use smaller partitions."
+                ) from error
+        check()
+        running_workers(client)

@@ -1,0 +1,101 @@
+"""Connects the workers of a fit to each other, through distributed's own ports and encryption."""
+
+import asyncio
+import pickle
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any
+
+from ...core import Peers
+from .cluster import POLL_SECONDS
+
+MAX_INLINE_BYTES = 2**14  # a longer message travels as a frame of its own, which is not copied
+
+
+class LostPeerError(ConnectionError):
+    """Another worker has left the fit, or the client has called it off."""
+
+
+class ConnectedPeers(Peers):
+    """`name` tells the fit from any other. `check` raises once the fit has been called off."""
+
+    def __init__(
+        self, worker: Any, name: str, addresses: Sequence[str], check: Callable[[], None]
+    ) -> None:
+        super().__init__(addresses.index(worker.address), len(addresses))
+        self._worker, self._name, self._addresses, self._check = worker, name, addresses, check
+        self._comms: dict[int, Any] = {}
+        self._all_came, self._closed = asyncio.Event(), asyncio.Event()
+        worker.handlers[name] = self._accept
+
+    def connect(self) -> None:
+        """Call it once every peer has made its object, and so is listening."""
+        self._wait(self._connect())
+
+    async def _connect(self) -> None:
+        from distributed.comm import connect
+
+        for rank in range(self.rank):
+            comm = await connect(self._addresses[rank], **self._worker.connection_args)
+            self._add(rank, comm)
+            await comm.write({"op": self._name, "rank": self.rank, "reply": False})
+        if self.size > 1:
+            await self._all_came.wait()
+
+    async def _accept(self, comm: Any, rank: int) -> None:
+        self._add(rank, comm)
+        await self._closed.wait()  # or else the worker would read our messages as requests
+
+    def _add(self, rank: int, comm: Any) -> None:
+        self._comms[rank] = comm
+        if len(self._comms) == len(self._addresses) - 1:
+            self._all_came.set()
+
+    def exchange(self, messages: Sequence[Any]) -> list[Any]:
+        self._check()
+        if self.size == 1:
+            return list(messages)
+        # Pickling copies them, which matters: a message may still be on its way when this returns.
+        distinct = {id(messages[rank]): messages[rank] for rank in self._comms}
+        pickled = {key: pickle.dumps(one, protocol=5) for key, one in distinct.items()}
+        replies = self._wait(
+            self._send({rank: pickled[id(messages[rank])] for rank in self._comms})
+        )
+        return [
+            messages[rank] if rank == self.rank else pickle.loads(replies.pop(rank))
+            for rank in range(self.size)
+        ]
+
+    async def _send(self, messages: dict[int, bytes]) -> dict[int, bytes]:
+        from distributed.protocol import to_serialize
+
+        for rank, message in messages.items():
+            is_long = len(message) > MAX_INLINE_BYTES
+            content = to_serialize(memoryview(message)) if is_long else message
+            await self._comms[rank].write({"content": content}, serializers=["dask"])
+        replies = await asyncio.gather(*(self._comms[rank].read() for rank in messages))
+        return {rank: reply["content"] for rank, reply in zip(messages, replies, strict=True)}
+
+    def _wait(self, steps: Coroutine[Any, Any, Any]) -> Any:
+        """Runs the steps on the worker's event loop, which owns the connections."""
+        running = asyncio.run_coroutine_threadsafe(steps, self._worker.loop.asyncio_loop)
+        try:
+            while not running.done():
+                try:
+                    running.exception(POLL_SECONDS)
+                except TimeoutError:
+                    self._check()
+            return running.result()
+        except OSError as error:
+            raise LostPeerError(str(error)) from None
+        finally:
+            running.cancel()
+
+    def close(self, has_failed: bool) -> None:
+        """After a failure it drops what is unsent, so that the others notice at once."""
+        self._worker.handlers.pop(self._name, None)
+        asyncio.run_coroutine_threadsafe(self._close(has_failed), self._worker.loop.asyncio_loop)
+
+    async def _close(self, has_failed: bool) -> None:
+        for comm in self._comms.values():
+            comm.abort() if has_failed else await comm.close()
+        self._closed.set()

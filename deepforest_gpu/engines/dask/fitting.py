@@ -1,0 +1,188 @@
+"""The client's part in a fit: it starts a task on each worker, and starts again if one is lost."""
+
+import logging
+import pickle
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...core.data import Partitioned
+from ..base import Engine
+from ..progress import Progress
+from . import cluster, worker
+from .cluster import POLL_SECONDS, ClusterError
+from .connections import LostPeerError
+from .dealing import deal
+from .parcels import Parcel
+from .saved_steps import SavedSteps
+from .worker import Attempt, Outcome, WorkerConfig
+
+logger = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 4  # in a row that finish no step
+LOCK = "deepforest-gpu fit"
+
+
+class _Interrupted(Exception):
+    """An attempt has lost a worker."""
+
+
+@dataclass
+class ClusterFit:
+    """Calls `work` on every worker, and each gets its own run of any partitions that it holds."""
+
+    client: Any
+    config: WorkerConfig
+    work: Callable[[Engine, SavedSteps], Any]
+    progress: Progress
+    splits_rows: bool = False  # whether a worker encodes only its own rows
+    # For some of the partitions, the samples that need work. Each worker gets as many of those.
+    counted: list[tuple[Partitioned, Any]] = field(default_factory=list)
+    steps: dict[str, bytes] = field(default_factory=dict)  # that are finished
+    on_step: Callable[[str, bytes], None] | None = None
+
+    def __post_init__(self) -> None:
+        self.parcel, self._partitions, self._deadlines = Parcel.of(self.work)
+        self._n_failures = 0
+
+    def run(self) -> tuple[Any, str]:
+        """Returns the first worker's result, and the name of its device."""
+        with self._turn():
+            while True:
+                try:
+                    outcomes = self._attempt(cluster.running_workers(self.client))
+                    break
+                except _Interrupted as loss:
+                    self._n_failures += 1
+                    if self._n_failures == MAX_ATTEMPTS:
+                        raise ClusterError(
+                            f"The same step of the fit failed {MAX_ATTEMPTS} times. {loss} If the"
+                            " workers ran out of memory, add workers or set memory_limit."
+                        ) from None
+                    logger.warning("%s The fit goes on from its last finished step.", loss)
+        warned = {(type(one), str(one)): one for outcome in outcomes for one in outcome.warned}
+        for warning in warned.values():
+            warnings.warn(warning, stacklevel=2)
+        assert outcomes[0].result is not None
+        return outcomes[0].result.open(), outcomes[0].device
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Fits take turns, since each counts on all of a worker's memory and of its GPU."""
+        from distributed import Lock
+
+        cluster.running_workers(self.client)
+        with self.client.as_current():
+            lock = Lock(LOCK, scheduler_rpc=self.client.scheduler, loop=self.client.loop)
+        while not lock.acquire(timeout=5 * POLL_SECONDS):
+            cluster.running_workers(self.client)
+        try:
+            yield
+        finally:
+            with suppress(OSError, RuntimeError):  # the scheduler may be gone
+                lock.release()
+
+    def plan_attempt(self, addresses: list[str]) -> tuple[Attempt, list[Parcel]]:
+        """Returns what all those workers are told, and each one's own partitions."""
+        counted = {id(X): rows for X, rows in self.counted}
+        dealt = [deal(X, len(addresses), counted.get(id(X), slice(None))) for X in self._partitions]
+        attempt = Attempt(
+            f"deepforest-gpu-fit-{uuid.uuid4().hex}",
+            addresses,
+            self.config,
+            self.splits_rows,
+            [deadline.seconds_left for deadline in self._deadlines],
+            self.progress.may_show,
+            worker.PACKAGE_LOGGER.getEffectiveLevel(),
+            worker.this_process(),
+        )
+        ranks = range(len(addresses))
+        return attempt, [Parcel.of([vars(one[rank]) for one in dealt])[0] for rank in ranks]
+
+    def _attempt(self, addresses: list[str]) -> list[Outcome]:
+        from distributed import Queue
+
+        client, (attempt, own_parcels) = self.client, self.plan_attempt(addresses)
+        queue, tasks = Queue(attempt.name, client), []
+        try:
+            shared = self._scatter([self.parcel, Parcel.of(self.steps)[0]], addresses[0])
+            for rank, address in enumerate(addresses):
+                (own,) = self._scatter([own_parcels[rank]], address)
+                placing = {"key": f"{attempt.name}-{rank}", "workers": [address], "priority": 1}
+                tasks.append(
+                    client.submit(worker.take_part, attempt, shared[0], own, shared[1], **placing)
+                )
+            del own_parcels
+            return self._outcomes(attempt, queue, tasks)
+        finally:
+            with suppress(OSError, RuntimeError, ClusterError):  # the scheduler may be gone
+                cluster.list_workers(client)
+                client.cancel(tasks)
+                self._read_messages(queue)
+                queue.close()
+                for rank in range(len(addresses)):
+                    attempt.event(client, rank).clear()
+
+    def _scatter(self, parcels: list[Parcel], address: str) -> list[Any]:
+        try:
+            return list(self.client.scatter(parcels, [address], hash=False, timeout=POLL_SECONDS))
+        except Exception as error:  # Dask has no one error for a worker that has just gone
+            raise _Interrupted(
+                f"The worker at {address} could not be reached ({error!r})."
+            ) from None
+
+    def _outcomes(self, attempt: Attempt, queue: Any, tasks: list[Any]) -> list[Outcome]:
+        """Waits for the tasks. Raises the error of one that fails, unless a loss caused that."""
+        next_check = 0.0
+        while not all(task.status == "finished" for task in tasks):
+            time.sleep(POLL_SECONDS / 20)
+            if time.monotonic() > next_check:
+                self._check_workers(attempt, tasks)
+                self._read_messages(queue)
+                next_check = time.monotonic() + POLL_SECONDS
+        outcomes = []
+        for task in tasks:
+            try:
+                check = lambda: self._check_workers(attempt, tasks)  # noqa: E731
+                outcomes.append(cluster.result_of(self.client, task, check))
+            except cluster.LostInputError:
+                raise _Interrupted("Lost a worker as the fit ended.") from None
+        return outcomes
+
+    def _check_workers(self, attempt: Attempt, tasks: list[Any]) -> None:
+        from distributed import KilledWorker
+
+        errors = [task.exception() for task in tasks if task.status == "error"]
+        if any(isinstance(error, LostPeerError) for error in errors):
+            time.sleep(2 * POLL_SECONDS)  # for the news of what caused it
+            errors = [task.exception() for task in tasks if task.status == "error"]
+        workers = cluster.list_workers(self.client)
+        for rank, address in enumerate(attempt.addresses):
+            if address not in workers:
+                raise _Interrupted(f"Lost the worker at {address}.")
+            # Dask lets a task run on in a worker that it pauses, but starts no new one there.
+            is_paused = workers[address]["status"] != "running" and not tasks[rank].done()
+            if is_paused and not attempt.event(self.client, rank).is_set():
+                raise _Interrupted(f"Dask has paused the worker at {address}.")
+        for error in errors:
+            if not isinstance(error, LostPeerError | KilledWorker | CancelledError):
+                raise error
+        if errors or any(task.status in ("cancelled", "lost") for task in tasks):
+            raise _Interrupted(f"The workers lost touch ({errors[0] if errors else 'no data'}).")
+
+    def _read_messages(self, queue: Any) -> None:
+        for message in queue.get(batch=True):
+            match pickle.loads(message):
+                case "progress", stage, share:
+                    self.progress.show(stage, share)
+                case "log", name, level, text:
+                    logging.getLogger(name).log(level, "%s", text)
+                case "step", name, content:
+                    self.steps[name], self._n_failures = content, 0
+                    if self.on_step:
+                        self.on_step(name, content)

@@ -1,0 +1,44 @@
+"""What the first worker of a fit tells the client as it goes: progress, logs and finished steps."""
+
+import logging
+import pickle
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..progress import Progress
+from .cluster import POLL_SECONDS
+
+Send = Callable[..., None]  # takes the name of a kind of message, and then its content
+
+
+def sender(queue: Any) -> Send:
+    return lambda *message: queue.put(pickle.dumps(message))
+
+
+class SentProgress(Progress):
+    """Passes progress on, if there is a way to `send` it. `check` ends work that is called off."""
+
+    def __init__(self, send: Send | None, check: Callable[[], None]) -> None:
+        super().__init__(verbose=True)
+        self._send, self._check = send, check
+        self._last_stage, self._next_time = "", 0.0
+
+    def show(self, stage: str, share: float) -> None:
+        self._check()
+        if self._send and (stage != self._last_stage or time.monotonic() > self._next_time):
+            self._send("progress", stage, share)
+            self._last_stage, self._next_time = stage, time.monotonic() + POLL_SECONDS
+
+
+class SentLogs(logging.Handler):
+    """Passes on what the thread that made it logs."""
+
+    def __init__(self, send: Send) -> None:
+        super().__init__()
+        self._send, self._thread = send, threading.get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self._send("log", record.name, record.levelno, record.getMessage())
