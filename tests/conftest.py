@@ -115,7 +115,6 @@ def machine(pytestconfig, monkeypatch):
 
 def call_with_own_arrays(kernel, engine, grid, /, **arguments):
     """On the emulator any pointer can be read. A real machine would crash on another device's."""
-    # A cluster's engine is named after its workers' device, but runs these kernels on the host.
     fields, wanted = dict(arguments), "cpu" if engine.arrays is np else engine.device
     while fields:
         name, value = fields.popitem()

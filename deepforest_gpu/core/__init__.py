@@ -22,7 +22,7 @@ from .importances import Importances, normalized
 from .limits import check_limit
 from .memory import Buffer, MemoryNeed, check_budget, check_memory_limit, total_bytes
 from .movable import Arrays, Movable
-from .peers import ALONE, Peers
+from .peers import ALONE, LostPeerError, Peers
 from .seeds import Seed
 from .state import FittedParts, State, read, read_array, read_list, require
 from .structs import struct

@@ -18,6 +18,10 @@ BYTES_AT_ONCE = 2**23  # that one peer sends, so that their copies on the way st
 MAX_GATHERED_BYTES = 2**18  # of all peers' terms. A larger sum is shared out among them
 
 
+class LostPeerError(ConnectionError):
+    """Another worker has left the fit, or the client has called it off."""
+
+
 class Peers:
     """This process is number `rank` of `size`. A subclass gives the means to `exchange`."""
 
@@ -58,6 +62,13 @@ class Peers:
         for target, message in zip(received, self.exchange(messages), strict=True):
             if message is not None:
                 _assign(target, message)
+
+    def confirm(self) -> None:
+        """Waits for all peers. It raises if one was lost, since recent sums may then be wrong."""
+        self.all_gather(None)
+
+    def check(self) -> None:
+        """Raises if the fit has been called off. Any one thread may call it by itself."""
 
     def once(self, work: Callable[[], Value]) -> Value:
         """Lets the first peer do some work alone, and returns its result to all."""

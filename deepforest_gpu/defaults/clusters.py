@@ -7,7 +7,6 @@ from ..core.trees import TreeSize
 
 MIN_SAMPLED_ROWS = 2**12  # from which a forest is grown, however little room there seems to be
 MAX_NUMBERS_SHARE = 1 / 3  # of the workers' memory, for a table's codes with its unbinned values
-MIN_JUDGED_VALUES = 2**22  # of a table. A smaller one keeps its unbinned values without asking
 
 
 def listing_bytes(training: TrainingSet) -> int:

@@ -53,17 +53,16 @@ class EncodedSamples:
         """Fills in a table's features, in every block that holds them."""
         engine, has_numbers = self.engine, self.numbers.size > 0
         columns = slice(self.layout.n_features - len(bins.edges), self.layout.n_features)
-        if has_numbers and not isinstance(X, Partitioned):
-            for rows, block in row_blocks(X):
+        if has_numbers:
+            for rows, block in (
+                X.results(_flattened) if isinstance(X, Partitioned) else row_blocks(X)
+            ):
                 block = engine.upload(block)  # once, for its codes and its numbers
                 engine.copy(bins.transform(engine, block), self.codes[rows, columns])
                 engine.copy(_flattened(block), self.numbers[rows])
         else:
             for rows, codes in bins.transform_blocks(engine, X):
                 engine.copy(codes, self.codes[rows, columns])
-        if has_numbers and isinstance(X, Partitioned):
-            for rows, block in X.results(_flattened):
-                engine.copy(engine.upload(block), self.numbers[rows])
         if self.values.size:
             for rows, block in row_blocks(X):
                 self.values[rows, columns] = _flattened(to_host(block))

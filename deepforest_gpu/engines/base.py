@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -59,11 +59,9 @@ class Engine(ABC):
         """Returns the bytes that it may work in now: its budget, or less if less is free."""
         return min(self.memory_budget, self.free_host_bytes())
 
-    @contextmanager
-    def joined(self, peers: Peers) -> Iterator[Peers]:
-        """Makes the engine one of those peers. A GPU's may give peers with a quicker link."""
-        self.peers = peers
-        yield peers
+    def linked(self, peers: Peers) -> AbstractContextManager[Peers]:
+        """Gives the same peers, with any quicker link that their devices have."""
+        return nullcontext(peers)
 
     def upload(self, array: Array) -> Array:
         """Returns the array on the engine's device, wherever it was."""

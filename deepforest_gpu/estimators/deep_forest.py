@@ -31,7 +31,7 @@ from .params.idle import PAPER_FORESTS, warn_if_set, warn_of_idle_settings
 from .params.scanner import warn_of_idle_scan_settings
 from .params.table import start_deadline
 from .predictor import Predictor
-from .runtime import RunSettings, run_fit
+from .runtime import RunSettings, plan_within_cluster, run_fit
 from .scanner import MultiGrainedScanner, fitted_scanner
 
 LENT = "device", "engine", "n_jobs", "memory_limit", "client"  # by a deep forest, to its scanner
@@ -131,6 +131,7 @@ class BaseDeepForest(Predictor, MemberListEstimator, DeepForestParams):
                 seed=checkpoint.seed or seed,
                 has_validation=validation[0] is not None,
             )
+            planner = partial(plan_within_cluster, settings, planner)
             plan = checkpoint.plan(self, data, self._schema.table, planner)
             self._schema = self._schema.for_model(
                 plan.encoder.free_axes, plan.encoder.has_statistics

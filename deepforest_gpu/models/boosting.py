@@ -41,7 +41,7 @@ class BoostingPlan:
     def memory_needs(
         self, engine: Engine, data: TrainingData, table: DerivedTable, shape: LevelShape
     ) -> Iterator[MemoryNeed]:
-        targets = data.targets.nonzero_weight
+        targets = data.held_targets
         yield from self.encoder.memory_needs(
             engine, data.X, table, shape.layout, targets, self.folds.n_folds
         )

@@ -32,9 +32,10 @@ from ..core.data import (
     TrainingData,
     host_rows,
     map_blocks,
+    shard_of,
     take_columns,
 )
-from ..engines import Engine, concatenate, reserve_memory, take_rows
+from ..engines import Engine, concatenate, gather_rows, reserve_memory, take_rows
 from .decoding import Decode
 from .deep_forest import DeepForestModel
 from .held_out import HeldOutOutput
@@ -106,7 +107,8 @@ class DriftingModel(DeepForestModel):
             return DeepForestModel.fit(engine, plan, data, deadline, parts)
         budget, first_half = engine.memory_budget, deadline.share(1 / 2)
         if timed.order is not None:
-            n_bytes = data.X.dtype.itemsize * len(data.X) * data.X.shape[1]
+            n_rows = shard_of(data.X).largest(len(data.X))
+            n_bytes = data.X.dtype.itemsize * n_rows * data.X.shape[1]
             reserve_memory(engine, [MemoryNeed(n_bytes, "the samples in time order")])
             budget = engine.memory_budget
         usual, held_out = DeepForestModel.fit(engine, plan, data, first_half, parts)
@@ -114,7 +116,7 @@ class DriftingModel(DeepForestModel):
         logger.info(
             "The targets drift with column %d, so later rows get their own model", timed.column
         )
-        data = _in_time_order(data, timed)
+        data = _in_time_order(engine, data, timed)
         later, last = DeepForestModel.fit(
             engine, _later_plan(plan, timed, data), data, deadline, PrefixedParts(parts, "later")
         )
@@ -191,7 +193,7 @@ def _rows_after(X: Samples, column: int, time: float) -> NDArray[np.intp]:
     return np.flatnonzero(np.concatenate(list(blocks)) > np.float64(time))
 
 
-def _in_time_order(data: TrainingData, timed: LaterPlan) -> TrainingData:
+def _in_time_order(engine: Engine, data: TrainingData, timed: LaterPlan) -> TrainingData:
     """Sorts the samples by time. Only validation samples that come after them are kept."""
     if data.validation is not None:
         X_val, targets = data.validation
@@ -199,11 +201,22 @@ def _in_time_order(data: TrainingData, timed: LaterPlan) -> TrainingData:
         data = replace(data, validation=(take(X_val, rows), targets[rows]) if len(rows) else None)
     if (order := timed.order) is None:
         return data
-    # Partitions cannot be reordered where they lie.
-    X = host_rows(data.X, np.arange(len(order))) if isinstance(data.X, Partitioned) else data.X
     originals = data.groups.originals
     groups = Groups(originals=None if originals is None else np.argsort(order)[originals[order]])
-    return replace(data, X=take(X, order), targets=data.targets[order], groups=groups)
+    X = _reordered(engine, data.X, order)
+    return replace(data, X=X, targets=data.targets[order], groups=groups)
+
+
+def _reordered(engine: Engine, X: Samples, order: NDArray[np.intp]) -> Any:
+    """Partitions cannot be reordered where they lie, so each peer fetches its new run of rows."""
+    if not isinstance(X, Partitioned):
+        return take(X, order)
+    shard, own = X.shard, host_rows(X.own, np.arange(len(X.own)))
+    if not shard.is_split:
+        return own[order]
+    ascending, places = np.unique(order[shard.own], return_inverse=True)
+    own = gather_rows(engine, shard, own, ascending)
+    return X.with_own(own[places])
 
 
 def _later_plan(plan: DeepForestPlan, timed: LaterPlan, data: TrainingData) -> DeepForestPlan:

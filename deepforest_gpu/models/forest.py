@@ -38,6 +38,7 @@ from ..core.data import (
     binning_needs,
     own_samples,
     shard_of,
+    share_of,
 )
 from ..core.trees import Forest, ForestSpec, GrowRequest, TreeSize, feature_gains
 from ..core.trees.packing import pack_forest, unpack_forest
@@ -253,7 +254,7 @@ def _memory_needs(
     spec: ForestSpec, X: Samples, all_targets: Targets, sparse: SparsePlan | None, engine: Engine
 ) -> Iterator[MemoryNeed]:
     """The working memory of `ForestModel.fit`."""
-    targets = all_targets.nonzero_weight
+    targets = share_of(X, all_targets.nonzero_weight)
     n_samples, n_features = len(targets), count_features(X, sparse)
     output_bytes = _output_bytes(targets.n_classes, targets.n_targets)
     yield MemoryNeed(n_samples * n_features, "the binned samples")

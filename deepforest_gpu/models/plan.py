@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ..cascade import LevelConfig, StoppingRule
 from ..cascade.members import LevelShape
 from ..core import MemoryNeed, Seed
-from ..core.data import FoldPlan, TrainingData
-from ..encoders import LEAF_COUNTS, VALUES, EncoderPlan, InputLayout
+from ..core.data import FoldPlan, TrainingData, share_of
+from ..encoders import LEAF_COUNTS, NUMBERS, VALUES, EncoderPlan, InputLayout
 from ..encoders.table import DerivedTable
 from ..engines import Engine, Workload
 from ..tasks import Task
@@ -65,6 +65,14 @@ class DeepForestPlan:
         """Whether no worker of a cluster needs to hold all rows."""
         return self.encoder.can_split_rows and VALUES not in self.config.reads
 
+    def without_numbers(self) -> "DeepForestPlan":
+        """The same plan, but a ridge reads a table's codes in place of its unbinned values."""
+        members = [
+            replace(one, reads=tuple(name for name in one.reads if name != NUMBERS))
+            for one in self.config.members
+        ]
+        return replace(self, config=replace(self.config, members=members))
+
     def levels(
         self, n_table_features: int, monotonic: NDArray[np.int8] | None = None
     ) -> tuple[LevelConfig, InputLayout]:
@@ -92,16 +100,17 @@ class DeepForestPlan:
         config: LevelConfig,
         layout: InputLayout,
     ) -> Iterator[MemoryNeed]:
-        targets, task = data.targets.nonzero_weight, self.task
-        n_scored = (
-            len(data.validation[1]) if data.validation else len(targets) * self.scores_training
-        )
+        targets, task = data.held_targets, self.task
+        n_scored = len(targets) * self.scores_training
+        n_scored = len(share_of(*data.validation)) if data.validation else n_scored
         n_samples = len(targets) + n_scored
         yield from self.encoder.memory_needs(
             engine, data.X, table, layout, targets, self.folds.n_folds, n_scored
         )
         yield from self.folds.memory_needs(targets)
-        if len(targets) < len(data.targets):  # their numbers, and their weights and targets again
+        if len(data.targets.nonzero_weight) < len(
+            data.targets
+        ):  # their numbers, and their weights and targets again
             n_bytes = len(data.targets) * 8 * (3 + 2 * targets.n_targets)
             yield MemoryNeed(n_bytes, "the list of samples that have weight")
         held, making = (n_samples * task.width * size for size in task.entry_bytes)

@@ -69,7 +69,7 @@ def fit_on_peers(size, model, *arguments, prepare=None, **keywords):
         attempt, own = fit.plan_attempt(list(map(str, range(size))))
 
         def work(peers):
-            engine = attempt.config.make_engine(1)
+            engine = attempt.config.make_engine(1, peers=peers)
             if prepare:
                 prepare(engine, peers)
             fields = own[peers.rank].open()

@@ -154,7 +154,8 @@ def binning_needs(X: Samples, n_samples: int, n_columns: int) -> Iterator[Memory
     if isinstance(X, SparseTable):
         block_bytes *= 1 + 2 * itemsize  # with an estimate of what SciPy takes to expand a block
     elif isinstance(X, Partitioned):
-        block_bytes = code_buffer((n_values,)).n_bytes  # without a cluster, the codes wait here
+        if not X.owners:  # without a cluster, the codes wait here
+            block_bytes = code_buffer((n_values,)).n_bytes
     elif n_samples < len(X):
         yield MemoryNeed(n_values * itemsize, "a copy of the samples that trees learn from")
     # A sparse table's edges are found in blocks, and then joined.

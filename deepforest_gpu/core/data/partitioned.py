@@ -28,6 +28,7 @@ class Partitioned:
     peers: Peers = ALONE
     owners: tuple[int, ...] = ()  # the rank of the peer that has each part
     stays_split: bool = False  # whether a peer encodes only its own samples, and not all
+    place: Callable[[Any], Any] = np.asarray  # keeps an array where Dask's tasks can read it
 
     @property
     def ndim(self) -> int:
@@ -54,9 +55,8 @@ class Partitioned:
         if len(parts) == 1 and isinstance(parts[0], np.ndarray):
             return parts[0]
         starts = self.starts[places[0] : places[-1] + 2] - shard.first
-        return Partitioned(
-            parts, (int(starts[-1]), *self.shape[1:]), self.dtype, starts, self.compute
-        )
+        shape = int(starts[-1]), *self.shape[1:]
+        return Partitioned(parts, shape, self.dtype, starts, self.compute, place=self.place)
 
     def __getitem__(self, rows: NDArray[np.intp]) -> Self:
         """Selects rows, which must ascend, without computing anything."""
@@ -75,6 +75,20 @@ class Partitioned:
         """Splits ascending row numbers by partition, and counts each from its partition's start."""
         pieces = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
         return [piece - start for piece, start in zip(pieces, self.starts, strict=False)]
+
+    def beside_parts(self, rows: NDArray[Any]) -> list[Any]:
+        """Splits an array with a row for each sample of `shard`, to be arguments of `calls_on`."""
+        pieces = np.split(rows, (self.starts[1:-1] - self.shard.first).clip(0))
+        return [
+            piece if part is None or isinstance(part, np.ndarray) else self.place(piece)
+            for part, piece in zip(self.parts, pieces, strict=True)
+        ]
+
+    def with_own(self, samples: NDArray[Any]) -> Self:
+        """Returns partitions in which each peer has put these in the place of its shard's."""
+        ranks = tuple(range(self.peers.size))
+        parts = [samples if rank == self.peers.rank else None for rank in ranks]
+        return replace(self, parts=parts, starts=np.array(self.shard.starts), owners=ranks)
 
     def reshaped(self, change: Callable[[Any], Any]) -> Self:
         """Applies `change`, which rearranges the values within each sample, to every partition."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .. import take
 from .framed import FramedArray, FrameTemplate
+from .partitioned import shard_of
 from .samples import Samples
 from .targets import Targets
 from .training_set import FoldPlan
@@ -43,6 +44,12 @@ class Groups:
         return replace(self, together=periods)
 
 
+def share_of(X: Samples, targets: Targets) -> Targets:
+    """The first of the targets, as many as each peer gets if X is split among them."""
+    n_peers = shard_of(X).peers.size
+    return targets if n_peers == 1 else targets[: -(-len(targets) // n_peers)]
+
+
 @dataclass(frozen=True)
 class TrainingData:
     X: Samples
@@ -62,6 +69,11 @@ class TrainingData:
         """X, together with any frame."""
         values: Any = self.X
         return self.X if self.template is None else FramedArray(values, self.frame)
+
+    @property
+    def held_targets(self) -> Targets:
+        """As many of the targets that have weight as any peer holds rows, to plan its memory."""
+        return share_of(self.X, self.targets.nonzero_weight)
 
     def with_targets_within(self, bounds: NDArray[np.float64] | None) -> Self:
         """Clips the continuous targets to those bounds, which have shape (2, n_targets)."""

@@ -210,7 +210,7 @@ class FoldPlan:
     def max_trained(self, n_samples: int) -> int:
         """The most samples that one fold's trees may train on."""
         if self.folds is not None:
-            return n_samples - int(np.bincount(self.folds).min())
+            return n_samples - int(np.bincount(self.folds).min()) * n_samples // len(self.folds)
         return n_samples - (n_samples // self.n_folds if self.group_numbers is None else 1)
 
     def draw(self, targets: Targets, seed: Seed, upload: Upload) -> Array:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ... import defaults
 from ...core import Array, Floats, State, read, read_array, require, to_host
+from ...core.data import WHOLE, Shard
 from ...engines import Engine, elementwise
 from .category_warnings import warn_of_unseen
 
@@ -25,14 +26,14 @@ class ColumnCategories:
 
     @classmethod
     def fit(
-        cls, engine: Engine, column: int, values: Array, is_counted: Array
+        cls, engine: Engine, column: int, values: Array, is_counted: Array, shard: Shard = WHOLE
     ) -> tuple[Self, Array]:
         """Finds the categories, and each row's. `values` is (n_samples, 1), on the device."""
         keys = engine.arrays.empty(len(values), np.int64)
         elementwise.key_values(engine, len(keys), table=values, keys=keys)
-        keys = distinct_keys(engine, keys)
+        keys = distinct_keys(engine, keys, shard)
         categories = _find_categories(engine, values, keys, engine.arrays.zeros(1, np.uint64))
-        counts = count_places(engine, categories, len(keys), is_counted).clip(1)
+        counts = count_places(engine, categories, len(keys), is_counted, shard).clip(1)
         return cls(column, _reorder_bits(to_host(keys)).view(np.float64), counts), categories
 
     @property
@@ -103,25 +104,27 @@ def _find_categories(engine: Engine, values: Array, keys: Array, any_unseen: Arr
     return categories
 
 
-def distinct_keys(engine: Engine, keys: Array) -> Array:
-    """Returns the distinct keys in ascending order. It sorts the given array in place."""
+def distinct_keys(engine: Engine, keys: Array, shard: Shard = WHOLE) -> Array:
+    """Returns all peers' distinct keys in ascending order. It sorts the given array in place."""
     keys.sort()
     listed, count = engine.arrays.empty(len(keys), np.int64), engine.arrays.zeros(1, np.uint32)
     elementwise.list_distinct(engine, len(keys), keys=keys, distinct=listed, n_distinct=count)
     distinct = listed[: int(to_host(count)[0])].copy()
+    if shard.is_split:
+        return engine.upload(np.unique(np.concatenate(shard.peers.all_gather(to_host(distinct)))))
     distinct.sort()
     return distinct
 
 
 def count_places(
-    engine: Engine, places: Array, n_places: int, is_counted: Array
+    engine: Engine, places: Array, n_places: int, is_counted: Array, shard: Shard = WHOLE
 ) -> NDArray[np.int64]:
-    """Returns `np.bincount(places[is_counted])`, on the host."""
+    """Returns `np.bincount(places[is_counted])`, over all peers and on the host."""
     counts = engine.arrays.zeros(n_places, np.uint32)
     elementwise.count_places(
         engine, len(places), places=places, is_counted=is_counted, counts=counts
     )
-    return to_host(counts).astype(np.int64)
+    return to_host(shard.all_reduce(counts)).astype(np.int64)
 
 
 def look_up(engine: Engine, table: Array, places: Array, values: Array, fallback: float) -> None:

@@ -12,9 +12,19 @@ from scipy import sparse
 
 from ... import defaults
 from ...core import Array, Floats, Seed, State, read, read_array, read_list, require, to_host
-from ...core.data import Partitioned, Samples, SparseTable, Targets, calls_on
+from ...core.data import (
+    WHOLE,
+    Partitioned,
+    Samples,
+    Shard,
+    SparseTable,
+    Targets,
+    calls_on,
+    own_samples,
+    shard_of,
+)
 from ...core.data.samples import map_blocks, take_columns
-from ...engines import Engine, concatenate
+from ...engines import CpuEngine, Engine, concatenate, gather_rows
 from .categories import ColumnCategories
 from .category_warnings import warn_of_counter, warn_of_identifier
 from .parts import RowParts
@@ -47,7 +57,7 @@ class TableColumnRoles:
             return RowParts.of_periods(to_host(folds))
         return RowParts.within_folds(to_host(folds), groups, seed)
 
-    def working_bytes(self, targets: Targets, parts: RowParts) -> int:
+    def working_bytes(self, targets: Targets, parts: RowParts, shard: Shard = WHOLE) -> int:
         """The most memory that `TrainingFeatures.fit` takes on its device, with the new table."""
         n_responses = min(targets.n_targets or targets.n_classes, defaults.tables.MAX_RESPONSES)
         n_categorical = len(self.categorical)
@@ -56,7 +66,9 @@ class TableColumnRoles:
         working = 32 * (parts.n_parts + n_responses) + parts.n_folds * n_responses * (
             8 + 4 * n_tables
         )
-        return len(self.are_originals) * (20 * len(self.names) + 16 * n_derived + working)
+        return shard.largest(len(self.are_originals)) * (
+            20 * len(self.names) + 16 * n_derived + working
+        )
 
 
 @dataclass(frozen=True)
@@ -88,15 +100,16 @@ class TableFeatures:
         return columns
 
     def transform(self, engine: Engine, X: Samples) -> Samples:
-        values = _host_columns(X, [column for column, _ in self.date_parts])
+        values = _host_columns(own_samples(X), [column for column, _ in self.date_parts])
         X = on_device(engine, X)
-        columns = _device_columns(engine, X, [own.column for own in self.categorical])
+        here = on_device(engine, own_samples(X))
+        columns = _device_columns(engine, here, [own.column for own in self.categorical])
         any_unseen = engine.arrays.zeros((len(self.categorical), 1), np.uint64)
         categories = [
             own.find(engine, columns[own.column], flag)
             for own, flag in zip(self.categorical, any_unseen, strict=True)
         ]
-        derived, statistics = self._derived(engine, len(X), values, categories)
+        derived, statistics = self._derived(engine, len(here), values, categories)
         for table, own in zip(self.tables, statistics, strict=True):
             table.transform(engine, categories, own)
         for own in compress(self.categorical, to_host(any_unseen)):
@@ -132,8 +145,7 @@ class TableFeatures:
             return cast(Samples, table)
         derived, join = to_host(derived).T, partial(_join, np.array(self.plain, np.intp))
         if isinstance(X, Partitioned):
-            arguments = [(rows,) for rows in np.split(derived, X.starts[1:-1])]
-            joined = calls_on(X.parts, join, arguments)
+            joined = calls_on(X.parts, join, [(rows,) for rows in X.beside_parts(derived)])
             return replace(X, parts=joined, shape=(len(X), len(self.sources)), dtype=dtype)
         parts = X.matrix[:, self.plain], sparse.csr_array(derived)
         return SparseTable(sparse.hstack(parts, "csr"))
@@ -175,13 +187,16 @@ class TrainingFeatures(NamedTuple):
     features: TableFeatures
     derived: Array  # float32 (n_new_columns, n_samples)
     by_fold: Array  # float32 (n_folds, n_means, n_samples): the means that models learn from
+    shard: Shard = WHOLE  # the samples of both
 
     @classmethod
     def fit(
         cls, engine: Engine, X: Samples, roles: TableColumnRoles, targets: Targets, parts: RowParts
     ) -> Self:
         """An array X must be on the engine's device."""
-        values, is_counted = _host_columns(X, roles.dates), engine.upload(roles.are_originals)
+        shard, X = shard_of(X), on_device(engine, own_samples(X))
+        values = _host_columns(X, roles.dates)
+        is_counted = engine.upload(roles.are_originals[shard.own])
         columns = _device_columns(engine, X, roles.categorical)
         kept: list[ColumnCategories] = []
         categories = []
@@ -189,7 +204,7 @@ class TrainingFeatures(NamedTuple):
         for column in roles.counters:
             warn_of_counter(roles.names[column])
         for column in roles.categorical:
-            own, found = ColumnCategories.fit(engine, column, columns[column], is_counted)
+            own, found = ColumnCategories.fit(engine, column, columns[column], is_counted, shard)
             if own.is_identifier:
                 warn_of_identifier(roles.names[column], is_left_out=True)
             # Members need a column, if only of zeros.
@@ -197,7 +212,7 @@ class TrainingFeatures(NamedTuple):
             if is_last_left or not own.is_identifier:
                 kept.append(own)
                 categories.append(found)
-        responses = Responses(engine, targets, parts)
+        responses = Responses(engine, targets, parts, shard)
         sizes = [len(one.values) for one in kept]
         chosen = [
             Chosen([at]) for at, size in enumerate(sizes) if size >= defaults.tables.MIN_CATEGORIES
@@ -212,7 +227,7 @@ class TrainingFeatures(NamedTuple):
         date_parts = [
             [column, part]
             for column, part in product(roles.dates, range(len(DATE_PARTS)))
-            if np.ptp(np.nan_to_num(_date_part(values[column], part)))
+            if _varies(np.nan_to_num(_date_part(values[column], part)), shard)
         ]
         features = TableFeatures(
             roles.names, plain, kept, [table for table, _ in fitted], date_parts
@@ -220,20 +235,28 @@ class TrainingFeatures(NamedTuple):
         derived, statistics = features._derived(engine, len(X), values, categories)
         for (_, held_out), own in zip(fitted, statistics, strict=True):
             engine.copy(held_out, own)
-        return cls(features, derived, by_fold.reshape(n_folds, len(chosen) * n_responses, len(X)))
+        by_fold = by_fold.reshape(n_folds, len(chosen) * n_responses, len(X))
+        return cls(features, derived, by_fold, shard)
 
     def to_state(self) -> State:
-        arrays = {"derived": to_host(self.derived), "by_fold": to_host(self.by_fold)}
+        """Of all peers' samples. Only the first peer, whose state is kept, receives them."""
+        rows, arrays = slice(0 if self.shard.peers.rank else None), {}
+        for name, own in ("derived", self.derived), ("by_fold", self.by_fold):
+            arrays[name] = gather_rows(CpuEngine(1), self.shard, to_host(own).T, rows).T
         return {"features": self.features.to_state()} | arrays
 
     @classmethod
-    def from_state(cls, state: State, n_samples: int, n_columns: int) -> Self:
+    def from_state(cls, state: State, n_samples: int, n_columns: int, shard: Shard = WHOLE) -> Self:
         features = TableFeatures.from_state(state["features"], n_columns)
         n_derived = len(features.sources) - len(features.plain)
         derived = read_array(state, "derived", np.float32, n_derived, n_samples)
-        return cls(
-            features, derived, read_array(state, "by_fold", np.float32, None, None, n_samples)
-        )
+        by_fold = read_array(state, "by_fold", np.float32, None, None, n_samples)
+        own = (np.ascontiguousarray(one[..., shard.own]) for one in (derived, by_fold))
+        return cls(features, next(own), next(own), shard)
+
+
+def _varies(values: NDArray[np.float32], shard: Shard) -> bool:
+    return bool(np.ptp(shard.peers.all_gather([values.min(), values.max()])))
 
 
 def on_device(engine: Engine, X: Samples) -> Samples:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ... import defaults
 from ...core import Array, FittedParts, Seed, take, to_host
-from ...core.data import Samples, Targets, TrainingData, take_columns
+from ...core.data import Samples, Targets, TrainingData, shard_of, take_columns
 from ...engines import CpuEngine, Engine, Workload
 from ..sparse import SparsePlan, SparseSamples
 from .features import TableColumnRoles, TableFeatures, TrainingFeatures, on_device
@@ -80,16 +80,17 @@ class TablePlan:
         if roles is None:
             return DerivedTable(table, None, monotonic, sparse=sparse)
         row_parts = roles.parts(folds, in_time_order, seed.child("categories"))
-        n_bytes = roles.working_bytes(targets, row_parts)
+        n_bytes = roles.working_bytes(targets, row_parts, shard := shard_of(table))
         # A fit's memory can be budgeted only once this step has found the number of features. So
         # it uses a GPU only if nothing limits that, which changes no bit.
-        if engine.memory_budget < math.inf or n_bytes > engine.spare_bytes():
+        is_short = engine.memory_budget < math.inf or n_bytes > engine.spare_bytes()
+        if any(shard.peers.all_gather(is_short)):
             engine = CpuEngine(engine.n_threads)
         table = on_device(engine, table)
-        features, derived, by_fold = parts.restore_or_fit(
+        features, derived, by_fold, _ = parts.restore_or_fit(
             "categories",
             lambda: TrainingFeatures.fit(engine, table, roles, targets.nonzero_weight, row_parts),
-            lambda state: TrainingFeatures.from_state(state, *table.shape),
+            lambda state: TrainingFeatures.from_state(state, len(table), table.shape[1], shard),
         )
         if monotonic is not None:
             monotonic = monotonic[[columns[0] for columns in features.sources]]

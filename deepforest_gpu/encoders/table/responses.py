@@ -11,7 +11,7 @@ import numpy as np
 
 from ... import defaults
 from ...core import Array, Floats, to_host
-from ...core.data import Targets
+from ...core.data import WHOLE, Shard, Targets
 from ...engines import Engine, count_chunks, elementwise, sum_rows
 from .parts import RowParts
 
@@ -19,15 +19,23 @@ MAX_COPIES, ROWS_PER_SUM = 256, 8  # of the sums that a GPU adds rows to
 
 
 class Responses:
-    """The training rows' responses, in parts that keep a row's own target out of its means."""
+    """The training rows' responses, in parts that keep a row's own target out of its means.
 
-    def __init__(self, engine: Engine, targets: Targets, parts: RowParts) -> None:
-        self.engine, self.parts = engine, parts._replace(by_row=engine.upload(parts.by_row))
-        self._host_values, weights = _values(targets), targets.relative_weights
+    It is given the targets and parts of all rows, and keeps those of the `shard`.
+    """
+
+    def __init__(
+        self, engine: Engine, targets: Targets, parts: RowParts, shard: Shard = WHOLE
+    ) -> None:
+        self.engine, self.shard, self._n_rows = engine, shard, len(targets)
+        self.parts = parts._replace(by_row=engine.upload(parts.by_row[shard.own]))
+        self._host_values = _values(targets, shard.own)
+        weights = np.ascontiguousarray(targets.relative_weights[shard.own])
         self._weights = engine.upload(weights)
         # No sum of weighted values exceeds this, nor of the residuals that they may become.
         squares = np.einsum("rn,rn,n->", self._host_values, self._host_values, weights)
-        bound = math.sqrt(len(weights) * max(len(weights), squares))
+        squares = shard.all_reduce(np.array([squares]))[0]
+        bound = math.sqrt(len(targets) * max(len(targets), squares))
         self._scale = 2.0 ** (60 - math.ceil(math.log2(bound)))
         self._sizes = self._sum_by_part(None, 1, None)
         self._set_values(engine.upload(self._host_values))
@@ -59,7 +67,7 @@ class Responses:
         )
         if n_copies > 1:
             elementwise.merge_copies(engine, n_sums, sums=sums, n_sums=n_sums, n_copies=n_copies)
-        return sums[0]
+        return self.shard.all_reduce(sums[0])
 
     def held_out_means(
         self, places: Array, n_places: int, whole: Array = None, is_used: Array = None
@@ -93,7 +101,7 @@ class Responses:
                     means=means,
                     unit=1 / self._scale,
                     prior_rows=0 if self.parts.n_folds else defaults.tables.PRIOR_ROWS,
-                    prior_share=defaults.tables.PRIOR_ROWS / len(values)
+                    prior_share=defaults.tables.PRIOR_ROWS / self._n_rows
                     if self.parts.n_folds
                     else 0,
                 )
@@ -146,14 +154,14 @@ class Responses:
             n_rows=n_rows,
             n_left_out=n_left_out,
         )
-        return sum_rows(self.engine, sums)
+        return np.asarray(self.shard.all_reduce(sum_rows(self.engine, sums)))
 
 
-def _values(targets: Targets) -> Floats:
+def _values(targets: Targets, rows: slice) -> Floats:
     if targets.labels is None:
-        units = targets.fixed_values[:, : defaults.tables.MAX_RESPONSES].T
+        units = targets.fixed_values[rows, : defaults.tables.MAX_RESPONSES].T
         return np.asarray(np.divide(units, targets.quantizer.deviation, order="C"))
     labels = to_host(targets.labels)
     commonest = np.argsort(-np.bincount(labels), kind="stable")[: defaults.tables.MAX_RESPONSES]
     classes = np.sort(commonest) if targets.n_classes > 2 else np.array([1])
-    return np.asarray(labels == classes[:, None], np.float64)
+    return np.asarray(labels[rows] == classes[:, None], np.float64)

@@ -49,7 +49,7 @@ class CategoryTable:
         model learns from.
         """
         engine, n_responses, columns = responses.engine, len(responses.values), chosen.columns
-        keys, places = _number_rows(engine, categories, columns)
+        keys, places = _number_rows(responses, categories, columns)
         has_counts = len(keys) >= defaults.tables.MIN_COUNTED_CATEGORIES
         means = engine.arrays.empty((n_responses, len(keys)), np.float64)
         values = engine.arrays.empty((n_responses + has_counts, len(places)), np.float32)
@@ -60,7 +60,7 @@ class CategoryTable:
         rows = np.empty((len(keys), len(values)), np.float32)
         rows[:, :n_responses] = to_host(means).T
         if has_counts:
-            counts = count_places(engine, places, len(keys), is_counted).clip(1)
+            counts = count_places(engine, places, len(keys), is_counted, responses.shard).clip(1)
             rows[:, -1], others = np.sqrt(counts), np.sqrt(counts - 1).astype(np.float32)
             look_up(engine, engine.upload(others[:, None]), places, values[-1:], 0)
         return cls(columns, to_host(keys), rows), values
@@ -101,12 +101,13 @@ def _find_places(engine: Engine, categories: list[Array], columns: list[int], ke
 
 
 def _number_rows(
-    engine: Engine, categories: list[Array], columns: list[int]
+    responses: Responses, categories: list[Array], columns: list[int]
 ) -> tuple[Array, Array]:
     """Returns the ascending keys of the combinations that occur, and each row's place."""
+    engine = responses.engine
     keys = engine.arrays.empty(len(categories[0]), np.int64)
     elementwise.key_levels(engine, len(keys), levels=_pair(categories, columns), keys=keys)
-    keys = distinct_keys(engine, keys)
+    keys = distinct_keys(engine, keys, responses.shard)
     return keys, _find_places(engine, categories, columns, keys)
 
 
@@ -129,7 +130,7 @@ def choose_pairs(categories: list[Array], sizes: list[int], responses: Responses
         residuals.subtract_explained(column, size)
     merits = []
     for pair in pairs:
-        keys, places = _number_rows(responses.engine, categories, pair)
+        keys, places = _number_rows(responses, categories, pair)
         merits.append(residuals.merits(places, len(keys)))
     pays = np.array(merits) > defaults.tables.MIN_PAIR_MERIT
     best = [one for one in np.argsort(-np.max(merits, axis=1), kind="stable") if pays[one].any()]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import Array, Arrays, Movable, Record
+from ...core import Array, Arrays, Movable, Peers, Record
 from ..base import Engine
 from ..elementwise import KERNELS, Elementwise
 from ..progress import Progress
@@ -21,6 +21,7 @@ from .forests import CudaForests
 from .kernels import as_argument, blocks_for
 from .leaf_counts import CudaLeafCounts
 from .linalg import CudaLinearAlgebra
+from .nccl import linked_by_nccl
 from .trainer import CudaTrainer
 from .workspace import Tuning
 
@@ -50,6 +51,9 @@ class CudaEngine(Engine):
 
     def active(self) -> AbstractContextManager[None]:
         return self.gpu.active()
+
+    def linked(self, peers: Peers) -> AbstractContextManager[Peers]:
+        return linked_by_nccl(self.gpu, peers)
 
     def spare_bytes(self) -> float:
         return min(self.memory_budget, self.gpu.spare_bytes())

@@ -1,5 +1,6 @@
 """Finds a cluster's workers, and waits for Dask's tasks without ever hanging."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -27,6 +28,15 @@ def list_workers(client: Any) -> dict[str, dict[str, Any]]:
     except (OSError, RuntimeError, CancelledError) as error:
         raise ClusterError(f"The Dask scheduler cannot be reached: {error}.") from error
     return dict(sorted(workers.items()))
+
+
+def total_memory(client: Any, device: str) -> float:
+    """The bytes that the workers' devices have in all. A worker without a limit has infinity."""
+    sizes = []
+    for worker in list_workers(client).values():
+        on_gpu = device != "cpu" and (worker.get("gpu") or {}).get("memory-total")
+        sizes.append(on_gpu or worker["memory_limit"] or math.inf)
+    return float(len(sizes) * min(sizes) if sizes else math.inf)
 
 
 def running_workers(client: Any) -> list[str]:

@@ -5,14 +5,10 @@ import pickle
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
-from ...core import Peers
+from ...core import LostPeerError, Peers
 from .cluster import POLL_SECONDS
 
 MAX_INLINE_BYTES = 2**14  # a longer message travels as a frame of its own, which is not copied
-
-
-class LostPeerError(ConnectionError):
-    """Another worker has left the fit, or the client has called it off."""
 
 
 class ConnectedPeers(Peers):
@@ -26,6 +22,9 @@ class ConnectedPeers(Peers):
         self._comms: dict[int, Any] = {}
         self._all_came, self._closed = asyncio.Event(), asyncio.Event()
         worker.handlers[name] = self._accept
+
+    def check(self) -> None:
+        self._check()
 
     def connect(self) -> None:
         """Call it once every peer has made its object, and so is listening."""

@@ -11,12 +11,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...core import LostPeerError
 from ...core.data import Partitioned
 from ..base import Engine
 from ..progress import Progress
 from . import cluster, worker
 from .cluster import POLL_SECONDS, ClusterError
-from .connections import LostPeerError
 from .dealing import deal
 from .parcels import Parcel
 from .saved_steps import SavedSteps

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+from ...core import Peers
 from ...core.trees import Forest, GrowRequest, TreeSize
 from ..parts import Fitted, Job, Trainer
 
@@ -24,6 +25,7 @@ class ResumingTrainer(Trainer):
 
     wrapped: Trainer
     steps: SavedSteps
+    peers: Peers
     _numbers: Iterator[int] = field(default_factory=count)
     _is_reading: bool = True
 
@@ -56,6 +58,7 @@ class ResumingTrainer(Trainer):
                 continue
             fitting = fitting or fit(wanted[index:])
             packed = pack(one, member := next(fitting))  # on all peers, since it may gather rows
+            self.peers.confirm()
             if self.steps.save:
                 self.steps.save(name, pickle.dumps(packed, protocol=5))
             del packed

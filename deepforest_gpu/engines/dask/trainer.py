@@ -89,8 +89,9 @@ class PeerTrainer(Trainer):
         n_samples, rules = len(training.targets), defaults.clusters
         n_bytes = n_samples * (view.codes.shape[1] + rules.listing_bytes(training))
         n_bytes += max(self.local.tree_bytes(request.size) for request in requests)
-        n_bytes += sum(rules.forest_bytes(request.size) for request in requests)
-        share = self.engine.spare_bytes() / n_bytes
+        on_host = sum(rules.forest_bytes(request.size) for request in requests)
+        on_host += n_bytes * (self.engine.device == "cpu")
+        share = min(self.engine.spare_bytes() / n_bytes, self.engine.free_host_bytes() / on_host)
         return n_samples if share >= 1 else min(n_samples, rules.sample_size(share * n_samples))
 
     def run(self, jobs: Sequence[Job[Fitted]]) -> Iterator[Fitted]:

@@ -12,19 +12,24 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ... import _native
-from ...core import Deadline, Peers
+from ...core import ALONE, Deadline, LostPeerError, Peers
 from ...core.data import Partitioned
 from ..base import Engine
+from ..cpu import CpuEngine
 from ..progress import Progress
 from ..selection import select_engine
 from . import cluster
-from .connections import ConnectedPeers, LostPeerError
+from .connections import ConnectedPeers
 from .messages import Send, SentLogs, SentProgress, sender
 from .parcels import Parcel
 from .saved_steps import SavedSteps
 from .trainer import PeerForests, PeerTrainer
 
 PACKAGE_LOGGER = logging.getLogger(__name__.partition(".")[0])
+MIXED_DEVICES = (
+    "Only some of the cluster's workers have a GPU, so all of them use their CPUs. Start a cluster"
+    " with a GPU for each worker."
+)
 
 
 @dataclass(frozen=True)
@@ -36,11 +41,16 @@ class WorkerConfig:
     n_jobs: int | None
     memory_budget: float
 
-    def make_engine(self, n_own_threads: int, progress: Progress | None = None) -> Engine:
+    def make_engine(
+        self, n_own_threads: int, progress: Progress | None = None, peers: Peers = ALONE
+    ) -> Engine:
         """A negative `n_jobs` counts from the threads that the worker has, not from its cores."""
         n_jobs = self.n_jobs or 1
         n_threads = n_jobs if n_jobs > 0 else max(1, n_own_threads + 1 + n_jobs)
         engine = select_engine(self.device, n_threads, self.engine, progress)
+        if len(set(peers.all_gather(engine.device == "cpu"))) > 1:
+            warnings.warn(MIXED_DEVICES, RuntimeWarning, stacklevel=2)
+            engine = CpuEngine(n_threads, progress)
         engine.memory_budget = self.memory_budget
         return engine
 
@@ -92,12 +102,15 @@ def take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> Ou
             peers.connect()
             send = None if peers.rank else sender(distributed.Queue(attempt.name, client))
             progress = SentProgress(send if attempt.shows_progress else None, check)
-            engine = attempt.config.make_engine(worker.state.nthreads, progress)
+            engine = attempt.config.make_engine(worker.state.nthreads, progress, peers)
             engine.free_host_bytes = partial(_free_bytes, worker)
-            compute = partial(cluster.results, client, check=check)
+            reading = {
+                "compute": partial(cluster.results, client, check=check),
+                "place": partial(client.scatter, hash=False),  # which stays on this worker
+            }
             steps = SavedSteps(earlier.open(), send and partial(send, "step"))
             with client.as_current(), _logs_sent(attempt, send):
-                partitions = [Partitioned(**fields | {"compute": compute}) for fields in own.open()]
+                partitions = [Partitioned(**fields | reading) for fields in own.open()]
                 result = fit_with_peers(engine, peers, attempt, fit, partitions, steps)
             has_failed = False
         finally:
@@ -115,7 +128,8 @@ def fit_with_peers(
     steps: SavedSteps,
 ) -> Parcel | None:
     """Runs the fit on this peer's engine. The first peer returns its result."""
-    with engine.active(), engine.joined(peers) as peers:
+    with engine.active(), engine.linked(peers) as peers:
+        engine.peers = peers
         engine.trainer = PeerTrainer(engine, engine.trainer)
         if not attempt.splits_rows:
             engine.forests = PeerForests(engine, engine.forests)
@@ -124,7 +138,7 @@ def fit_with_peers(
         ]
         work = fit.open(partitions, [Deadline(left, peers) for left in attempt.seconds_left])
         result = work(engine, steps)
-        peers.all_gather(None)  # so that none closes a connection which another still needs
+        peers.confirm()  # so that none closes a connection which another still needs
         return None if peers.rank else Parcel.of(result)[0]
 
 

@@ -1,5 +1,6 @@
 """Runs a model's fit: on an engine in this process, or on all workers of a cluster at once."""
 
+import logging
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -10,14 +11,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ... import defaults
 from ...core import FittedParts, to_host
 from ...core.data import Partitioned, TrainingData
+from ...encoders import NUMBERS
 from ...engines import Engine, Progress, Workload
+from ...engines.dask.cluster import total_memory
 from ...engines.dask.dealing import as_partitioned
 from ...engines.dask.fitting import ClusterFit
 from ...engines.dask.saved_steps import ResumingTrainer, SavedSteps
-from ...io.checkpoint import Checkpoint, NoCheckpoint
+from ...io.checkpoint import Checkpoint, NoCheckpoint, Planner
+from ...models import DeepForestPlan
 from .settings import RunSettings
+
+logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -49,6 +56,21 @@ def run_fit(
         options = {"splits_rows": True, "counted": [(data.X, data.targets.nonzero_rows)]}
     on_data = partial(_with_data, work, data, checkpoint is not None)
     return fit_on_cluster(settings, on_data, checkpoint or NoCheckpoint(), **options)
+
+
+def plan_within_cluster(
+    settings: RunSettings, planner: Planner, estimator: Any, data: TrainingData
+) -> DeepForestPlan:
+    """Plans a deep forest, without a table's unbinned values if a cluster has no room for them."""
+    plan = planner(estimator, data)
+    if settings.client is None or NUMBERS not in plan.config.reads or not plan.encoder.table:
+        return plan
+    n_bytes = (1 + 4) * len(data.X) * plan.encoder.table.n_columns  # a code and a float32
+    room = total_memory(settings.client, settings.device) * defaults.clusters.MAX_NUMBERS_SHARE
+    if n_bytes <= room:
+        return plan
+    logger.warning("The workers lack room for X's unbinned values, so the ridge reads its codes.")
+    return plan.without_numbers()
 
 
 def _with_data(
@@ -85,10 +107,11 @@ def _resume(
 ) -> Result:
     """Does the work on a worker, which may share no disk with the client, from the saved steps."""
     if not isinstance(checkpoint, Checkpoint):
-        engine.trainer = ResumingTrainer(engine.trainer, steps)
+        engine.trainer = ResumingTrainer(engine.trainer, steps, engine.peers)
         return work(engine, checkpoint)
 
     def send(path: Path) -> None:
+        engine.peers.confirm()
         if steps.save:
             steps.save(path.name, path.read_bytes())
         path.unlink()
