@@ -73,11 +73,12 @@ class FeatureEncoder:
         deadline: Deadline,
         adapt: Callable[[ScannerModel, Samples], ScannerModel] | None = None,
         upload: Upload | None = None,
+        stage: Callable[[Samples], Samples] | None = None,
     ) -> tuple[Self, EncodedSamples]:
         """Returns the encoder and the samples that have weight, each encoded without its target.
 
         `adapt` may change the fitted scanner, before that scans the samples which it is given.
-        `upload` is as in `ScannerModel.leaf_counts`.
+        `upload` is as in `ScannerModel.leaf_counts`, and `stage` stands in for `Binning.stage`.
         """
         rows, scanner, held_out = data.targets.nonzero_rows, None, HeldOut()
         scanned = samples = data.X  # whichever is not replaced below is never read
@@ -92,10 +93,8 @@ class FeatureEncoder:
             layout = plan.layout(layout.width(TABLE), layout.width(VECTORS), layout.names)
         features, bins = None, None
         if table is not None:
-            features = table.features
-            samples = (
-                table.samples if VALUES in layout.names else engine.binning.stage(table.samples)
-            )
+            features, stage = table.features, stage or engine.binning.stage
+            samples = table.samples if VALUES in layout.names else stage(table.samples)
             bins = parts.restore_or_fit(
                 "bins",
                 partial(Bins.of_table, engine, samples, seed.child("bins")),

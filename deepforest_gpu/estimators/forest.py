@@ -15,7 +15,7 @@ from ..encoders.table.category_warnings import warn_of_counter
 from ..engines import Engine
 from ..explain import explain_forest
 from ..io.treelite import to_treelite
-from ..models import Ranges
+from ..models import MeasuringStage, Ranges
 from ..models.forest import ForestModel, OutOfBag, count_features, forest_workload
 from .params.forest import ForestParams, check_forest, check_oob_score
 from .params.row_order import find_counters, find_times
@@ -71,12 +71,14 @@ class BaseForest(Predictor, ForestParams):
         workload = forest_workload(spec, n_features, targets)
 
         def work(engine: Engine, data: TrainingData) -> tuple[ForestModel, OutOfBag | None]:
+            stage = MeasuringStage(engine)
             model, out_of_bag = ForestModel.fit(
-                engine, spec, data.X, data.targets, originals, left_out, seed, sparse
+                engine, spec, data.X, data.targets, originals, left_out, seed, sparse, stage
             )
             if sparse and isinstance(data.X, SparseTable):  # as in `Ranges.of_encoded`
                 return model, out_of_bag
-            ranges = Ranges.of_forest(engine, data, left_out, times, seed.child("ranges"))
+            extremes = None if sparse else stage.extremes  # or else they are of other columns
+            ranges = Ranges.of_forest(engine, data, left_out, times, seed.child("ranges"), extremes)
             return replace(model, ranges=ranges), out_of_bag
 
         splits_rows = not (sparse or spec.out_of_bag)

@@ -9,7 +9,7 @@ from .forest import ForestModel
 from .held_out import HeldOutOutput
 from .multilabel import MultilabelDecoder
 from .plan import DeepForestPlan
-from .ranges import Ranges
+from .ranges import MeasuringStage, Ranges
 from .target_decoder import TargetDecoder
 
 Model: TypeAlias = DeepForestModel | ForestModel | BoostingModel

@@ -18,7 +18,7 @@ from ..engines import Engine, Workload, gather_rows, reserve_memory
 from ..tasks import Regression, fit_task, unfitted_task
 from .held_out import HeldOutOutput
 from .multilabel import MultilabelDecoder
-from .ranges import Ranges
+from .ranges import MeasuringStage, Ranges
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,9 @@ class BoostingModel:
         layout = plan.encoder.layout(table.n_features)
         reserve_memory(engine, plan.memory_needs(engine, data, table, LevelShape(task, layout)))
         spec = plan.member.for_table(table.n_features, table.monotonic)
+        stage = MeasuringStage(engine)
         encoder, samples = FeatureEncoder.fit(
-            engine, plan.encoder, task, layout, data, table, seed, parts, deadline
+            engine, plan.encoder, task, layout, data, table, seed, parts, deadline, stage=stage
         )
         inputs = LevelInput.first(samples, deadline)
         del table, samples
@@ -89,7 +90,8 @@ class BoostingModel:
                     task, gather_rows(engine, shard, output, judged), targets[judged]
                 )
             model = replace(model, multilabel=decoder)
-        model = replace(model, ranges=Ranges.of_encoded(engine, plan, encoder, data))
+        ranges = Ranges.of_encoded(engine, plan, encoder, data, extremes=stage.extremes)
+        model = replace(model, ranges=ranges)
         if output is None:
             return model, None
         return model, HeldOutOutput.of(engine, output, model.class_output, data, plan.folds, shard)

@@ -26,7 +26,7 @@ from .invariances import InvarianceChoice
 from .multilabel import MultilabelDecoder
 from .plan import DeepForestPlan
 from .quantiles import CalibrationSamples
-from .ranges import MeasuringUpload, Ranges
+from .ranges import MeasuringStage, MeasuringUpload, Ranges
 from .spectrogram_choice import SpectrogramChoice
 from .target_decoder import Predicted, TargetDecoder
 
@@ -74,8 +74,20 @@ class DeepForestModel:
             if scan and on_gpu and engine.peers.size == 1
             else None
         )
+        stage = MeasuringStage(engine)
         encoder, samples = FeatureEncoder.fit(
-            engine, plan.encoder, task, layout, data, table, seed, parts, deadline, adapt, upload
+            engine,
+            plan.encoder,
+            task,
+            layout,
+            data,
+            table,
+            seed,
+            parts,
+            deadline,
+            adapt,
+            upload,
+            stage,
         )
         monotonic = table.monotonic if table else None
         del table
@@ -87,7 +99,8 @@ class DeepForestModel:
         )
         shard, codes = samples.shard, samples.codes
         del inputs, samples, scorer, training
-        ranges = Ranges.of_encoded(engine, plan, encoder, data, upload.measures if upload else None)
+        measures = upload.measures if upload else None
+        ranges = Ranges.of_encoded(engine, plan, encoder, data, measures, stage.extremes)
         model, judged = cls(encoder, cascade, ranges=ranges), plan.folds.judged
         if isinstance(task, Regression) and targets.is_multilabel:
             multilabel = MultilabelDecoder.fit(

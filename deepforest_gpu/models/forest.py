@@ -3,7 +3,7 @@
 import logging
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -79,16 +79,17 @@ class ForestModel:
         left_out: list[int],
         seed: Seed,
         sparse: SparsePlan | None = None,
+        stage: Callable[[Samples], Samples] | None = None,
     ) -> tuple[Self, OutOfBag | None]:
         """Fits on the samples that have weight, and predicts them out of bag if `spec` asks.
 
         `originals` is each sample's first equal, if there are copies. No tree tests the columns
-        that are `left_out`.
+        that are `left_out`. `stage` stands in for `Binning.stage`.
         """
         targets, rows = all_targets.nonzero_weight, all_targets.nonzero_rows
         reserve_memory(engine, _memory_needs(spec, X, all_targets, sparse, engine))
         table, matrix = sparse.columns.split(take(X, rows)) if sparse else (take(X, rows), None)
-        table = engine.binning.stage(table)
+        table = (stage or engine.binning.stage)(table)
         bins = Bins.of_table(engine, table, seed.child("bins"))
         places = np.searchsorted(sparse.columns.table, left_out) if sparse else left_out
         bins.edges[places] = np.inf  # so all their values get one code

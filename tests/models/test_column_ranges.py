@@ -21,6 +21,7 @@ from deepforest_gpu import (
     JointForest,
 )
 from deepforest_gpu.engines import CpuEngine
+from deepforest_gpu.engines.cuda import binning
 from deepforest_gpu.models.ranges.extremes import N_EXTREMES, Extremes
 from deepforest_gpu.models.ranges.limits import TABLE_RULE, Limits, MarginRule
 
@@ -193,6 +194,37 @@ def test_input_on_a_gpu_gives_the_same(cupy):
     np.testing.assert_equal(model._model.ranges.to_state(), on_cpu._model.ranges.to_state())
     found = model.predict_quantiles(cupy.asarray(new), [0.1, 0.9])
     np.testing.assert_array_equal(found.get(), on_cpu.predict_quantiles(new, [0.1, 0.9]))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DeepForestClassifier(forests=["extra"], n_trees=2, cv=2, max_depth=2, max_levels=1),
+        ForestClassifier(n_estimators=1, max_depth=2),
+        BoostingClassifier(n_estimators=1),
+    ],
+    ids=["deep forest", "forest", "boosting"],
+)
+def test_a_table_from_the_host_is_measured_on_the_card_in_its_one_upload(model, meter, monkeypatch):
+    monkeypatch.setattr(binning, "MAX_HOST_ROWS", 16)  # so that a small table is staged
+    table, weights = np.r_[X, 100 * X[:7]], np.arange(407) < 400
+    model, y = clone(model).set_params(random_state=0), table[:, 0] > 0
+    on_cpu = clone(model).set_params(device="cpu").fit(table, y, sample_weight=weights)
+    model.set_params(device="cuda").fit(table, y, sample_weight=weights)
+    assert meter.launch_counts()["list_extremes"] == meter.uploads.count(X.nbytes) == 1
+    np.testing.assert_equal(model._model.ranges.to_state(), on_cpu._model.ranges.to_state())
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("value", [-999, 999, np.inf])
+def test_one_far_value_is_found_anywhere_in_a_long_table(value, order):
+    limits, usual = limits_of(*X.T), np.tile(X, (3, 1)).astype(np.float32)
+    usual[::3, 1:] = np.nan
+    assert not limits.far_rows(CpuEngine(1), usual).any()
+    for row, column in (0, 0), (700, 2), (len(usual) - 1, 4):
+        table = usual.copy(order)
+        table[row, column] = value
+        assert np.flatnonzero(limits.far_rows(CpuEngine(1), table)).tolist() == [row]
 
 
 def test_samples_without_weight_do_not_widen_the_range():

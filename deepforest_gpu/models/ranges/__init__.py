@@ -5,6 +5,7 @@ from training, and their predictions are then mixed. So the copies agree, and li
 the prediction rests on what was replaced.
 """
 
+from .columns import MeasuringStage
 from .measures import MeasuringUpload
 from .mixture import SLICE_LEVELS
 from .model import Copies, Ranges

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import defaults
-from ...core import Array, Floats, Seed, State, read_array
+from ...core import Array, Floats, Seed, State, on_host, read_array
 from ...core.data import Partitioned, Samples, Targets, host_rows, map_batches
 from ...core.data.sparse import BLOCK_VALUES
 from ...engines import CpuEngine, Engine
@@ -30,12 +30,22 @@ class ColumnRanges:
 
     @classmethod
     def fit(
-        cls, engine: Engine, X: Samples, targets: Targets, is_free: NDArray[np.bool_], seed: Seed
+        cls,
+        engine: Engine,
+        X: Samples,
+        targets: Targets,
+        is_free: NDArray[np.bool_],
+        seed: Seed,
+        extremes: Extremes | None = None,
     ) -> Self:
-        """`is_free`, of shape (2, n_columns), marks the ends that are to have no limit."""
-        worker = CpuEngine(1) if isinstance(X, Partitioned) else engine
-        work, n_values = partial(_extremes, worker), values_at_once(engine)
-        extremes = Extremes.merged(map_batches(X, work, engine.upload, n_values))
+        """`is_free`, of shape (2, n_columns), marks the ends that are to have no limit.
+
+        `extremes` are those of X, if they have been found already.
+        """
+        if extremes is None:
+            worker = CpuEngine(1) if isinstance(X, Partitioned) else engine
+            work, n_values = partial(_extremes, worker), values_at_once(engine)
+            extremes = Extremes.merged(map_batches(X, work, engine.upload, n_values))
         rows = reference_rows(targets, N_DONORS, seed)
         distinct, places = np.unique(rows, return_inverse=True)
         donors, columns = as_rows(host_rows(X, distinct)), np.arange(is_free.shape[1])
@@ -78,6 +88,20 @@ class ColumnRanges:
             state, "references", np.float64, defaults.ranges.N_REFERENCES, n_columns
         )
         return cls(Limits.from_state(state, n_columns), references)
+
+
+@dataclass
+class MeasuringStage:
+    """Moves a table to a GPU for binning, and finds its extremes while it is there."""
+
+    engine: Engine
+    extremes: Extremes | None = None  # unless the table stayed where it was
+
+    def __call__(self, X: Samples) -> Samples:
+        staged = self.engine.binning.stage(X)
+        if on_host(X) and not on_host(staged):
+            self.extremes = _extremes(self.engine, staged)
+        return staged
 
 
 def running_ends(X: Samples, time_columns: list[int], is_in_order: bool) -> NDArray[np.bool_]:

@@ -14,6 +14,7 @@ from .extremes import N_EXTREMES, Extremes
 SIGNS = np.array([[-1.0], [1.0]])  # turn values so that both ends of a column point upwards
 ANYTHING = SIGNS * np.inf
 FEW_VALUES = 2048  # that NumPy compares sooner than a kernel starts
+JOINED_VALUES = 1024  # in a row, at which NumPy finds the ends of columns at its full speed
 
 
 class MarginRule(NamedTuple):
@@ -66,6 +67,8 @@ class Limits:
         """Which rows of a table on the engine's device have a value that is far out."""
         if table.size <= FEW_VALUES and on_host(table):
             return np.asarray(self.are_far(table).any(axis=1))
+        if on_host(table) and _lies_within(table, *self.spans[0]):  # as is usual
+            return np.zeros(len(table), bool)
         marks = engine.arrays.zeros(len(table) + 1, np.uint64)
         elementwise.mark_far_rows(
             engine,
@@ -103,6 +106,19 @@ class Limits:
         spans = read_array(state, "spans", np.float64, None, 2, n_columns)
         require(len(spans) and (spans[:, 0] <= spans[:, 1]).all(), "ranges")
         return cls(read_array(state, "usual", np.float64, 2, n_columns), spans)
+
+
+def _lies_within(table: NDArray[np.generic], lows: Floats, highs: Floats) -> bool:
+    """Whether no value is beyond its column's ends. It is far quicker than marking rows."""
+    n_rows, n_columns = table.shape
+    # NumPy vectorises along rows, so short ones are joined.
+    n_joined = min(n_rows, -(-JOINED_VALUES // n_columns)) if table.flags.c_contiguous else 1
+    n_whole = n_rows - n_rows % n_joined
+    for part in table[:n_whole].reshape(-1, n_joined * n_columns), table[n_whole:]:
+        for end, is_beyond, limits in (np.fmin, np.less, lows), (np.fmax, np.greater, highs):
+            if len(part) and is_beyond(end.reduce(part).reshape(-1, n_columns), limits).any():
+                return False
+    return True
 
 
 class _Ends:

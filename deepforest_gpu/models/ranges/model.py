@@ -16,6 +16,7 @@ from ...encoders import EncoderPlan, FeatureEncoder
 from ...encoders.encoder import scanned_columns
 from ...engines import CpuEngine, Engine
 from .columns import ColumnRanges, as_rows, running_ends, values_at_once
+from .extremes import Extremes
 from .limits import FEW_VALUES
 from .measures import Measures
 from .mixture import Mixture, Prior
@@ -51,15 +52,24 @@ class Ranges:
 
     @classmethod
     def of_forest(
-        cls, engine: Engine, data: TrainingData, left_out: list[int], times: list[int], seed: Seed
+        cls,
+        engine: Engine,
+        data: TrainingData,
+        left_out: list[int],
+        times: list[int],
+        seed: Seed,
+        extremes: Extremes | None = None,
     ) -> Self:
-        """`left_out` and `times` are columns that the trees never read, and those of time."""
+        """`left_out` and `times` are columns that the trees never read, and those of time.
+
+        Any `extremes` are of the samples that have weight.
+        """
         X, targets = take(data.X, data.targets.nonzero_rows), data.targets.nonzero_weight
         is_free = np.tile(_are_not_numbers(data.column_types, X.shape[1]), (2, 1))
         is_free[:, left_out] = True
         if times:
             is_free |= running_ends(X, times, is_in_order=False)
-        return cls(ColumnRanges.fit(_engine_at(engine, X), X, targets, is_free, seed))
+        return cls(ColumnRanges.fit(_engine_at(engine, X), X, targets, is_free, seed, extremes))
 
     @classmethod
     def of_encoded(
@@ -69,10 +79,12 @@ class Ranges:
         encoder: FeatureEncoder,
         data: TrainingData,
         measures: Measures | None = None,
+        extremes: Extremes | None = None,
     ) -> Self | None:
         """For a deep forest or boosting. Any `measures` are of the samples that were scanned.
 
-        A matrix that stays sparse gets none, since a far sample's copies would be dense.
+        Any `extremes` are of the features that were binned. A matrix that stays sparse gets no
+        ranges, since a far sample's copies would be dense.
         """
         if encoder.sparse and isinstance(data.X, SparseTable):
             return None
@@ -82,7 +94,8 @@ class Ranges:
         if plan.encoder.table is not None:
             table = take_columns(X, np.array(static)) if static else X
             is_free = _free_ends(plan, encoder, data, table)
-            columns = ColumnRanges.fit(engine, table, targets, is_free, seed)
+            extremes = None if encoder.features or encoder.sparse else extremes  # of other columns
+            columns = ColumnRanges.fit(engine, table, targets, is_free, seed, extremes)
         if encoder.scanner is None:
             return cls(columns)
         if measures is None:

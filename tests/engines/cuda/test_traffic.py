@@ -29,6 +29,7 @@ from deepforest_gpu.engines.cuda import binning, device
 from deepforest_gpu.engines.cuda.engine import CudaEngine
 from deepforest_gpu.engines.cuda.startup import open_device
 from deepforest_gpu.engines.cuda.workspace import Tuning
+from deepforest_gpu.models.ranges.extremes import N_EXTREMES
 
 RNG = np.random.default_rng(0)
 IMAGES = RNG.normal(size=(301, 15, 15))
@@ -51,7 +52,8 @@ def test_the_input_goes_up_once_and_only_its_sample_and_counters_come_down(scann
     model = three_levels(scanned)
     assert meter.uploads.count(X.nbytes) == 1 and meter.launch_counts()["bin_values"] == 1
     sample_bytes, summary_bytes = (2**14 * 8, 4120) if scanned else (X.nbytes, 225 * 4120)
-    wanted = [sample_bytes, summary_bytes, model.held_out_proba_.nbytes]
+    extremes = [] if scanned else [225 * 2 * N_EXTREMES * size for size in (8, 4)]  # and counts
+    wanted = [*extremes, sample_bytes, summary_bytes, model.held_out_proba_.nbytes]
     assert [size for size in meter.downloads if size > 100] == wanted
 
     meter.reset()
