@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 
-from ..core import check_limit, get_namespace, on_device_of, shape_only, to_host
+from ..core import Array, check_limit, get_namespace, on_device_of, on_host, shape_only, to_host
 from ..core.data import TOP_UNIT, Targets
 from ..core.limits import MAX_CLASSES, MAX_TARGETS
 from .gpu import computed_values, host_values, is_on_gpu
@@ -29,8 +29,7 @@ def check_labels(y: Any, n_samples: int, may_refuse_identifiers: bool = True) ->
     check_consistent_length(range(n_samples), checked)
     y = y.reshape(-1) if on_gpu else checked
     with on_device_of(y):
-        classes = get_namespace(y).unique(y)
-        labels = get_namespace(y).searchsorted(classes, y).astype(np.uint16)
+        classes, labels = _number_classes(y)
     if on_gpu:  # only the distinct labels come to the host
         classes = typed_labels(to_host(classes))
     if may_refuse_identifiers and len(classes) > max(MAX_LONE_LABELS, IDENTIFIER_SHARE * n_samples):
@@ -40,6 +39,17 @@ def check_labels(y: Any, n_samples: int, may_refuse_identifiers: bool = True) ->
         )
     check_limit(len(classes), MAX_CLASSES, "classes")
     return Targets(classes, labels)
+
+
+def _number_classes(y: Array) -> tuple[Array, Array]:
+    """Returns the distinct labels in order, and each sample's index among them as uint16."""
+    if on_host(y) and y.dtype.kind in "biu" and len(y) and 0 <= y.min() <= y.max() <= MAX_CLASSES:
+        indices = y.astype(np.intp, copy=False)  # counting is quicker than sorting
+        occurs = np.bincount(indices) > 0
+        numbers = (occurs.cumsum() - 1).astype(np.uint16)
+        return np.flatnonzero(occurs).astype(y.dtype), numbers.take(indices)
+    classes = get_namespace(y).unique(y)
+    return classes, get_namespace(y).searchsorted(classes, y).astype(np.uint16)
 
 
 def check_classes(y: Any, n_samples: int) -> Targets:

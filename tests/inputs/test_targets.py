@@ -16,6 +16,8 @@ from small_models import (
     output,
 )
 
+from deepforest_gpu.inputs.targets import check_labels
+
 
 @every_estimator
 @pytest.mark.parametrize("value", [0, 7])
@@ -36,6 +38,23 @@ def test_a_few_rows_give_a_model(estimator, y):
         np.isfinite(output(model)).all()
         and 0 <= model.predict(X).min() <= model.predict(X).max() <= 2
     )
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [True, False, True],
+        [True] * 3,
+        np.uint8([255, 3, 255]),
+        [7, 65_535, 0],
+        [65_536, 2, 2],
+        [-1, 5, -1],
+    ],
+)
+def test_whole_labels_are_numbered_in_their_order(y):
+    targets, (classes, labels) = check_labels(y, 3), np.unique(y, return_inverse=True)
+    np.testing.assert_array_equal(targets.classes, classes, strict=True)
+    np.testing.assert_array_equal(targets.labels, labels.astype(np.uint16), strict=True)
 
 
 @every_classifier

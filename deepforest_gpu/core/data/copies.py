@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import Array, Seed, get_namespace, on_device_of, slices, take, to_host
+from .. import Array, Seed, get_namespace, on_device_of, on_host, slices, take, to_host
 from .prose import ProseTable
 from .ragged import Ragged
 from .samples import Samples, map_blocks
@@ -138,7 +138,8 @@ def _hash_block(places: NDArray[np.intp] | None, keys: NDArray[np.uint64], X: Ar
     words *= get_namespace(X).asarray(keys[: words.shape[1]])
     if word_bytes > 1:
         words ^= words >> np.uint64(29)
-    return words.sum(axis=1)
+    # NumPy's own sum is slow on short rows.
+    return np.einsum("ij->i", words) if on_host(words) else words.sum(axis=1)
 
 
 def _may_be_chance(

@@ -93,17 +93,20 @@ class TrainingSet:
         labels = targets.strata if on_host(targets.strata) else upload(targets.strata)
         arrays = get_namespace(labels)
         by_class = arrays.argsort(labels, kind="stable").astype(np.uint32)
-        parts = [by_class]
+        bounds = arrays.asarray(np.arange(max(1, targets.n_classes) + 1, dtype=np.uint16))
+        firsts = arrays.searchsorted(labels.take(by_class), bounds)
+        parts, starts = [by_class], [firsts]
         if folds is not None:
             folds = arrays.asarray(folds)
-            sorted_folds = folds[by_class]
-            n_folds = n_folds or int(folds.max().item()) + 1
-            parts = [by_class[sorted_folds != fold] for fold in range(n_folds)]
+            sorted_folds, parts, starts = folds.take(by_class), [], []
+            for fold in range(n_folds or int(folds.max().item()) + 1):
+                places = arrays.flatnonzero(sorted_folds != fold)
+                parts.append(by_class.take(places))
+                starts.append(arrays.searchsorted(places, firsts))
+                del places  # before the next fold's are made
         sizes = np.array([len(part) for part in parts], np.int64)
-        bounds = arrays.asarray(np.arange(max(1, targets.n_classes) + 1, dtype=np.uint16))
         class_starts = [
-            arrays.searchsorted(labels[part], bounds) + first
-            for part, first in zip(parts, sizes.cumsum() - sizes, strict=True)
+            own + first for own, first in zip(starts, sizes.cumsum() - sizes, strict=True)
         ]
         samples = arrays.concatenate(parts)
         weight_starts = None

@@ -16,9 +16,11 @@ class CpuClassVectors(ClassVectors):
         _native.exponentiate(sums)
 
     def probabilities(self, sums: Array) -> Array:
-        return sums / sums.sum(axis=-1, keepdims=True)
+        return sums / np.einsum("...k->...", sums)[..., None]  # `sum` is slow on short rows
 
     def top_classes(self, sums: Array) -> Array:
+        if sums.shape[-1] == 2:  # as is `argmax`
+            return (sums[..., 1] > sums[..., 0]).astype(np.intp)
         return sums.argmax(axis=-1)
 
     def encode(self, sums: Array, codes: Array) -> None:

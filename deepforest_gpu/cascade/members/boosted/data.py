@@ -95,9 +95,16 @@ def _starting_margins(
     data: BoostingData, spec: BoostingSpec, folds: NDArray[np.uint32]
 ) -> NDArray[np.int32]:
     """Returns the margins before any tree, in fixed point, of shape (n_folds, n_outputs)."""
+    targets, weights, n_folds = data.scaled.targets, data.weights, data.n_folds
+    if (n_classes := data.sizes[0]) and data.folds is not None:
+        # The samples of one class and fold count as one, so that they are read only once.
+        cells = folds * np.intp(n_classes) + targets[0].astype(np.intp)
+        weights = np.asarray(np.bincount(cells, weights, n_folds * n_classes), np.float64)
+        folds = np.arange(n_folds, dtype=np.uint32).repeat(n_classes)
+        targets = np.tile(np.arange(n_classes, dtype=np.float64), (1, n_folds))
     starts = [
-        starting_margins(spec, data.scaled.targets, data.weights * (folds != fold), data.n_outputs)
-        for fold in range(data.n_folds)
+        starting_margins(spec, targets, weights * (folds != fold), data.n_outputs)
+        for fold in range(n_folds)
     ]
     return np.asarray(np.rint(np.clip(starts, -(2**13), 2**13) * WHOLE_MARGIN), np.int32)
 
