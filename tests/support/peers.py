@@ -62,14 +62,20 @@ def _compute(delayed):
     return (one.compute(scheduler="sync") for one in delayed)
 
 
-def fit_on_peers(size, model, *arguments, prepare=None, **keywords):
-    """Fits the model as a cluster of that size would. `prepare(engine, peers)` runs on each."""
+def fit_on_peers(size, model, *arguments, prepare=None, devices=None, **keywords):
+    """Fits the model as a cluster of that size would. `prepare(engine, peers)` runs on each.
+
+    `devices` gives each peer one in place of the model's.
+    """
 
     def run(fit):
         attempt, own = fit.plan_attempt(list(map(str, range(size))))
 
         def work(peers):
-            engine = attempt.config.make_engine(1, peers=peers)
+            config = (
+                replace(attempt.config, device=devices[peers.rank]) if devices else attempt.config
+            )
+            engine = config.make_engine(1, peers=peers)
             if prepare:
                 prepare(engine, peers)
             fields = own[peers.rank].open()

@@ -151,6 +151,7 @@ def functions():
         "setDevice": _set_device,
         "deviceGetAttribute": _attribute,
         "getDeviceProperties": lambda _: {"name": b"emulated card", "warpSize": 32},
+        "deviceGetPCIBusId": "0000:{:02}:00.0".format,
         "deviceCanAccessPeer": lambda *_: machine.peer_access,
         "memGetInfo": _memory_info,
         "malloc": _malloc,
