@@ -3,7 +3,9 @@
 import logging
 import multiprocessing
 import os
+import pkgutil
 import signal
+from collections import Counter
 from contextlib import contextmanager
 from multiprocessing import forkserver
 
@@ -31,14 +33,14 @@ def start_cluster(**settings):
     }
     dask.config.set(config)  # for good, since a nanny reads it again when it restarts its worker
     settings = {"scheduler_kwargs": {"dashboard": False}} | settings  # Bokeh is slow to import
-    return LocalCluster(threads_per_worker=1, memory_limit=0, **settings)
+    return LocalCluster(**{"threads_per_worker": 1, "memory_limit": 0} | settings)
 
 
 @contextmanager
-def cluster_of(n_workers):
+def cluster_of(n_workers, **settings):
     from distributed import Client
 
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"} | settings
     with (
         start_cluster(n_workers=n_workers, silence_logs=logging.CRITICAL, **local) as cluster,
         Client(cluster, set_as_default=False) as client,
@@ -69,19 +71,47 @@ def list_uploads():
     return _uploads
 
 
-def die_at_growth(number):
-    """For `client.run`: the process is killed as it starts on its share of that forest."""
-    from deepforest_gpu.engines.cpu.forests import CpuTrainer
+STEPS = {
+    "boosting": "deepforest_gpu.engines.cpu.boosting:CpuBoosting.boost",
+    "ridge": "deepforest_gpu.engines.cpu.linalg:CpuLinearAlgebra.multiply",
+    "forest": "deepforest_gpu.engines.cpu.forests:CpuTrainer._grow_forest",
+}
+_n_calls, _originals = Counter(), {}
 
-    grow, calls = CpuTrainer._grow_forest, []
 
-    def fatal_grow(*arguments):
-        calls.append(None)
-        if len(calls) == number:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return grow(*arguments)
+def watch_steps(step=None, number=0, harm=None):
+    """For `client.run`: counts the calls of the STEPS anew, and does the harm at one of them."""
+    _n_calls.clear()
 
-    CpuTrainer._grow_forest = fatal_grow
+    def watched(name):
+        def call(*arguments):
+            _n_calls[name] += 1
+            if (name, _n_calls[name]) == (step, number):
+                harm()
+            return _originals[name](*arguments)
+
+        return call
+
+    for name, path in STEPS.items():
+        owner, _, method = path.rpartition(".")
+        _originals.setdefault(name, pkgutil.resolve_name(path))
+        setattr(pkgutil.resolve_name(owner), method, watched(name))
+
+
+def count_steps():
+    return _n_calls
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def set_status(status, dask_worker=None):
+    """Pauses a worker as Dask does when it is short of memory, or lets it run again."""
+    from distributed import Status, get_worker
+
+    worker = dask_worker or get_worker()
+    worker.loop.add_callback(setattr, worker, "status", Status[status])
 
 
 def forests_of(model):
@@ -103,3 +133,18 @@ def forests_of(model):
 
 def assert_same_model(first, second):
     np.testing.assert_equal(first._model.to_state(), second._model.to_state())
+
+
+def assert_alike(found, expected):
+    """Sums of floats, such as a regression's scores, may differ by rounding. Nothing else may."""
+    states = [model._model.to_state() for model in (found, expected)]
+    while "cascade" in states[0]:
+        for key in "scores", "errors":
+            pair = (state["cascade"].pop(key) for state in states)
+            np.testing.assert_allclose(*pair, rtol=1e-9, atol=1e-12)
+        later = [state.pop("later", {}).get("model", {}) for state in states]
+        np.testing.assert_equal(*states)
+        states = later
+    np.testing.assert_equal(*states)
+    for name in "held_out_proba_", "held_out_prediction_", "held_out_score_":
+        np.testing.assert_array_equal(getattr(found, name, 0), getattr(expected, name, 0))

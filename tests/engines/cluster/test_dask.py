@@ -9,7 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from clusters import assert_same_model, cluster_of
+from clusters import assert_alike, assert_same_model, cluster_of
 from sklearn.base import clone
 from typer.testing import CliRunner
 
@@ -62,7 +62,7 @@ def local_models():
 
 def check_same_models(client, chosen=slice(None)):
     for fit, local in zip(FITS[chosen], local_models()[chosen], strict=True):
-        assert_same_model(fitted(*fit, client=client), local)
+        assert_alike(fitted(*fit, client=client), local)
     forest = ForestRegressor(n_estimators=30, oob_score=True, random_state=0), (X, TARGETS), {}
     np.testing.assert_array_equal(
         fitted(*forest, client=client).oob_prediction_, fitted(*forest).oob_prediction_
@@ -82,7 +82,7 @@ def check_partitions_stay_put(client):
     with client.as_current():
         parts = client.persist(da.from_array(X, (150, 6)) + 0)
     model, _, _ = FITS[1]
-    assert_same_model(fitted(model, (parts, TARGETS), {}, client=client), fitted(*FITS[1]))
+    assert_alike(fitted(model, (parts, TARGETS), {}, client=client), fitted(*FITS[1]))
 
 
 def check_the_client_is_not_kept(client, folder):
@@ -129,7 +129,7 @@ def check_on_emulated_gpus(client):
         remote = fitted(model, arguments, keywords, client=client, device="cuda")
         local = fitted(model, arguments, keywords)
         assert remote.device_ == "cuda:0"
-        np.testing.assert_array_equal(remote.level_scores_, local.level_scores_)
+        np.testing.assert_allclose(remote.level_scores_, local.level_scores_, rtol=1e-9)
         np.testing.assert_array_equal(
             remote.class_vectors(arguments[0]), local.class_vectors(arguments[0])
         )
@@ -159,26 +159,6 @@ def test_workers_with_gpus_give_the_same_models():
             fitted(*FITS[1], client=client, memory_limit=1000)
         check_on_emulated_gpus(client)
         check_that_workers_say_what_boosting_needs(client)
-
-
-def test_lost_workers_change_nothing_until_none_is_left(caplog):
-    with cluster_of(2) as client:
-        client.run(clusters.die_at_growth, 2, workers=list(client.nthreads())[:1])
-        assert_same_model(fitted(*FITS[1], client=client), fitted(*FITS[1]))
-        assert "Lost the worker" in caplog.text
-
-        client.wait_for_workers(2)  # its nanny starts another
-        for nanny in client.cluster.workers.values():
-            nanny.auto_restart = False
-            nanny.instantiate = lambda: None
-        client.run(clusters.die_at_growth, 2)
-        with (
-            dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
-            pytest.raises(RuntimeError, match="no workers"),
-        ):
-            fitted(*FITS[1], client=client)
-    with pytest.raises(RuntimeError, match="scheduler cannot be reached"):
-        fitted(*FITS[1], client=client)
 
 
 def test_a_client_must_be_one():

@@ -7,7 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from clusters import assert_same_model
+from clusters import assert_alike, assert_same_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from peers import fit_on_peers, on_peers
@@ -36,21 +36,6 @@ WEIGHTS = RNG.integers(4, size=N) * (np.arange(N) > 110)  # so that a third of t
 SMALL = {"n_trees": 4, "cv": 3, "max_levels": 2, "patience": 1, "device": "cpu", "random_state": 0}
 FORESTS = SMALL | {"forests": ["random", "extra"]}
 UNEVEN = (7, 0, 200, 1, 0, 92), 5
-
-
-def assert_alike(found, expected):
-    """Sums of floats, such as a regression's scores, may differ by rounding. Nothing else may."""
-    states = [model._model.to_state() for model in (found, expected)]
-    while "cascade" in states[0]:
-        for key in "scores", "errors":
-            pair = (state["cascade"].pop(key) for state in states)
-            np.testing.assert_allclose(*pair, rtol=1e-9, atol=1e-12)
-        later = [state.pop("later", {}).get("model", {}) for state in states]
-        np.testing.assert_equal(*states)
-        states = later
-    np.testing.assert_equal(*states)
-    for name in "held_out_proba_", "held_out_prediction_", "held_out_score_":
-        np.testing.assert_array_equal(getattr(found, name, 0), getattr(expected, name, 0))
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -140,7 +125,8 @@ def untidy_table():
     frame = pd.DataFrame({name: rng.choice(list("abcdefghijkl"), N) for name in ("one", "two")})
     frame["sorted"] = np.char.add("shop ", (np.arange(N) // 8).astype(str))
     frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
-    y = days / 50 + (frame["one"] > frame["two"]) + rng.normal(0, 0.2, N)
+    is_odd = (frame["one"].map(ord) + frame["two"].map(ord)) % 2
+    y = days / 100 + 3 * is_odd + rng.normal(0, 0.2, N)
     return frame, y.to_numpy()
 
 

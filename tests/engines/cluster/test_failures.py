@@ -1,0 +1,175 @@
+"""Workers that die, pause or join in the middle of a fit, on real processes."""
+
+import logging
+import os
+import signal
+import threading
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+
+import clusters
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from clusters import assert_same_model, cluster_of
+
+from deepforest_gpu import DeepForestClassifier
+
+pytestmark = pytest.mark.slow
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(400, 6))
+Y = X[:, 0] * X[:, 1] + X[:, 2] > 0
+QUICK_TIMEOUT = {"distributed.comm.timeouts.connect": "1s"}
+
+
+def fit(client=None, samples=X, **settings):
+    settings = {"n_trees": 3, "cv": 2, "max_levels": 1, "random_state": 0} | settings
+    return DeepForestClassifier(**settings, device="cpu", client=client).fit(samples, Y)
+
+
+expected = cache(fit)
+
+
+def wait_until(condition):
+    for _ in range(600):
+        if condition():
+            return
+        time.sleep(0.05)
+    pytest.fail("It never happened.")
+
+
+def n_running(client):
+    return len(client.sync(client.scheduler.ncores_running))
+
+
+@pytest.fixture(scope="module")
+def shared_client():
+    with cluster_of(2) as client:
+        yield client
+
+
+@pytest.fixture
+def client(shared_client):
+    shared_client.wait_for_workers(2)  # a nanny replaces a worker that has died
+    shared_client.run(clusters.watch_steps)
+    shared_client.run(partial(clusters.set_status, "running"))
+    wait_until(lambda: n_running(shared_client) == 2)
+    return shared_client
+
+
+def check_a_death(client, caplog, step, rank, **settings):
+    workers = sorted(client.nthreads())
+    client.run(clusters.watch_steps)
+    fit(client)
+    undisturbed = client.run(clusters.count_steps)[workers[1 - rank]]
+    client.run(clusters.watch_steps)
+    client.run(clusters.watch_steps, step, 2, clusters.die, workers=[workers[rank]])
+    caplog.clear()
+    assert_same_model(fit(client, **settings), expected())
+    assert f"Lost the worker at {workers[rank]}" in caplog.text
+    if step != "boosting":  # which comes first, and so was finished
+        n_calls = client.run(clusters.count_steps)[workers[1 - rank]]
+        assert n_calls["boosting"] == undisturbed["boosting"] > 0
+    client.wait_for_workers(2)
+
+
+def test_a_worker_that_dies_loses_nothing(client, caplog, tmp_path):
+    check_a_death(client, caplog, "boosting", 0)
+    check_a_death(client, caplog, "ridge", 1, samples=da.from_array(X, (150, 6)))
+    check_a_death(client, caplog, "forest", 0, checkpoint=tmp_path)
+
+
+def test_a_paused_worker_does_not_hold_a_fit_up(client):
+    first, _ = sorted(client.nthreads())
+    for step in clusters.STEPS:
+        client.run(partial(clusters.set_status, "running"))
+        wait_until(lambda: n_running(client) == 2)
+        pause = partial(clusters.set_status, "paused")
+        client.run(clusters.watch_steps, step, 2, pause, workers=[first])
+        assert_same_model(fit(client, da.from_array(X, (150, 6))), expected())
+        assert n_running(client) == 1
+    client.run(clusters.watch_steps)
+    assert_same_model(fit(client), expected())
+    assert not client.run(clusters.count_steps)[first]
+
+    client.run(partial(clusters.set_status, "paused"))
+    wait_until(lambda: not n_running(client))
+    with dask.config.set(QUICK_TIMEOUT), pytest.raises(RuntimeError, match="workers paused"):
+        fit(client)
+
+
+def test_a_worker_that_pauses_before_its_task_starts_is_left_out(client, caplog, monkeypatch):
+    submit = client.submit
+
+    def pause_and_submit(*arguments, workers, **keywords):
+        monkeypatch.undo()
+        client.run(partial(clusters.set_status, "paused"), workers=workers)
+        wait_until(lambda: n_running(client) == 1)
+        return submit(*arguments, workers=workers, **keywords)
+
+    monkeypatch.setattr(client, "submit", pause_and_submit)
+    assert_same_model(fit(client), expected())
+    assert "Dask has paused the worker" in caplog.text
+
+
+def test_two_fits_at_once_are_both_right(client):
+    with ThreadPoolExecutor(2) as pool:
+        fits = [pool.submit(fit, client, random_state=seed) for seed in (0, 1)]
+    assert_same_model(fits[0].result(), expected())
+    assert_same_model(fits[1].result(), fit(random_state=1))
+
+
+def refuse():
+    raise ZeroDivisionError("on one worker")
+
+
+def warn():
+    warnings.warn("on one worker", FutureWarning, stacklevel=1)
+
+
+def test_the_client_hears_of_errors_warnings_logs_and_progress(client, caplog, capsys):
+    _, last = sorted(client.nthreads())
+    client.run(clusters.watch_steps, "forest", 1, refuse, workers=[last])
+    with pytest.raises(ZeroDivisionError, match="on one worker"):
+        fit(client)
+    client.run(clusters.watch_steps, "forest", 1, warn, workers=[last])
+    with caplog.at_level(logging.INFO, "deepforest_gpu"), pytest.warns(FutureWarning, match="one"):
+        fit(client, verbose=True)
+    assert caplog.text.count("Level 1: score") == 1
+    assert "Growing level 1" in capsys.readouterr().err
+
+
+def interrupt_and_idle(process):
+    os.kill(process, signal.SIGINT)
+    time.sleep(0.5)
+
+
+def test_ctrl_c_ends_the_fit_on_the_workers_too(client):
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("only the main thread gets Ctrl-C")
+    first, _ = sorted(client.nthreads())
+    harm = partial(interrupt_and_idle, os.getpid())
+    client.run(clusters.watch_steps, "boosting", 1, harm, workers=[first])
+    with pytest.raises(KeyboardInterrupt):
+        fit(client)
+    wait_until(
+        lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.tasks)).values())
+    )
+    assert not any(calls["forest"] for calls in client.run(clusters.count_steps).values())
+    assert_same_model(fit(client), expected())
+
+
+def test_a_fit_ends_with_the_cause_once_no_worker_is_left():
+    with cluster_of(1) as client:
+        for nanny in client.cluster.workers.values():
+            nanny.auto_restart = False
+            nanny.instantiate = lambda: None
+        client.run(clusters.watch_steps, "forest", 1, clusters.die)
+        with dask.config.set(QUICK_TIMEOUT), pytest.raises(RuntimeError, match="no workers"):
+            fit(client)
+    with pytest.raises(RuntimeError, match="scheduler cannot be reached"):
+        fit(client)
