@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 import calibration
+import cluster_fits
 import explaining
 import one_row
 import reading
@@ -42,6 +43,8 @@ ON_CPU = (
     "tenfold",
     "reading",
     "one_row",
+    "workers",
+    "large_fit",
 )
 # Last, since the emulator takes the place of any GPU for the rest of the process.
 EMULATED = ("host_fits", "host", "counts", "kernels")
@@ -50,6 +53,7 @@ MODULES = (
     sections,
     suites,
     calibration,
+    cluster_fits,
     explaining,
     reading,
     one_row,
@@ -59,7 +63,7 @@ MODULES = (
     sound,
 )
 ON_GPU = ("gpu", "gpu_positions")
-SCALING = ("workers", "limits", "repeats")
+SCALING = ("limits", "repeats")
 
 
 def gpu_name() -> str | None:

@@ -1,17 +1,14 @@
-"""Workers and memory limits. Each measurement of memory runs in a process of its own."""
+"""Memory limits. Each measurement of memory runs in a process of its own."""
 
 import gc
 import multiprocessing
 import re
-import statistics
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from data import load
-from measure import megabytes, reset_peak, seconds
+from measure import megabytes, reset_peak
 from report import table
 
 from deepforest_gpu import (
@@ -115,45 +112,3 @@ def repeats() -> str:
         ("after fit", *map(str, fits)),
         [("process, MB", *(f"{sizes[own - 1]:.1f}" for own in fits))],
     )
-
-
-def _client(n_workers: int) -> Any:
-    from distributed import Client
-
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
-    client = Client(n_workers=n_workers, threads_per_worker=1, direct_to_workers=True, **local)
-    client.run(made_up, 1)  # imports
-    return client
-
-
-def _loopback_bytes() -> int:
-    return int(re.findall(r"lo: *(\d+)", Path("/proc/net/dev").read_text())[0])
-
-
-def _traffic(model: Any, n_rows: int, n_workers: int) -> float:
-    """By the formula in the docs, for a model that kept all its levels."""
-    levels, n_classes = model._model.cascade.levels, len(model.classes_)
-    forests = [member.forests[0] for level in levels for member in level.members]
-    tail = len(levels[0].members) * n_classes
-    once = n_workers * n_rows * (model.n_features_in_ + 4 * model.cv + len(levels) * tail)
-    tree_bytes = sum(own.nbytes for trees in forests for own in trees.arrays)
-    return once + (1 + n_workers) * tree_bytes + len(forests) * n_rows * (4 + 8 * n_classes)
-
-
-def workers() -> str:
-    data = load("table:200000", Path())
-    model = DeepForestClassifier(forests=["random", "extra"], max_levels=2, **ON_CPU)
-    times: dict[int, list[float]] = {1: [], 2: []}
-    traffic = {}
-    for count in [1, 2] * 3:
-        with _client(count) as client:
-            before = _loopback_bytes()
-            times[count].append(
-                seconds(model.set_params(client=client).fit, data.X_train, data.y_train)
-            )
-            counted = _loopback_bytes() - before
-        assert model.n_levels_ == 2
-        traffic[count] = counted / 1e6, _traffic(model, len(data.X_train), count) / 1e6
-    median = {count: statistics.median(own) for count, own in times.items()}
-    rows = [(count, median[count], median[1] / median[count], *traffic[count]) for count in times]
-    return table(("workers", "fit, s", "speed", "traffic, MB", "by the formula, MB"), rows)
