@@ -1,11 +1,11 @@
 """Finds a cluster's workers, and waits for Dask's tasks without ever hanging."""
 
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import Any
 
 POLL_SECONDS = 0.2
@@ -76,25 +76,24 @@ def result_of(client: Any, future: Any, check: Callable[[], None] = lambda: None
     """Waits for a future, for as long as some worker could compute it."""
     from distributed import KilledWorker
 
-    finished = threading.Event()
-    future.add_done_callback(lambda _: finished.set())
-    while True:
-        if future.done() or finished.wait(POLL_SECONDS):
-            try:
-                # A value that is lost as it is fetched must be computed again, which may take long.
-                return future.result(timeout=POLL_SECONDS)
-            except TimeoutError:
-                if future.status == "error":
-                    raise
-            except CancelledError as error:
-                running_workers(client)
-                raise LostInputError(
-                    "A partition of the input was lost with its worker."
-                ) from error
-            except KilledWorker as error:
-                raise ClusterError(
-                    "Several workers died on one partition of the input. If they ran out of memory,"
-                    " use smaller partitions."
-                ) from error
-        check()
+    # Even a finished task's value can be lost as it is fetched, so a thread waits for it.
+    thread = ThreadPoolExecutor(1)
+    fetching = thread.submit(future.result)
+    thread.shutdown(wait=False)
+    try:
+        while not wait([fetching], POLL_SECONDS).done:
+            check()
+            running_workers(client)
+        return fetching.result()
+    except CancelledError as error:
         running_workers(client)
+        raise LostInputError("A partition of the input was lost with its worker.") from error
+    except KilledWorker as error:
+        raise ClusterError(
+            "Several workers died on one partition of the input. If they ran out of memory, use"
+            " smaller partitions."
+        ) from error
+    finally:
+        if not fetching.done():
+            with suppress(OSError, RuntimeError):  # the scheduler may be gone
+                future.cancel()
