@@ -10,7 +10,7 @@ from sklearn import base
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from ..core import Array, Floats
+from ..core import Array, Floats, slices
 from ..engines import CpuEngine
 from ..inputs import host_values
 from ..inputs.labels import typed_labels
@@ -27,6 +27,8 @@ from ..models.quantiles import SHARES_BYTES
 from . import far_rules
 from .predictor import Predictor
 from .runtime import FarRule, Predict
+
+DECODED_VALUES = 2**16  # of a held-out output at a time
 
 
 class ProbabilityMixin(Predictor):
@@ -129,11 +131,22 @@ class ClassifierMixin(base.ClassifierMixin, ProbabilityMixin):
         return float(accuracy_score(truth, predicted, sample_weight=weights))
 
     def _set_held_out(self, held_out: HeldOutOutput) -> None:
-        (output, judged, targets), decoder = held_out, self._class_decoder()
-        self.held_out_proba_ = decoder.probabilities(CpuEngine(1), output, output)
-        is_right = decoder.labels(CpuEngine(1), output, output) == targets.y
-        scores = is_right.reshape(len(output), -1).all(axis=1)[judged]
-        self.held_out_score_ = float(np.average(scores, weights=targets.relative_weights[judged]))
+        """Uses up the output: the probabilities take its memory if they have its size."""
+        (output, judged, targets), decoder, host = held_out, self._class_decoder(), CpuEngine(1)
+        shape, is_right = (len(output), output.shape[2]), np.empty(len(output), bool)
+        is_reusable = output.flags.writeable and output.flags.c_contiguous
+        if is_reusable and output.nbytes == 8 * shape[0] * shape[1]:
+            probabilities = output.view(np.float64).reshape(shape)
+        else:
+            probabilities = np.empty(shape)
+        for rows in slices(len(output), max(1, DECODED_VALUES // shape[1])):
+            block = output[rows]
+            matches = decoder.labels(host, block, block) == targets[rows].y
+            is_right[rows] = matches.reshape(len(block), -1).all(axis=1)
+            probabilities[rows] = decoder.probabilities(host, block, block)
+        weights = None if targets.fixed_weights is None else targets.relative_weights[judged]
+        self.held_out_proba_ = probabilities
+        self.held_out_score_ = float(np.average(is_right[judged], weights=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -150,9 +163,11 @@ class ScoredRegressorMixin(base.RegressorMixin, Predictor):
     def _set_held_out(self, held_out: HeldOutOutput) -> None:
         assert not isinstance(self._model, ForestModel)  # which has no folds
         (output, judged, targets), task, host = held_out, self._model.encoder.task, CpuEngine(1)
+        is_all = len(judged) == len(output) and (judged[1:] > judged[:-1]).all()
+        rows = slice(None) if is_all else judged  # which spares the copies
+        self.held_out_score_ = task.metric(host, targets[rows])([output[rows]])[0]
         values = task.vectors(host, output)[:, 0]
         self.held_out_prediction_ = values if task.width > 1 else values[:, 0]
-        self.held_out_score_ = task.metric(host, targets[judged])([output[judged]])[0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -77,7 +77,11 @@ def host_frame_unless_numbers(data: Any) -> Any:
 
 def computed_values(y: Any) -> Any:
     """Labels, targets or weights, computed if they are lazy, and as CuPy's if they are on a GPU."""
-    y = host_frame_unless_numbers(y.compute() if is_lazy(y) else y)
+    if is_lazy(y):
+        is_series = y.ndim == 1 and _library(y._meta) == "pandas"
+        is_plain = is_series and isinstance(y.dtype, np.dtype) and is_numeric(y.dtype)
+        y = (y.to_dask_array() if is_plain else y).compute()  # an index would double its size
+    y = host_frame_unless_numbers(y)
     return as_cupy(y, "y") if is_on_gpu(y) else y
 
 

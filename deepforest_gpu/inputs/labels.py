@@ -2,11 +2,13 @@
 
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import assert_all_finite, column_or_1d
+
+from .gpu import is_cudf, is_lazy
 
 KINDS: dict[Any, Any] = {bool | np.bool_: bool, Integral: np.int64, Real | Decimal: np.float64}
 
@@ -25,6 +27,46 @@ def typed_labels(y: Any) -> NDArray[Any]:
         rows = column_or_1d(np.arange(len(y)).reshape(y.shape), warn=True)
         return _of_objects(y.reshape(-1)[rows])
     return _checked(column_or_1d(y, warn=True))
+
+
+class FactorizedLabels(NamedTuple):
+    """Labels of one of pandas' own types, such as text, without an object for every sample."""
+
+    objects: NDArray[Any]  # the distinct labels of each partition, in turn
+    indices: NDArray[Any]  # of each sample's label among those
+
+
+def factorized_labels(y: Any) -> FactorizedLabels | None:
+    """Takes a Series of pandas or Dask. It is None for any other y, or if a label is missing."""
+    if not is_lazy(y):
+        return _factorize(y)
+    if not _has_pandas_type(y._meta):
+        return None
+    import dask
+
+    parts = dask.compute(*map(dask.delayed(_factorize), y.to_delayed()))
+    if any(part is None for part in parts):
+        return None
+    firsts = np.cumsum([0, *(len(part.objects) for part in parts)]).astype(np.uint32)
+    indices = [part.indices + first for part, first in zip(parts, firsts, strict=False)]
+    objects = np.concatenate([part.objects for part in parts])
+    return FactorizedLabels(objects, np.concatenate(indices))
+
+
+def _has_pandas_type(y: Any) -> bool:
+    is_series = hasattr(y, "iloc") and y.ndim == 1 and not is_cudf(y)
+    return is_series and not isinstance(y.dtype, np.dtype)
+
+
+def _factorize(y: Any) -> FactorizedLabels | None:
+    if not _has_pandas_type(y) or y.hasnans:
+        return None
+    try:
+        indices, distinct = y.factorize()
+    except (TypeError, NotImplementedError):  # as for lists
+        return None
+    narrow = indices.astype(np.min_scalar_type(len(distinct)))
+    return FactorizedLabels(distinct.to_series().to_numpy(object), narrow)
 
 
 def _checked(labels: NDArray[Any]) -> NDArray[Any]:

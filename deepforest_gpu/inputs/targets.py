@@ -10,28 +10,27 @@ from scipy import sparse
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 
-from ..core import Array, check_limit, get_namespace, on_device_of, on_host, shape_only, to_host
+from ..core import Array, check_limit, get_namespace, on_device_of, shape_only, slices, to_host
 from ..core.data import TOP_UNIT, Targets
 from ..core.limits import MAX_CLASSES, MAX_TARGETS
-from .gpu import computed_values, host_values, is_on_gpu
-from .labels import typed_labels
+from .gpu import computed_values, host_values, is_lazy, is_on_gpu
+from .labels import factorized_labels, typed_labels
 
 # Below this many fixed-point units between the quartiles, predictions are visibly coarse.
 MIN_UNITS = 16
 # Up to three targets are taken for mistakes if they lie 1,000 times the others' range from them.
 MAX_LONE_LABELS, IDENTIFIER_SHARE = 200, 0.75  # of the samples, that have a class to themselves
+LABELS_AT_ONCE = 2**18
 
 
 def check_labels(y: Any, n_samples: int, may_refuse_identifiers: bool = True) -> Targets:
-    y = computed_values(_required(y))
-    on_gpu = is_on_gpu(y)
-    checked = column_or_1d(shape_only(y), warn=True) if on_gpu else typed_labels(y)
-    check_consistent_length(range(n_samples), checked)
-    y = y.reshape(-1) if on_gpu else checked
-    with on_device_of(y):
-        classes, labels = _number_classes(y)
-    if on_gpu:  # only the distinct labels come to the host
-        classes = typed_labels(to_host(classes))
+    if (factorized := factorized_labels(_required(y))) is not None:
+        classes, labels = _host_classes(factorized.objects)
+        labels = labels[factorized.indices]
+    else:
+        y = computed_values(y)
+        classes, labels = _gpu_classes(y) if is_on_gpu(y) else _host_classes(y)
+    check_consistent_length(range(n_samples), shape_only(labels))
     if may_refuse_identifiers and len(classes) > max(MAX_LONE_LABELS, IDENTIFIER_SHARE * n_samples):
         raise ValueError(
             f"y has {len(classes):,} different labels for {n_samples:,} samples, like an ID, so no"
@@ -41,19 +40,39 @@ def check_labels(y: Any, n_samples: int, may_refuse_identifiers: bool = True) ->
     return Targets(classes, labels)
 
 
-def _number_classes(y: Array) -> tuple[Array, Array]:
-    """Returns the distinct labels in order, and each sample's index among them as uint16."""
-    if on_host(y) and y.dtype.kind in "biu" and len(y) and 0 <= y.min() <= y.max() <= MAX_CLASSES:
-        indices = y.astype(np.intp, copy=False)  # counting is quicker than sorting
-        occurs = np.bincount(indices) > 0
-        numbers = (occurs.cumsum() - 1).astype(np.uint16)
-        return np.flatnonzero(occurs).astype(y.dtype), numbers.take(indices)
-    classes = get_namespace(y).unique(y)
-    return classes, get_namespace(y).searchsorted(classes, y).astype(np.uint16)
+def _gpu_classes(y: Array) -> tuple[NDArray[Any], Array]:
+    """Returns the distinct labels, which alone come to the host, and each sample's index."""
+    column_or_1d(shape_only(y), warn=True)
+    with on_device_of(y := y.reshape(-1)):
+        classes = get_namespace(y).unique(y)
+        labels = get_namespace(y).searchsorted(classes, y).astype(np.uint16)
+    return typed_labels(to_host(classes)), labels
+
+
+def _host_classes(y: Any) -> tuple[NDArray[Any], NDArray[np.uint16]]:
+    """Returns the distinct labels, and each sample's index. It works in blocks, to save memory."""
+    y = typed_labels(y)
+    blocks = slices(len(y), LABELS_AT_ONCE)
+    labels = np.empty(len(y), np.uint16)
+    are_small = y.dtype.kind in "biu" and len(y) and 0 <= y.min() <= y.max() <= MAX_CLASSES
+    if are_small:
+        size = int(y.max()) + 1  # counting is quicker than sorting
+        counts = (np.bincount(y[rows].astype(np.intp, copy=False), None, size) for rows in blocks)
+        occurs = sum(counts, np.zeros(size, np.intp)) > 0
+        classes = np.flatnonzero(occurs).astype(y.dtype)
+        number: Any = (occurs.cumsum() - 1).astype(np.uint16).take
+    else:
+        classes = np.unique(np.concatenate([y[:0], *(np.unique(y[rows]) for rows in blocks)]))
+        number = classes.searchsorted
+    for rows in blocks:
+        labels[rows] = number(y[rows].astype(np.intp, copy=False) if are_small else y[rows])
+    return classes, labels
 
 
 def check_classes(y: Any, n_samples: int) -> Targets:
     """Checks one label for each sample, or a matrix of 0 and 1 with a column for each label."""
+    if is_lazy(y) and y.ndim == 1:
+        return check_labels(y, n_samples)
     y = computed_values(_required(y))
     y = y.toarray() if sparse.issparse(y) and y.shape[1] > 1 else y
     shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
@@ -115,10 +134,12 @@ def with_weights(
     """The targets, with each sample's weight times its class's."""
     if sample_weight is None and class_weight is None:
         return targets
-    weights = np.ones(len(targets))
-    if sample_weight is not None:
+    if sample_weight is None:
+        weights = np.ones(len(targets))
+    else:
         given: Any = host_values(sample_weight)
-        weights = _real_numbers(weights * given if isinstance(given, int | float) else given, name)
+        is_scalar = isinstance(given, int | float)
+        weights = _real_numbers(np.ones(len(targets)) * given if is_scalar else given, name)
         if weights.shape != (len(targets),):
             raise ValueError(f"{name} has shape {weights.shape}, not ({len(targets)},).")
         if (weights < 0).any():

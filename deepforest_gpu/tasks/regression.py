@@ -153,9 +153,10 @@ class Regression:
 
     def metric(self, engine: Engine, targets: Targets, shard: Shard = WHOLE) -> Metric:
         """Scores by R², so that `tol` means the same at any scale."""
-        units, fixed = np.rint(self.quantizer.to_units(targets.y_columns)), targets.fixed_weights
-        gaps = units - np.average(units, axis=0, weights=fixed)
-        variances = np.maximum(np.average(gaps**2, axis=0, weights=fixed), 1)
+        gaps, fixed = np.rint(self.quantizer.to_units(targets.y_columns)), targets.fixed_weights
+        gaps -= np.average(gaps, axis=0, weights=fixed)
+        variances = np.maximum(np.average(np.square(gaps, out=gaps), axis=0, weights=fixed), 1)
+        del gaps
         all_errors = _Errors(engine, self.quantizer, targets, shard)
 
         def score(outputs: Sequence[Array]) -> tuple[float, Floats]:

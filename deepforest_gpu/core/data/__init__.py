@@ -21,6 +21,6 @@ from .shard import WHOLE, Shard
 from .sparse import SparseTable
 from .target_quantizer import TOP_UNIT, TargetQuantizer
 from .targets import Targets
-from .training_data import Groups, TrainingData, share_of
+from .training_data import FetchedRows, Groups, TrainingData, share_of
 from .training_set import FoldPlan, TrainingSet
 from .view import View

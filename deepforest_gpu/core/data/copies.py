@@ -6,12 +6,14 @@ A model that has seen a copy predicts a held-out sample too well, so copies must
 import hashlib
 import math
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import Array, Seed, get_namespace, on_device_of, on_host, slices, take, to_host
+from .numbering import begins_run
+from .partitioned import Partitioned
 from .prose import ProseTable
 from .ragged import Ragged
 from .samples import Samples, map_blocks
@@ -36,40 +38,80 @@ def find_copies(X: Samples, targets: Targets) -> NDArray[np.intp] | None:
     of their own, which new rows will repeat too, so they do not count as copies.
     """
     X = X.as_sparse() if isinstance(X, ProseTable) else X
-    n_values, rows = math.prod(X.shape[1:]), np.arange(len(X))[targets.nonzero_rows]
-    hashes = hash_samples(X, spread(n_values, SCREENED_VALUES))
-    with on_device_of(hashes):
-        ordered = get_namespace(hashes).sort(take(hashes, targets.nonzero_rows))
-        if not (ordered[1:] == ordered[:-1]).any().item():
-            return None
-    is_whole = n_values <= SCREENED_VALUES or isinstance(X, SparseTable)
-    hashes = hashes if is_whole else hash_samples(X, None)
-    _, firsts, numbers = np.unique(to_host(hashes)[rows], return_index=True, return_inverse=True)
-    repeated = np.flatnonzero(np.bincount(numbers) > 1)
-    if not len(repeated) or len(firsts) < MIN_DISTINCT:
+    if (equals := _find_equals(X, targets)) is None:
         return None
-    y = targets.y_columns if targets.labels is None else to_host(targets.labels)[:, None]
-    if not _are_many(rows != rows[firsts[numbers]], y[rows], targets):
+    members, starts = equals
+    sizes = np.diff(starts, append=np.int32(len(members)))
+    repeated = np.minimum.reduceat(members, starts)
+    firsts = repeated.repeat(sizes)
+    is_copy = np.zeros(len(X), bool)
+    is_copy[members] = members != firsts
+    if len(targets.nonzero_weight) - np.count_nonzero(is_copy) < MIN_DISTINCT:
         return None
-    differs = (y[rows] != y[rows[firsts[numbers]]]).any(axis=1)
-    if len(np.unique(numbers[differs])) > MAX_CONFLICTS * len(repeated):
+    if not _are_many(is_copy[targets.nonzero_rows], targets.nonzero_weight):
         return None
-    n_equals = np.bincount(numbers)[numbers] - 1
-    limit = min(MAX_CHANCE, CHANCE_SHARE * np.median(n_equals[n_equals > 0]))
-    if _may_be_chance(X, np.sort(rows[firsts]), np.sort(rows[firsts[repeated]]), limit):
+    differs = np.zeros(len(members), bool)
+    for y in targets.y_columns.T if targets.labels is None else [to_host(targets.labels)]:
+        for part in slices(len(members), HASHED_VALUES):
+            differs[part] |= y[members[part]] != y[firsts[part]]
+    if np.count_nonzero(np.logical_or.reduceat(differs, starts)) > MAX_CONFLICTS * len(repeated):
+        return None
+    n_equals = np.median((sizes - 1).repeat(sizes), overwrite_input=True)
+    is_distinct = ~is_copy if targets.weights is None else ~is_copy & (targets.weights > 0)
+    del equals, starts, sizes, differs, is_copy
+    limit = min(MAX_CHANCE, CHANCE_SHARE * n_equals)
+    if _may_be_chance(X, np.flatnonzero(is_distinct), np.sort(repeated), limit):
         return None
     found = np.arange(len(X))
-    found[rows] = rows[firsts[numbers]]
+    found[members] = firsts
     return found
 
 
-def _are_many(is_copy: NDArray[np.bool_], y: NDArray[Any], targets: Targets) -> bool:
+class _Equals(NamedTuple):
+    """The samples that have weight and equal another. int32 halves their memory."""
+
+    members: NDArray[np.int32]  # equal ones are neighbours, in no certain order
+    starts: NDArray[np.int32]  # where each set of equal ones begins among them
+
+
+def _find_equals(X: Samples, targets: Targets) -> _Equals | None:
+    n_values = math.prod(X.shape[1:])
+    # To compute the partitions twice would cost more than to hash all their values.
+    is_whole = n_values <= SCREENED_VALUES or isinstance(X, SparseTable | Partitioned)
+    hashes = hash_samples(X, None if is_whole else spread(n_values, SCREENED_VALUES))
+    hashes = take(hashes, targets.nonzero_rows)
+    if not _has_repeats(hashes):
+        return None
+    if not is_whole:
+        del hashes
+        hashes = take(hash_samples(X, None), targets.nonzero_rows)
+    hashes = to_host(hashes)
+    order = targets.rows_at(np.argsort(hashes).astype(np.int32)).astype(np.int32, copy=False)
+    hashes.sort()
+    is_first = begins_run(hashes)
+    del hashes
+    is_member = ~(is_first & np.append(is_first[1:], True))
+    starts = np.flatnonzero(is_first[is_member]).astype(np.int32)
+    return _Equals(order[is_member], starts) if len(starts) else None
+
+
+def _has_repeats(hashes: Array) -> bool:
+    with on_device_of(hashes):
+        ordered = get_namespace(hashes).sort(hashes)
+        return bool((ordered[1:] == ordered[:-1]).any().item())
+
+
+def _are_many(is_copy: NDArray[np.bool_], targets: Targets) -> bool:
     """Whether copies are common enough to matter, within any class or label, or overall."""
     if targets.labels is not None:
-        copies, sizes = np.bincount(y[:, 0], is_copy), np.bincount(y[:, 0])
+        labels = to_host(targets.labels)
+        sizes = np.bincount(labels)
+        copies = np.bincount(labels[is_copy], minlength=len(sizes))
     else:
-        members = np.c_[np.ones(len(y)), y] if targets.is_multilabel else np.ones((len(y), 1))
-        copies, sizes = members[is_copy].sum(axis=0), members.sum(axis=0)
+        copies, sizes = np.array([np.count_nonzero(is_copy)]), np.array([len(is_copy)])
+    if targets.is_multilabel:
+        copies = np.append(copies, targets.y_columns.sum(axis=0, where=is_copy[:, None]))
+        sizes = np.append(sizes, targets.y_columns.sum(axis=0))
     return bool((copies >= np.maximum(MIN_COPIES, MIN_SHARE * sizes)).any())
 
 
@@ -100,6 +142,11 @@ def hash_samples(X: Samples, places: NDArray[np.intp] | None) -> Array:
     """
     if isinstance(X, SparseTable):
         return _hash_entries(X.matrix)
+    if isinstance(X, Partitioned):
+        hashes = np.empty(len(X), np.uint64)
+        for rows, own in X.results(partial(hash_samples, places=places)):
+            hashes[rows] = own
+        return hashes
     if isinstance(X, Ragged) and places is None:
         return np.array([_hash_sample(own.astype(X.dtype)) for own in X.samples], np.uint64)
     if isinstance(X, Ragged) and places is not None:
@@ -143,7 +190,7 @@ def _hash_block(places: NDArray[np.intp] | None, keys: NDArray[np.uint64], X: Ar
 
 
 def _may_be_chance(
-    X: Samples, distinct: NDArray[np.intp], repeated: NDArray[np.intp], limit: float
+    X: Samples, distinct: NDArray[np.intp], repeated: NDArray[np.int32], limit: float
 ) -> bool:
     """Whether independent columns would give a repeated sample over `limit` equals by chance."""
     some, others = (rows[spread(len(rows), COMPARED_ROWS)] for rows in (repeated, distinct))

@@ -7,6 +7,7 @@ each scaled by themselves share no values, but their snippets still have the sam
 """
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from scipy import sparse
 
 from .. import slices, take, to_host
 from .copies import hash_samples, spread, values_at
+from .gathering import apply_on_one_worker
+from .partitioned import Partitioned
 from .prose import ProseTable
 from .ragged import MAX_PADDING
 from .samples import Samples
@@ -28,6 +31,7 @@ OUTLINE_LEVELS = 509  # few enough that rounding seldom changes an outline
 SCREENED_SAMPLES, MIN_PROBES, MAX_SHIFTS = 2**13, 8, 64
 SCREENED_VALUES, PROBED_VALUES = 2**13, 2**20  # of the probes: to see any overlap, and all shifts
 HASHED_AT_ONCE = 2**16  # snippets, which are copied for that
+MAX_JOINED_VALUES = 2**24  # of the screened samples, if they lie in several partitions
 MIN_SHARE = 0.25  # of the probes, that must overlap another sample
 MAX_CHANCE = 0.25  # the share of so many that may also match when they are read backwards
 MAX_CHANGES = 0.25  # the share of neighbours that may differ in class, if runs are to end there
@@ -41,9 +45,10 @@ def find_runs(
 
     A copy is in the run of its original, and a sample without weight is alone.
     """
-    own = np.arange(len(X))
-    originals, rows = own if originals is None else originals, own[targets.nonzero_rows]
-    rows, n_values = rows[originals[rows] == rows], math.prod(X.shape[1:])
+    is_own = np.ones(len(X), bool) if targets.weights is None else targets.weights > 0
+    if originals is not None:
+        is_own &= originals == np.arange(len(X), dtype=np.int32)
+    rows, n_values = np.flatnonzero(is_own), math.prod(X.shape[1:])
     if len(rows) < MIN_SAMPLES or n_values < MIN_VALUES or isinstance(X, SparseTable | ProseTable):
         return None
     short = np.arange(min(SHORT, n_values // 2))
@@ -57,11 +62,11 @@ def find_runs(
             length = n_values // step if step > 1 else X.shape[-1]
             if length >= 2 * SHORT and SHORT * step < PROBED_VALUES // LONG:
                 snippets.append(_Snippet(short * step * min(4, max(1, length // LONG)), True))
-    for snippet in snippets:
-        if len(_find_shifts(X, rows[:SCREENED_SAMPLES], snippet, SCREENED_VALUES)):
-            links = _link(X, rows, snippet, _find_shifts(X, rows, snippet, PROBED_VALUES))
-            return np.asarray(_number_runs(links, targets, rows)[originals])
-    return None
+    if (snippet := _screen(X, rows[:SCREENED_SAMPLES], snippets)) is None:
+        return None
+    links = _link(X, rows, snippet, _find_shifts(X, rows, snippet, PROBED_VALUES))
+    runs = _number_runs(links, targets, rows)
+    return runs if originals is None else runs[originals]
 
 
 class _Snippet(NamedTuple):
@@ -100,6 +105,17 @@ class _Owners:
         """Returns the sample of each hashed snippet, or -1."""
         places = np.searchsorted(self._hashes[:-1], hashes)
         return np.where(self._hashes[places] == hashes, self._rows[places], -1)
+
+
+def _screen(X: Samples, rows: NDArray[np.intp], snippets: list[_Snippet]) -> _Snippet | None:
+    """The first of the snippets by which those samples overlap."""
+    if isinstance(X, Partitioned):
+        screened = X[rows]
+        if len(screened.parts) == 1 or math.prod(screened.shape) <= MAX_JOINED_VALUES:
+            # Each search would otherwise compute their partitions anew.
+            work = partial(_screen, rows=np.arange(len(rows)), snippets=snippets)
+            return apply_on_one_worker(screened, work)
+    return next((one for one in snippets if len(_find_shifts(X, rows, one, SCREENED_VALUES))), None)
 
 
 def _find_shifts(

@@ -82,7 +82,9 @@ class Targets:
         if self.weights is None or not np.ptp(self.weights):
             return None
         relative = self.weights / self.weights.max()
-        return np.array(np.maximum(np.rint(relative / relative.mean() * MEAN_WEIGHT), 1), np.uint64)
+        relative /= relative.mean()
+        relative *= MEAN_WEIGHT
+        return np.array(np.maximum(np.rint(relative, out=relative), 1, out=relative), np.uint64)
 
     @property
     def relative_weights(self) -> NDArray[np.float64]:
@@ -93,6 +95,8 @@ class Targets:
     @property
     def effective_size(self) -> float:
         """The number of samples of equal weight that would tell as much."""
+        if self.fixed_weights is None:
+            return float(len(self))
         return len(self) / float(np.mean(self.relative_weights**2))
 
     @cached_property
@@ -101,6 +105,10 @@ class Targets:
         if self.weights is None or self.weights.all():
             return slice(None)
         return np.flatnonzero(self.weights)
+
+    def rows_at(self, places: NDArray[np.intp]) -> NDArray[np.intp]:
+        """The samples at those places among `nonzero_rows`."""
+        return places if isinstance(self.nonzero_rows, slice) else self.nonzero_rows[places]
 
     @cached_property
     def nonzero_weight(self) -> Self:

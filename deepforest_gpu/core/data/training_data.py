@@ -1,15 +1,16 @@
 """All that `fit` was given to learn from, after it has been checked."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import take
 from .framed import FramedArray, FrameTemplate
+from .numbering import number_distinct
 from .partitioned import shard_of
-from .samples import Samples
+from .samples import Samples, host_rows
 from .targets import Targets
 from .training_set import FoldPlan
 
@@ -28,12 +29,14 @@ class Groups:
         """Returns the group of each sample that has weight. Groups are counted from 0."""
         if self.together is None:
             return None
-        return np.asarray(np.unique(self.together[targets.nonzero_rows], return_inverse=True)[1])
+        return number_distinct(self.together[targets.nonzero_rows])
 
     def are_originals(self, targets: Targets) -> NDArray[np.bool_]:
         """Returns, for each sample that has weight, whether it is no copy of an earlier one."""
-        rows = np.arange(len(targets))[targets.nonzero_rows]
-        return np.asarray((rows if self.originals is None else self.originals[rows]) == rows)
+        if self.originals is None:
+            return np.ones(len(targets.nonzero_weight), bool)
+        is_own = self.originals == np.arange(len(targets), dtype=np.int32)
+        return np.asarray(is_own[targets.nonzero_rows])
 
     def in_time_order(self, folds: FoldPlan, targets: Targets) -> Self:
         """If the folds are periods, whatever else is held out must keep those whole too."""
@@ -50,6 +53,14 @@ def share_of(X: Samples, targets: Targets) -> Targets:
     return targets if n_peers == 1 else targets[: -(-len(targets) // n_peers)]
 
 
+class FetchedRows(NamedTuple):
+    """A few samples of X that are on the host already."""
+
+    X: Samples
+    rows: NDArray[np.intp]  # ascending
+    values: NDArray[Any]
+
+
 @dataclass(frozen=True)
 class TrainingData:
     X: Samples
@@ -63,6 +74,7 @@ class TrainingData:
     frame: Any = None
     template: FrameTemplate | None = None
     may_stay_sparse: bool = True  # or else every column of a sparse table is binned
+    fetched: FetchedRows | None = None  # only while a fit is planned
 
     @property
     def framed(self) -> Samples:
@@ -74,6 +86,13 @@ class TrainingData:
     def held_targets(self) -> Targets:
         """As many of the targets that have weight as any peer holds rows, to plan its memory."""
         return share_of(self.X, self.targets.nonzero_weight)
+
+    def host_rows(self, rows: NDArray[np.intp]) -> NDArray[Any]:
+        """A few samples of X, in ascending order, as one array on the host."""
+        fetched = self.fetched
+        if fetched and fetched.X is self.X and np.isin(rows, fetched.rows).all():
+            return fetched.values[np.searchsorted(fetched.rows, rows)]
+        return host_rows(self.X, rows)
 
     def with_targets_within(self, bounds: NDArray[np.float64] | None) -> Self:
         """Clips the continuous targets to those bounds, which have shape (2, n_targets)."""

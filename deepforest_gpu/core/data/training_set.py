@@ -29,12 +29,18 @@ def stratified_folds(labels: Array, n_folds: int, seed: Seed) -> Array:
     arrays, n_samples = get_namespace(labels), len(labels)
     # One sort of (label, random bits, index) orders by class, shuffles, and leaves no ties.
     index_bits = (n_samples - 1).bit_length()
-    shuffled = seed.keys(n_samples) >> (16 + index_bits) << index_bits
-    keys = arrays.asarray(shuffled | np.arange(n_samples, dtype=np.uint64))
-    keys = arrays.sort(keys | labels.astype(np.uint64) << np.uint64(48))
-    order = (keys & np.uint64(2**index_bits - 1)).astype(np.int64)
+    keys = seed.keys(n_samples)  # changed in place from here on, to save memory
+    keys >>= 16 + index_bits
+    keys <<= index_bits
+    keys |= np.arange(n_samples, dtype=np.uint32)
+    keys = arrays.asarray(keys)
+    keys.view(np.uint16)[3::4] = labels  # the top 16 bits
+    keys.sort()
+    keys &= np.uint64(2**index_bits - 1)
+    dealt = np.arange(n_samples, dtype=np.uint32)
+    dealt %= n_folds
     folds = _fold_buffer(n_samples).empty(arrays)
-    folds[order] = arrays.asarray(np.arange(n_samples, dtype=np.uint32) % n_folds)
+    folds[keys.view(np.int64)] = arrays.asarray(dealt)
     return folds
 
 
@@ -240,5 +246,5 @@ class FoldPlan:
         copies = 4 * n_listed + n_samples * (2 + 24 * has_weights + 16 * targets.n_targets)
         held = _fold_buffer(n_samples).n_bytes + weight_bytes + copies
         yield MemoryNeed(held, "targets and folds", "cv or the number of samples")
-        shuffling, listing = 36 * n_samples, 16 * n_samples + 4 * n_listed + 2 * weight_bytes
+        shuffling, listing = 16 * n_samples, 16 * n_samples + 4 * n_listed + 2 * weight_bytes
         yield MemoryNeed(max(shuffling, listing), "making folds", transient=True)

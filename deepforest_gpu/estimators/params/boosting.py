@@ -12,6 +12,7 @@ from ...core.data import FoldPlan, Targets, TrainingData
 from ...core.trees import BoostingSpec
 from ...models.boosting import BoostingPlan
 from .cv import plan_folds
+from .inspection import with_inspected_rows
 from .row_order import find_times
 from .table import TableParams, plan_table
 
@@ -39,6 +40,7 @@ def plan_boosting(model: BoostingParams, data: TrainingData, seed: Seed) -> Boos
     member = BoostedMemberSpec(check_boosting(model, data.targets.nonzero_weight))
     folds = plan_folds(model.cv, data) if stops_early(model) else FoldPlan(1)
     data = replace(data, groups=data.groups.in_time_order(folds, data.targets))
+    data = with_inspected_rows(data)
     table = plan_table(model, data, None, derives=True)
     times = find_times(data, table.columns or range(table.n_columns))
     return BoostingPlan(table, member, folds, seed, sorted(times))

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from ... import defaults
 from ...core import Floats, Seed
-from ...core.data import FoldPlan, SparseTable, TrainingData, host_rows
+from ...core.data import FoldPlan, SparseTable, TrainingData
+from .inspection import curve_rows, sound_rows
 
 
 def columns_beside_curve(data: TrainingData) -> list[int] | None:
     """Returns the table's other columns if most of them form a curve, and otherwise None."""
-    X, rows = data.X, np.arange(len(data.X))[data.targets.nonzero_rows]
-    n_columns = X.shape[1]
+    X, n_columns = data.X, data.X.shape[1]
     columns = np.arange(n_columns)
     if data.column_types is not None:
         columns = columns[~np.isin(data.column_types, ["text", "date"])]
@@ -23,11 +23,10 @@ def columns_beside_curve(data: TrainingData) -> list[int] | None:
     if (
         isinstance(X, SparseTable)
         or len(columns) < fewest
-        or len(rows) < defaults.tables.MIN_CURVE_ROWS
+        or len(data.targets.nonzero_weight) < defaults.tables.MIN_CURVE_ROWS
     ):
         return None
-    some = rows[Seed(0).choice(len(rows), defaults.tables.n_inspected_curves(n_columns))]
-    values = host_rows(X, some)[:, columns].astype(np.float64)
+    values = data.host_rows(curve_rows(data))[:, columns].astype(np.float64)
     values[~np.isfinite(values)] = np.nan
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # of blank columns
         run = _smooth_run(values)
@@ -39,12 +38,11 @@ def columns_beside_curve(data: TrainingData) -> list[int] | None:
 
 def columns_beside_sound(data: TrainingData) -> list[int] | None:
     """Returns any columns of text or dates if the others hold a sound, and otherwise None."""
-    X, rows = data.X, np.arange(len(data.X))[data.targets.nonzero_rows]
+    X = data.X
     others = np.flatnonzero(np.isin(data.column_types or [], ["text", "date", "prose"]))
     if isinstance(X, SparseTable) or X.shape[1] - len(others) < defaults.sound.MIN_SOUND_COLUMNS:
         return None
-    some = rows[Seed(0).choice(len(rows), defaults.sound.n_inspected_rows(X.shape[1]))]
-    values = np.delete(host_rows(X, some), others, axis=1)
+    values = np.delete(data.host_rows(sound_rows(data)), others, axis=1)
     return others.tolist() if defaults.sound.are_recordings(values) else None
 
 

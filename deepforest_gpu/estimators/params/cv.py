@@ -13,6 +13,7 @@ from ... import defaults
 from ...core import Seed, check_integer, is_integer, shape_only
 from ...core.data import FoldPlan, Groups, Samples, Targets, TrainingData
 from ...core.data.copies import find_copies
+from ...core.data.numbering import number_distinct
 from ...core.data.overlaps import find_runs
 from ...inputs import host_values
 
@@ -25,7 +26,8 @@ def check_groups(groups: Any, X: Samples, targets: Targets) -> Groups:
         return Groups(None, originals if runs is None else runs, originals, runs is not None)
     if originals is None:
         return Groups(given, given)
-    joined = _joined(np.unique(given, return_inverse=True)[1], np.arange(len(X)), originals)
+    copies = np.flatnonzero(originals != np.arange(len(X), dtype=np.int32))
+    joined = _joined(number_distinct(given), copies, originals[copies])
     return Groups(given, given) if joined is None else Groups(given, joined, originals)
 
 
@@ -34,8 +36,7 @@ def with_pairs(groups: Groups, pairs: NDArray[np.intp], n_samples: int) -> Group
     if not pairs.size:
         return groups
     together = np.arange(n_samples) if groups.together is None else groups.together
-    numbers = np.unique(together, return_inverse=True)[1]
-    joined = _joined(numbers, *pairs)
+    joined = _joined(number_distinct(together), *pairs)
     return groups if joined is None else replace(groups, together=joined)
 
 
@@ -43,8 +44,9 @@ def _joined(
     numbers: NDArray[np.intp], firsts: NDArray[np.intp], seconds: NDArray[np.intp]
 ) -> NDArray[np.intp] | None:
     """Joins the groups of the samples `firsts` to those of `seconds`, if enough stay apart."""
-    links = np.ones(len(firsts)), (numbers[firsts], numbers[seconds])
-    graph = sparse.coo_array(links, (len(numbers), len(numbers)))
+    are_links = numbers[firsts] != numbers[seconds]
+    ends = numbers[firsts[are_links]], numbers[seconds[are_links]]
+    graph = sparse.coo_array((np.ones(len(ends[0])), ends), (numbers.max() + 1,) * 2)
     joined = sparse.csgraph.connected_components(graph, directed=False)[1][numbers]
     # A blank record that every group has would join them all.
     are_apart = np.bincount(joined).max() <= max(len(numbers) / 2, np.bincount(numbers).max())
@@ -68,19 +70,19 @@ def _check_given(groups: Any, n_samples: int) -> NDArray[Any]:
 def plan_folds(cv: Any, data: TrainingData) -> FoldPlan:
     """Plans the folds of the samples that have weight. A splitter is still given them all."""
     X, targets, groups = data.X, data.targets, data.groups
-    rows = np.arange(len(targets))[targets.nonzero_rows]
 
     def numbered(values: NDArray[Any], what: str) -> NDArray[np.intp]:
-        distinct, numbers = np.unique(values[rows], return_inverse=True)
-        if len(distinct) < 2:
+        numbers = number_distinct(values[targets.nonzero_rows])
+        if not numbers.any():
             raise ValueError(f"Only one {what} has any weight, so none can be held out.")
         return numbers
 
-    if len(rows) < 2:
+    if len(targets.nonzero_weight) < 2:
         raise ValueError("Only one sample has any weight, so none can be held out.")
     numbers = None if groups.together is None else numbered(groups.together, "group")
     if is_integer(cv):
         return FoldPlan(check_integer("cv", cv, 2), numbers, deals_by_size=groups.are_runs)
+    rows = np.arange(len(targets))[targets.nonzero_rows]
     chosen, first_test = _splitter_folds(cv, X, targets.y, groups.given)
     folds = numbered(chosen, "fold of cv")
     if groups.given is not None:

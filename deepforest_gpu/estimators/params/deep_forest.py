@@ -24,6 +24,7 @@ from ...models.table_or_scan import some_samples
 from ...tasks import unfitted_task
 from .curves import columns_beside_curve, columns_beside_sound, subsample_folds
 from .cv import choose_reserved, plan_folds, with_pairs
+from .inspection import with_inspected_rows
 from .level import LevelParams, lists_kind, plan_level
 from .outliers import outlier_bounds
 from .row_order import find_times, plan_later
@@ -74,6 +75,7 @@ def plan_deep_forest(
     if reserved is not None:
         data = data.with_reserved(reserved)
         folds = plan_folds(model.cv, data)
+    data = data if read else with_inspected_rows(data)
     has_ridge = is_word(model.forests, "auto") or lists_kind(model, "linear")
     beside_sound = None if read or data.X.ndim != 2 else columns_beside_sound(data)
     columns = plan_table(model, data, static if read else None, derives, has_ridge, beside_sound)
@@ -174,13 +176,14 @@ def _with_scan(
         as_scan = rival(data, plan.folds, curves)
     except ValueError:  # the arguments have been checked, so the curves exceed a scan's limits
         return plan
-    rows = np.arange(len(data.X))[data.targets.nonzero_rows]
-    if are_sounds or len(rows) <= defaults.tables.MAX_TWICE_FITTED:
+    n_rows = len(data.targets.nonzero_weight)
+    if are_sounds or n_rows <= defaults.tables.MAX_TWICE_FITTED:
         return replace(plan, as_scan=as_scan, scans_first=are_sounds)
-    places, folds = subsample_folds(plan.folds, len(rows), plan.seed.child("subsample"))
-    some, one_level = some_samples(data, rows[places]), replace(plan.stopping, max_levels=1)
+    places, folds = subsample_folds(plan.folds, n_rows, plan.seed.child("subsample"))
+    rows = data.targets.rows_at(places)
+    some, one_level = some_samples(data, rows), replace(plan.stopping, max_levels=1)
     table, scan = (replace(rival(some, folds, own), stopping=one_level) for own in (None, curves))
-    return replace(plan, as_scan=as_scan, subsample=SubsamplePlan(rows[places], table, scan))
+    return replace(plan, as_scan=as_scan, subsample=SubsamplePlan(rows, table, scan))
 
 
 def _with_time(
@@ -194,7 +197,7 @@ def _with_time(
     if not (is_default and is_integer(model.cv) and data.groups.given is None):
         return plan
     # A change of model could break a constraint on the time.
-    free = {one: times[one] for one in times if not (table.directions and table.directions[one])}
+    free = [one for one in times if not (table.directions and table.directions[one])]
     return replace(plan, later=plan_later(data, free, model.cv))
 
 

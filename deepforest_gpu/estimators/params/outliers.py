@@ -22,7 +22,9 @@ def outlier_bounds(data: TrainingData) -> Floats | None:
     if len(y) < defaults.forests.MIN_ROWS_WITH_OUTLIERS:
         return None
     ordered = np.sort(y, axis=0)
-    highs, lows = _highest(data, y, ordered), -_highest(data, -y, -ordered[::-1])
+    highs = _highest(data, y, ordered, 1)
+    lows = -_highest(data, y, np.negative(ordered, out=ordered)[::-1], -1)
+    np.negative(ordered, out=ordered)  # both in place, to save memory
     usual = (lows <= ordered) & (ordered <= highs)
     if usual.all():
         return None
@@ -31,12 +33,15 @@ def outlier_bounds(data: TrainingData) -> Floats | None:
         " nearest of them. If it is real, take logarithms.",
         stacklevel=2,
     )
-    within = np.where(usual, ordered, np.nan)
-    return np.array([np.nanmin(within, axis=0), np.nanmax(within, axis=0)])
+    least = ordered.min(axis=0, where=usual, initial=np.inf)
+    return np.array([least, ordered.max(axis=0, where=usual, initial=-np.inf)])
 
 
-def _highest(data: TrainingData, y: Floats, ordered: Floats) -> Floats:
-    """Each target's bound. Many rows may lie beyond it only if X tells nothing of them."""
+def _highest(data: TrainingData, y: Floats, ordered: Floats, sign: int) -> Floats:
+    """Each target's bound on `sign * y`, which `ordered` holds in ascending order.
+
+    Many rows may lie beyond it only if X tells nothing of them.
+    """
     bounds = _highest_usual(ordered, defaults.forests.MAX_OUTLIERS)
     n_most = int(defaults.forests.MAX_OUTLIER_SHARE * len(y))
     if n_most <= defaults.forests.MAX_OUTLIERS or data.X.ndim != 2:
@@ -48,8 +53,8 @@ def _highest(data: TrainingData, y: Floats, ordered: Floats) -> Floats:
     for target in np.flatnonzero((gaps > defaults.forests.OUTLIER_RANGES[0]).any(axis=0)):
         n_outliers = n_most - int(np.argmax(gaps[:, target] > defaults.forests.OUTLIER_RANGES[0]))
         if n_outliers > defaults.forests.MAX_OUTLIERS:
-            bound = _highest_usual(ordered[:, [target]], n_outliers)[0]
-            is_beyond = y[:, target] > bound
+            bound = _highest_usual(ordered[:, target : target + 1], n_outliers)[0]
+            is_beyond = y[:, target] > bound if sign > 0 else y[:, target] < -bound
             if is_beyond.sum() == n_outliers and not _stand_out(data, is_beyond):
                 bounds[target] = bound
     return bounds
@@ -57,18 +62,20 @@ def _highest(data: TrainingData, y: Floats, ordered: Floats) -> Floats:
 
 def _stand_out(data: TrainingData, is_chosen: NDArray[np.bool_]) -> bool:
     """Whether any column is distributed differently in the chosen rows, by Kuiper's test."""
-    X, rows = data.X, np.arange(len(data.X))[data.targets.nonzero_rows]
+    X, rows_at = data.X, data.targets.rows_at
     if isinstance(X, ProseTable):
         X = X.as_sparse()
     if isinstance(X, SparseTable) and X.shape[1] > COMPARED_ROWS:  # too many to compare them all
-        stored, counts = np.unique(X.matrix[rows[is_chosen]].indices, return_counts=True)
+        stored, counts = np.unique(
+            X.matrix[rows_at(np.flatnonzero(is_chosen))].indices, return_counts=True
+        )
         commonest = stored[np.argsort(-counts, kind="stable")[:COMPARED_ROWS]]
         X = X.take_columns(np.union1d(commonest, [0]))
     n_columns = X.shape[1]
     n_rows = max(64, min(COMPARED_ROWS, COMPARED_VALUES // n_columns))
     own, others = (
-        np.sort(host_rows(X, some[spread(len(some), n_rows)]).T)
-        for some in (rows[is_chosen], rows[~is_chosen])
+        np.sort(host_rows(X, rows_at(some[spread(len(some), n_rows)])).T)
+        for some in map(np.flatnonzero, (is_chosen, ~is_chosen))
     )
     distance = 0.0
     for first, second in zip(own, others, strict=True):

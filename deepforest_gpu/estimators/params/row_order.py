@@ -1,58 +1,67 @@
 """Finds the columns that follow the order of a table's rows: counters, and the time."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import fdtrc
 
 from ... import defaults
-from ...core import Floats, to_host
-from ...core.data import FoldPlan, SparseTable, Targets, TrainingData, host_rows, take_columns
+from ...core import Array, Floats, take, to_host
+from ...core.data import FoldPlan, SparseTable, TrainingData, host_rows, map_blocks, take_columns
 from ...core.data.copies import spread
+from ...core.data.gathering import apply_to_column
 from ...models.plan import LaterPlan
+from .inspection import surveyed_rows
 
-SURVEYED_ROWS = 16, 256  # the fewest and the most, which rule out nearly all columns
-SURVEYED_VALUES, MAX_READ_COLUMNS = 2**16, 16
+MAX_READ_COLUMNS = 16
 DRIFT_ROWS, DRIFT_VALUES, DRIFT_BINS = 4096, 2**18, 10
 
 
 def find_counters(data: TrainingData, columns: Sequence[int]) -> list[int]:
     """Those of the columns that only number or stamp rows which were sorted by class."""
-    rows = np.arange(len(data.X))[data.targets.nonzero_rows][
-        data.groups.are_originals(data.targets)
-    ]
+    targets, are_originals = data.targets, data.groups.are_originals(data.targets)
     if (
-        data.targets.n_classes < 2
+        targets.n_classes < 2
         or data.X.ndim != 2
         or not columns
-        or len(rows) < defaults.tables.MIN_IDENTIFIERS
+        or np.count_nonzero(are_originals) < defaults.tables.MIN_IDENTIFIERS
     ):
         return []
-    some, values = _survey(data, rows, columns)
+    some, values = _survey(data, columns, are_originals)
     steps, ordered = np.diff(values, axis=0), np.sort(values, axis=0)
     in_order = np.maximum(np.mean(steps > 0, axis=0), np.mean(steps < 0, axis=0))
     may_count = ~((ordered % 1 > 0).any(axis=0) | (ordered[1:] == ordered[:-1]).any(axis=0))
     may_count = (may_count & ~np.isnan(ordered[-1])) | (in_order >= defaults.tables.MIN_IN_ORDER)
     if not may_count.any():
         return []
-    labels, types = to_host(data.targets.labels), data.column_types
-    limit = _max_changes(labels[rows])
-    is_sorted = np.count_nonzero(np.diff(labels[rows])) <= limit
+    is_counted = np.zeros(len(targets), bool)
+    is_counted[targets.nonzero_rows] = are_originals
+    labels, types = to_host(targets.labels), data.column_types
+    counted = labels[is_counted]
+    limit = _max_changes(counted)
+    is_sorted = np.count_nonzero(np.diff(counted)) <= limit
     suspects = [
         columns[one]
         for one in np.argsort(-in_order, kind="stable")
         if may_count[one] and (is_sorted or _count_changes(values[:, one], labels[some]) <= limit)
     ]
-    return sorted(
-        column
-        for column, own in _read(data, suspects, rows).items()
-        if _is_counter(own, bool(types and types[column] == "date"), labels[rows])
-    )
+
+    def is_counter(column: int) -> bool:
+        is_date = bool(types and types[column] == "date")
+        return apply_to_column(data.X, column, partial(_is_counter, is_counted, counted, is_date))
+
+    return sorted(filter(is_counter, suspects[:MAX_READ_COLUMNS]))
 
 
-def _is_counter(values: Floats, is_date: bool, labels: NDArray[np.uint16]) -> bool:
+def _is_counter(
+    is_counted: NDArray[np.bool_], labels: NDArray[np.uint16], is_date: bool, values: Floats
+) -> bool:
+    """Takes the values of all rows, and the labels of those that are counted."""
+    values = values[is_counted]
     is_known = np.isfinite(values)
     if is_known.mean() < defaults.tables.MIN_IN_ORDER:
         return False
@@ -106,60 +115,92 @@ def _max_changes(labels: NDArray[np.uint16]) -> float:
     )
 
 
-def find_times(data: TrainingData, columns: Sequence[int]) -> dict[int, Floats]:
-    """The dates among the columns, and numbers that only rise or only fall; with their values."""
-    rows = np.arange(len(data.X))[data.targets.nonzero_rows]
-    if len(rows) < defaults.tables.MIN_IDENTIFIERS:
-        return {}
-    steps = np.diff(_survey(data, rows, columns)[1], axis=0)
+def find_times(data: TrainingData, columns: Sequence[int]) -> list[int]:
+    """The dates among the columns, and numbers that only rise or only fall.
+
+    Those that best follow the order of the rows come first.
+    """
+    if len(data.targets.nonzero_weight) < defaults.tables.MIN_IDENTIFIERS:
+        return []
+    steps = np.diff(_survey(data, columns)[1], axis=0)
     rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
     may_be_time = (rises * falls == 0) & (rises + falls >= defaults.tables.MIN_TIMES - 1)
     dates = [one for one in columns if data.column_types and data.column_types[one] == "date"]
     suspects = list(dict.fromkeys([*dates, *np.array(columns, int)[may_be_time].tolist()]))
-    return {
-        column: values
-        for column, values in _read(data, suspects, np.arange(len(data.X))).items()
-        if column in dates or _share_in_order(values[rows]) == 1
-    }
+    suspects = suspects[:MAX_READ_COLUMNS]
+    if suspects in ([], dates[:1]):  # there is nothing to rule out, or to rank
+        return suspects
+    shares = _shares_in_order(data, sorted(suspects))
+    times = [column for column in suspects if column in dates or shares[column] == 1]
+    return sorted(times, key=lambda column: -shares[column])
 
 
-def plan_later(data: TrainingData, times: dict[int, Floats], n_periods: int) -> LaterPlan | None:
+class _Timeline(NamedTuple):
+    """A plan in the order of one column, and some rows by which to tell whether it is needed."""
+
+    plan: LaterPlan
+    rows: NDArray[np.intp]  # in time order
+    bins: NDArray[np.intp]  # the range of times in which each of those lies
+
+
+def plan_later(data: TrainingData, times: list[int], n_periods: int) -> LaterPlan | None:
     """Plans a model for the rows that come after these, if the targets drift with a time."""
     targets = data.targets
     if len(targets.nonzero_weight) < defaults.tables.MIN_DRIFT_ROWS or targets.is_multilabel:
         return None
-    for column in sorted(times, key=lambda one: -_share_in_order(times[one][targets.nonzero_rows])):
-        values = np.where(np.isfinite(times[column]), times[column], -np.inf)
-        order = np.argsort(values, kind="stable")
-        rows = order[targets[order].nonzero_rows]
-        ordered = values[rows]
-        # Rows of one time share a period.
-        starts = np.unique(ordered[np.arange(1, n_periods) * len(rows) // n_periods])
-        periods = np.searchsorted(starts[starts > ordered[0]], ordered, side="right")
-        is_by_class = targets.labels is not None and _is_by_class(ordered, targets, rows)
-        if periods[-1] and not is_by_class and _drifts(data, rows, ordered, list(times)):
-            first_judged = int(np.searchsorted(periods, periods[-1]))
-            folds = FoldPlan(int(periods[-1]) + 1, None, periods.astype(np.uint32), first_judged)
-            # A table that is shuffled, or sorted by a measurement, is meant for rows like its own.
-            is_clock = bool((ordered == np.rint(ordered)).all())
-            in_order = (
-                _share_in_order(times[column][targets.nonzero_rows]) >= defaults.tables.MIN_IN_ORDER
-            )
-            moved = order if (np.diff(order) < 0).any() else None
-            return LaterPlan(column, float(ordered[-1]), moved, folds, is_clock and in_order)
+    n_rows = max(defaults.tables.MIN_DRIFT_ROWS, min(DRIFT_ROWS, DRIFT_VALUES // data.X.shape[1]))
+    has_weight = None if targets.weights is None else targets.weights > 0
+    labels = None if targets.labels is None else to_host(targets.labels)
+    for column in times:
+        work = partial(_timeline, column, has_weight, labels, n_periods, n_rows)
+        timeline = apply_to_column(data.X, column, work)
+        if timeline and _drifts(data, timeline.rows, timeline.bins, times):
+            order = timeline.plan.order
+            return replace(timeline.plan, order=None if order is None else order.astype(np.intp))
+        del timeline
     return None
 
 
-def _is_by_class(values: Floats, targets: Targets, rows: NDArray[np.intp]) -> bool:
-    labels = to_host(targets.labels)[rows]
-    return _count_changes(values, labels) <= _max_changes(labels)
+def _timeline(
+    column: int,
+    has_weight: NDArray[np.bool_] | None,
+    labels: NDArray[np.uint16] | None,
+    n_periods: int,
+    n_rows: int,
+    values: Floats,
+) -> _Timeline | None:
+    """Returns None if the times make only one period, or if they merely follow the classes."""
+    share_in_order = _share_in_order(values if has_weight is None else values[has_weight])
+    values = np.where(np.isfinite(values), values, -np.inf)
+    order: NDArray[Any] = np.argsort(values, kind="stable").astype(np.int32)  # less to send
+    rows = order if has_weight is None else order[has_weight[order]]
+    values = values[rows]
+    # Rows of one time share a period.
+    starts = np.unique(values[np.arange(1, n_periods) * len(rows) // n_periods])
+    periods = np.searchsorted(starts[starts > values[0]], values, side="right").astype(np.uint32)
+    if not periods[-1]:
+        return None
+    if labels is not None and np.count_nonzero(np.diff(own := labels[rows])) <= _max_changes(own):
+        return None
+    folds = FoldPlan(
+        int(periods[-1]) + 1, None, periods, int(np.searchsorted(periods, periods[-1]))
+    )
+    # A table that is shuffled, or sorted by a measurement, is meant for rows like its own.
+    is_clock = bool((values == np.rint(values)).all())
+    gives_score = is_clock and share_in_order >= defaults.tables.MIN_IN_ORDER
+    moved = order if (order[1:] < order[:-1]).any() else None
+    some = spread(len(rows), n_rows)
+    return _Timeline(
+        LaterPlan(column, float(values[-1]), moved, folds, gives_score),
+        rows[some].astype(np.intp),
+        np.searchsorted(values, values[some]) * DRIFT_BINS // len(values),
+    )
 
 
-def _drifts(data: TrainingData, in_order: NDArray[np.intp], time: Floats, times: list[int]) -> bool:
+def _drifts(
+    data: TrainingData, rows: NDArray[np.intp], periods: NDArray[np.intp], times: list[int]
+) -> bool:
     """Whether periods differ in their targets, or in what the other columns leave of those."""
-    n_rows = max(defaults.tables.MIN_DRIFT_ROWS, min(DRIFT_ROWS, DRIFT_VALUES // data.X.shape[1]))
-    some = spread(len(in_order), n_rows)
-    rows, periods = in_order[some], np.searchsorted(time, time[some]) * DRIFT_BINS // len(time)
     targets, periods = data.targets[rows], np.unique(periods, return_inverse=True)[1]
     if targets.labels is None:
         responses = targets.fixed_values.T.astype(np.float64)
@@ -207,28 +248,51 @@ def _differ(values: Floats, periods: NDArray[np.intp]) -> bool:
     )
 
 
-def _share_in_order(values: Floats) -> float:
+class _Steps(NamedTuple):
+    """How the finite values in some consecutive rows of a column move."""
+
+    n_rises: int
+    n_falls: int
+    ends: NDArray[Any]  # the first and the last of them, if there are any
+
+
+def _count_steps(values: NDArray[Any]) -> _Steps:
+    values = values[np.isfinite(values)]
+    n_rises, n_falls = map(np.count_nonzero, (values[1:] > values[:-1], values[1:] < values[:-1]))
+    return _Steps(int(n_rises), int(n_falls), np.append(values[:1], values[-1:]))
+
+
+def _count_steps_by_column(block: Array) -> list[_Steps]:
+    return list(map(_count_steps, to_host(block).T))
+
+
+def _share_of_steps(blocks: Sequence[_Steps]) -> float:
     """The share of the steps between rows that go in the commoner direction."""
-    steps = np.diff(values[np.isfinite(values)])
-    counts = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return float(max(counts) / max(1, sum(counts)))
+    ends = np.concatenate([block.ends for block in blocks])
+    befores, afters = ends[1:-1:2], ends[2::2]  # of the steps from one block to the next
+    n_rises = sum(block.n_rises for block in blocks) + np.count_nonzero(afters > befores)
+    n_falls = sum(block.n_falls for block in blocks) + np.count_nonzero(afters < befores)
+    return float(max(n_rises, n_falls) / max(1, int(n_rises + n_falls)))
+
+
+def _share_in_order(values: Floats) -> float:
+    return _share_of_steps([_count_steps(values)])
+
+
+def _shares_in_order(data: TrainingData, columns: list[int]) -> dict[int, float]:
+    """`_share_in_order` of those ascending columns in the rows that have weight, in one pass."""
+    X = take(take_columns(data.X, np.array(columns)), data.targets.nonzero_rows)
+    by_column = zip(*map_blocks(X, _count_steps_by_column), strict=True)
+    return dict(zip(columns, map(_share_of_steps, by_column), strict=True))
 
 
 def _survey(
-    data: TrainingData, rows: NDArray[np.intp], columns: Sequence[int]
+    data: TrainingData, columns: Sequence[int], among: NDArray[np.bool_] | None = None
 ) -> tuple[NDArray[np.intp], Floats]:
-    """Returns a few of the rows, and their values in those ascending columns."""
+    """Returns the `surveyed_rows`, and their values in those ascending columns."""
     X, places = data.X, np.array(columns, np.intp)
     if isinstance(X, SparseTable) and 0 < len(places) < X.shape[1]:  # which may be very wide
-        X, places = X.take_columns(places), np.arange(len(places))
-    some = rows[spread(len(rows), int(np.clip(SURVEYED_VALUES // X.shape[1], *SURVEYED_ROWS)))]
-    values = host_rows(X, some)[:, places].astype(np.float64)
+        data, places = replace(data, X=X.take_columns(places)), np.arange(len(places))
+    some = surveyed_rows(data, data.X.shape[1], among)
+    values = data.host_rows(some)[:, places].astype(np.float64)
     return some, np.where(np.isfinite(values), values, np.nan)
-
-
-def _read(data: TrainingData, columns: list[int], rows: NDArray[np.intp]) -> dict[int, Floats]:
-    if not (wanted := sorted(columns[:MAX_READ_COLUMNS])):
-        return {}
-    values = host_rows(take_columns(data.X, np.array(wanted)), rows)
-    by_column = dict(zip(wanted, values.T.astype(np.float64), strict=True))
-    return {column: by_column[column] for column in columns[:MAX_READ_COLUMNS]}
