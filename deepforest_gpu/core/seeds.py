@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+KEYS_AT_ONCE = 2**18  # so that a choice from many rows needs little memory
+
 
 @dataclass(frozen=True)
 class Seed:
@@ -36,5 +38,12 @@ class Seed:
         """The first `count` numbers of `permutation(length)`, in ascending order."""
         if not 0 < count < length:
             return np.arange(min(count, length))
-        keys = self.keys(length)
-        return np.flatnonzero(keys <= np.partition(keys, count - 1)[count - 1])[:count]
+        generator, step = self.bit_generator(), max(KEYS_AT_ONCE, 2 * count)
+        keys, chosen = np.empty(0, np.uint64), np.empty(0, np.intp)
+        for first in range(0, length, step):
+            more = generator.random_raw(min(step, length - first))
+            places = np.flatnonzero(more <= keys.max()) if first else np.arange(len(more))
+            keys, chosen = np.append(keys, more[places]), np.append(chosen, first + places)
+            is_kept = keys <= np.partition(keys, count - 1)[count - 1]
+            keys, chosen = keys[is_kept], chosen[is_kept]
+        return chosen[:count]

@@ -98,6 +98,37 @@ struct JoinProducts {
 };
 ELEMENTWISE(join_products, JoinProducts)
 
+// The grid is (1, items).
+struct AddIntegers {
+  const int64* terms;
+  int64* sums;
+
+  PORTABLE void operator()(int64, int64 index) const { sums[index] += terms[index]; }
+};
+ELEMENTWISE(add_integers, AddIntegers)
+
+// Rounds some samples' weights, and their weights times their targets, to integers of up to 2^29.
+// Each is 2^15 times a high short, plus a low one. The grid is (1 + n_outputs, n_rows).
+struct RoundTargets {
+  const double* targets;  // (n_samples, n_outputs)
+  const double* weights;
+  const int32* rows;
+  const double* centres;  // by output: what is taken off its targets
+  const double* units;    // by row of the grid: the size of a 1
+  int16* shorts;          // (2, 1 + n_outputs, n_rows): the high ones, and then the low
+  int64 n_outputs, n_rows;
+
+  PORTABLE void operator()(int64 line, int64 place) const {
+    const int64 row = rows[place];
+    const double target = line ? targets[row * n_outputs + line - 1] - centres[line - 1] : 1.0;
+    const int32 fixed = int32(round_to_even(weights[row] * target / units[line]));
+    const int32 high = (fixed + (1 << 14)) >> 15;
+    shorts[line * n_rows + place] = int16(high);
+    shorts[(1 + n_outputs + line) * n_rows + place] = int16(fixed - high * (1 << 15));
+  }
+};
+ELEMENTWISE(round_targets, RoundTargets)
+
 // The largest size in each row. The grid is (rows, chunks of columns).
 template <class Real>
 struct FindTops {

@@ -36,6 +36,10 @@ class Shard:
         """Selects this peer's rows from an array of all rows."""
         return slice(self.first, self.starts[self.peers.rank + 1]) if self.starts else slice(None)
 
+    def total(self, n_own: int) -> int:
+        """The number of all rows, of which this peer holds `n_own`."""
+        return self.starts[-1] if self.starts else n_own
+
     def largest(self, n_rows: int) -> int:
         """The most rows that any peer holds, of `n_rows` in all."""
         return int(np.diff(self.starts).max()) if self.starts else n_rows

@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core import Array, Floats, Seed, slices, to_host
+from ...core.data import WHOLE, Shard
 from ...core.trees.ferns import N_TAPS, CountRequest, Ferns
-from ...engines import Engine, elementwise
+from ...engines import Engine, elementwise, gather_rows
 from .leaf_counts import LeafCountModel, LeafCounts, planes_by_spec
 from .mirror_images import mirror_images
 from .signals import Signals, padded_size
+from .stored_signals import StoredSignals
 
 # `gains_by_window` looks at this share of the ferns in each of the best few sets, on about
 # this many windows in all.
@@ -49,12 +51,14 @@ def gains_by_window(
     sample_weights: Floats,
     seed: Seed,
     mirrored: bool = False,
+    shard: Shard = WHOLE,
 ) -> Floats:
     """Shares each channel's gain by how well the windows at each place agree with the targets.
 
     A count does not tell where its windows lay, so this looks at some training samples again.
     `slopes` gives how each score changes with some counts, as (n_scores, n_counts). If
-    `mirrored`, the counts also cover the samples' mirror images.
+    `mirrored`, the counts also cover the samples' mirror images. The samples are this peer's
+    `shard`.
     """
     model, plan = counts.model, counts.model.plan
     merits, size = channel_merits(model, gains), plan.layout.size
@@ -65,10 +69,13 @@ def gains_by_window(
     }
     n_windows = sum(map(len, best.values())) * (math.prod(size) + 512)
     n_drawn = max(MIN_SAMPLES, LOCATING_WINDOWS // n_windows)
-    drawn = seed.child("importances").choice(len(targets), n_drawn)
-    targets, sample_weights = targets[drawn], sample_weights[drawn]
+    drawn = seed.child("importances").choice(shard.total(len(targets)), n_drawn)
+    targets, sample_weights, signals = (
+        gather_rows(engine, shard, array, drawn)
+        for array in (targets, sample_weights, counts.signals.resized)
+    )
     targets = (targets - np.average(targets, 0, sample_weights)) * sample_weights[:, None]
-    counts, spread = counts.take(engine, drawn), gains_by_cell(model, gains)
+    counts, spread = LeafCounts(model, StoredSignals(signals)), gains_by_cell(model, gains)
     locate = partial(_locate, engine, best, merits, slopes, targets)
     heat = locate(counts)
     if mirrored:

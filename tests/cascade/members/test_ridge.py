@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from deepforest_gpu import defaults
-from deepforest_gpu.cascade.members.linear import CountColumns, TableColumns, blockwise, primal
+from deepforest_gpu.cascade.members.linear import CountColumns, TableColumns, blockwise, moments, primal
 from deepforest_gpu.cascade.members.linear.design import Design, as_shorts
 from deepforest_gpu.cascade.members.linear.dual import solve_dual
 from deepforest_gpu.cascade.members.linear.problem import Problem
@@ -159,7 +159,7 @@ def solving(request, monkeypatch):
 def test_an_exact_solver_takes_the_penalty_with_the_least_held_out_error(
     solving, method, shape, weighted, monkeypatch
 ):
-    monkeypatch.setattr(primal, "VALUES_AT_ONCE", 1200)
+    monkeypatch.setattr(moments, "VALUES_AT_ONCE", 1200)
     design, matrix, problem = make(*shape, [0.001, 0.3, 100], weighted, engine=solving)
     found = on_host(
         solve_dual(design, solving.upload(matrix), problem)
@@ -230,7 +230,7 @@ def test_the_primal_solver_passes_over_all_samples_equally_often_whatever_its_ba
 
     counts = []
     for n_values in (10**6, 400):
-        monkeypatch.setattr(primal, "VALUES_AT_ONCE", n_values)
+        monkeypatch.setattr(moments, "VALUES_AT_ONCE", n_values)
         passes, (design, _, problem) = [], make(600, 10, [1.0], weighted=True)
         viewed = {
             name: getattr(problem, name).view(Counted) for name in ("targets", "sample_weights")

@@ -3,6 +3,9 @@
 Only a few blocks' rows exist at once. The model of all samples and those of the folds advance
 together, as further outputs. With `hinge`, a class's score that is already beyond its target costs
 nothing, so most samples soon need no work.
+
+On a cluster, each peer makes its own rows of a block, and then multiplies its share of the columns
+of all of them. Every peer takes the same steps on the duals of all samples.
 """
 
 import logging
@@ -49,13 +52,18 @@ def blockwise_bytes(size: RidgeSize, item_bytes: int) -> int:
     return block + duals.n_bytes + weights.n_bytes + 2 * product_buffer(*weights.shape).n_bytes
 
 
+def _places(blocks: list[NDArray[np.intp]]) -> list[slice]:
+    """Where each block lies, once they are joined."""
+    return list(starmap(slice, pairwise(accumulate(map(len, blocks), initial=0))))
+
+
 class BlockwiseSolver:
     """Solves on the engine's device. kernels/common/descent.h has the shapes of its arrays."""
 
     def __init__(self, design: Design, problem: Problem, penalty: float, hinge: bool) -> None:
         self._design, self._engine, self._problem = design, design.engine, problem
         upload, arrays = design.engine.upload, design.engine.arrays
-        size = self._size = problem.size(design.columns.shape[1])
+        size = self._size = problem.size(design.share.width)
         duals, self._weights = (buffer.zeros(arrays) for buffer in _model_buffers(size))
         self._dual_problem: dict[str, Any] = {
             "targets": upload(problem.targets.astype(np.float32, order="C")),
@@ -75,7 +83,8 @@ class BlockwiseSolver:
         self._weighted_targets = upload(self._host_targets)
         # Each model starts from the mean of the targets that it may see.
         seen = problem.sample_weights * (problem.folds != np.arange(-1, size.n_folds)[:, None])
-        starts = (seen @ problem.targets / seen.sum(axis=1, keepdims=True)).ravel()
+        sums = design.shard.peers.once(lambda: seen @ problem.targets)  # BLAS rounds as it likes
+        starts = (sums / seen.sum(axis=1, keepdims=True)).ravel()
         self._starts, self._intercepts = upload(starts), upload(starts.copy())
 
     def solve(self, seed: Seed, deadline: Deadline) -> Solution:
@@ -92,16 +101,16 @@ class BlockwiseSolver:
                     break
             if deadline.has_passed:
                 break
-        own, problem = slice(len(self._covariances)), self._problem
+        own, problem, design = slice(len(self._covariances)), self._problem, self._design
         weights = self._size.weights.empty(self._engine.arrays)
         self._engine.copy(self._weights[own], weights)
         duals = to_host(self._dual_problem["duals"][own])
         return Solution(
-            weights=weights,
+            weights=design.share.joined(weights),
             intercepts=to_host(self._intercepts[own]),
             penalty=self._dual_problem["penalty"],
-            held_out=self._held_out,
-            covariances=self._covariances,
+            held_out=self._held_out[design.shard.own],
+            covariances=design.share.joined(self._covariances),
             self_fit=float((duals * self._host_targets).sum() / problem.unit),
         )
 
@@ -113,8 +122,7 @@ class BlockwiseSolver:
         blocks = list(map(np.sort, np.array_split(order, -(-len(order) // BLOCK_ROWS))))
         indices = upload_indices(engine, np.concatenate(blocks))
         objectives = engine.arrays.empty((len(order), 2), np.float64)
-        places = list(starmap(slice, pairwise(accumulate(map(len, blocks), initial=0))))
-        matrices = self._matrices(indices, places)
+        places, matrices = _places(blocks), self._matrices(blocks, indices)
         for number in engine.progress.steps("Fitting the linear member", range(len(blocks))):
             own = places[number]
             flags = self._visit(indices[own], next(matrices), objectives[own], is_first)
@@ -123,8 +131,17 @@ class BlockwiseSolver:
         logger.debug("A pass over %d samples left a gap of %g in %g", len(samples), gap, objective)
         return float(gap / objective) if objective > 0 else float(gap > 0)
 
-    def _matrices(self, indices: Array, places: list[slice]) -> Iterator[Array]:
-        """Yields each block's rows. A GPU with room makes several blocks at a time."""
+    def _matrices(self, blocks: list[NDArray[np.intp]], indices: Array) -> Iterator[Array]:
+        """Yields this peer's columns of each block. `indices` has all blocks, on the device."""
+        design, shard, own = self._design, self._design.shard, blocks
+        if shard.is_split:
+            own = [np.asarray(shard.local(block)) for block in blocks]
+            indices = upload_indices(self._engine, np.concatenate(own))
+        matrices = self._own_rows(indices, _places(own))
+        return (design.share.of_rows(next(matrices), shard[block]) for block in blocks)
+
+    def _own_rows(self, indices: Array, places: list[slice]) -> Iterator[Array]:
+        """Yields this peer's rows of each block. A GPU with room makes several at a time."""
         engine, columns, n_blocks = self._engine, self._design.columns, 1
         if engine.arrays is not np and engine.memory_budget == math.inf:
             n_bytes = min(GPU_BYTES_AT_ONCE, engine.spare_bytes() / 4)
@@ -147,7 +164,7 @@ class BlockwiseSolver:
             engine.copy(self._weighted_targets, targets, columns=samples)
             design.add_times(self._covariances, as_shorts(engine, targets), matrix.T)
         scores = arrays.zeros((len(self._weights), len(samples)), np.float32)
-        design.add_times(scores, as_shorts(engine, self._weights), matrix, self._intercepts)
+        design.add_scores(scores, self._weights, matrix, self._intercepts)
         block = {
             "problem": self._dual_problem,
             "samples": samples,

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core import Array, Floats, abi, to_host
+from ....core.data import WHOLE, Shard
 from ....encoders.scan import RidgeInput
-from ....engines import Engine, Rows, elementwise, upload_indices
+from ....engines import Engine, Rows, elementwise, gather_rows, upload_indices
 
 Scales: TypeAlias = NDArray[np.int16 | np.float32]  # (n_columns, 2): a column's mean and factor
 
@@ -23,6 +24,7 @@ class CountColumns:
     """A scan's leaf counts and responses, read a few rows at a time and standardised to int8."""
 
     counts: RidgeInput
+    item_type: ClassVar = np.int8
     item_bytes: ClassVar = 1  # that each value takes while it is read, scaled and multiplied
 
     @property
@@ -33,13 +35,15 @@ class CountColumns:
         return replace(self, counts=self.counts.on(engine))
 
     def read(self, engine: Engine, rows: Rows) -> Array:
+        if not isinstance(rows, slice) and not len(rows):
+            return engine.arrays.empty((0, self.shape[1]), np.uint8)
         return self.counts.codes(engine, rows)
 
-    def fit_scales(self, engine: Engine, values: Array) -> tuple[Scales, Floats]:
+    def fit_scales(self, engine: Engine, values: Array, shard: Shard = WHOLE) -> tuple[Scales, Floats]:
         """Returns ColumnScales (kernels/common/products.h) and variances, from at most 2**16 rows.
 
         A column is divided only by about the square root of its deviation, so that a leaf which few
-        windows reach does not become loud noise.
+        windows reach does not become loud noise. The `values` are this peer's `shard` of the rows.
         """
         totals = engine.arrays.zeros((2, values.shape[1]), np.uint32)
         elementwise.total_codes(
@@ -50,7 +54,7 @@ class CountColumns:
             squares=totals[1],
             n_columns=values.shape[1],
         )
-        means, squares = to_host(totals) / len(values)
+        means, squares = to_host(shard.all_reduce(totals)) / shard.total(len(values))
         deviations = np.sqrt(np.maximum(squares - means**2, 0))
         plan = self.counts.stages.plan
         blocks = np.split(deviations, [len(deviations) - plan.n_responses])
@@ -77,6 +81,7 @@ class TableColumns:
     # numbers of the last columns of codes, as `FoldMeans.values`.
     fold_columns: Array | None = None
     fold_numbers: Array | None = None
+    item_type: ClassVar = np.int16
     item_bytes: ClassVar = 32
 
     @property
@@ -118,8 +123,8 @@ class TableColumns:
         )
         return values
 
-    def fit_scales(self, engine: Engine, values: Array) -> tuple[Scales, Floats]:
-        known = np.isfinite(on_host := to_host(values))
+    def fit_scales(self, engine: Engine, values: Array, shard: Shard = WHOLE) -> tuple[Scales, Floats]:
+        known = np.isfinite(on_host := gather_rows(engine, shard, to_host(values)))
         filled = np.zeros(on_host.shape)  # the only copy, since a memory limit must cover it
         np.copyto(filled, on_host, where=known)
         means = filled.sum(axis=0) / np.maximum(known.sum(axis=0), 1)

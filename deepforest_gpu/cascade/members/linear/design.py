@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....core import Array
+from ....core import ALONE, Array, Peers, to_host
+from ....core.data import WHOLE, Shard
 from ....engines import Engine, Rows, count_chunks, elementwise
+from .column_share import ColumnShare
 from .columns import Columns
 
 TOP_SHORT = 32767
@@ -22,15 +24,22 @@ class Shorts(NamedTuple):
 
 
 class Design:
-    def __init__(self, engine: Engine, columns: Columns, scales: Array) -> None:
-        self.engine, self.columns = engine, columns
+    """The `columns` are of this peer's `shard` of the rows."""
+
+    def __init__(
+        self, engine: Engine, columns: Columns, scales: Array, shard: Shard = WHOLE
+    ) -> None:
+        self.engine, self.columns, self.shard = engine, columns, shard
+        self.share = ColumnShare(engine, shard, len(scales))
         self._scales = engine.upload(scales)
 
     def rows(self, rows: Rows) -> Array:
-        """Returns some rows of the standardised matrix, as integers."""
+        """Returns some of this peer's rows of the standardised matrix, as integers."""
         return self.standardized(self.columns.read(self.engine, rows))
 
     def standardized(self, values: Array) -> Array:
+        if not len(values):
+            return self.engine.arrays.empty(values.shape, self.columns.item_type)
         return self.columns.standardized(self.engine, values, self._scales)
 
     def multiply(self, left: Array, matrix: Array) -> Array:
@@ -47,8 +56,14 @@ class Design:
         return of_lows
 
     def gram(self, matrix: Array) -> Array:
-        """The products of all pairs of rows, as int64."""
-        return self.multiply(matrix, matrix)
+        """The products of all pairs of rows, as int64. Each peer gives its `share` of them."""
+        return self.shard.all_reduce(self.multiply(matrix, matrix))
+
+    def add_scores(self, sums: Array, weights: Array, matrix: Array, intercepts: Array) -> None:
+        """Adds `weights @ matrix.T` and the intercepts. Each peer gives its `share` of both."""
+        left = as_shorts(self.engine, weights, peers=self.shard.peers)
+        products = self.shard.all_reduce(self.multiply(left.values, matrix))
+        add_products(self.engine, sums, products, left.units, intercepts)
 
     def add_times(self, sums: Array, left: Shorts, matrix: Array, offsets: Array = None) -> None:
         """Adds `left @ matrix.T` to the sums, and any offset of each row."""
@@ -76,13 +91,20 @@ def add_products(
     )
 
 
-def as_shorts(engine: Engine, floats: Array, leftovers: Array = None) -> Shorts:
-    """Rounds each row of floats in C order to 16 bits. `leftovers` gets the rounding errors."""
+def as_shorts(
+    engine: Engine, floats: Array, leftovers: Array = None, peers: Peers = ALONE
+) -> Shorts:
+    """Rounds each row of floats in C order to 16 bits. `leftovers` gets the rounding errors.
+
+    Any other `peers` have further columns of the same rows, and get the same units.
+    """
     (n_rows, n_columns), arrays = floats.shape, engine.arrays
     shared = {"floats": floats, "tops": arrays.zeros(n_rows, np.uint64), "n_columns": n_columns}
     _kernel("find_tops", floats)(
         engine, (n_rows, count_chunks(n_columns)), cost=elementwise.CHUNK_ROWS, **shared
     )
+    if peers.size > 1:
+        shared["tops"] = engine.upload(np.max(peers.all_gather(to_host(shared["tops"])), axis=0))
     shorts, units = arrays.empty(floats.shape, np.int16), arrays.empty(n_rows, floats.dtype)
     _kernel("round_rows", floats)(
         engine, floats.shape, shorts=shorts, units=units, leftovers=leftovers, **shared

@@ -1,6 +1,12 @@
-"""The exact ridge for few samples, from the products of all pairs of them."""
+"""The exact ridge for few samples, from the products of all pairs of them.
+
+On a cluster, the problem is of all rows, and `matrix` is this peer's share of their columns. Only
+the first peer decomposes, since another processor's LAPACK may round differently.
+"""
 
 from dataclasses import replace
+from functools import partial
+from types import ModuleType
 
 import numpy as np
 
@@ -16,9 +22,9 @@ def dual_bytes(size: RidgeSize, item_bytes: int) -> int:
     return item_bytes * size.n_samples * size.n_columns + (1 + 5) * products.n_bytes
 
 
-def _kernel(design: Design, matrix: Array, problem: Problem) -> Array:
-    """The weighted products of all pairs of rows, where the solver wants them."""
-    arrays, roots = design.engine.linalg.solver_arrays(len(matrix)), np.sqrt(problem.sample_weights)
+def _kernel(arrays: ModuleType, design: Design, matrix: Array, problem: Problem) -> Array:
+    """The weighted products of all pairs of rows, as an array of the solver's library."""
+    roots = np.sqrt(problem.sample_weights)
     kernel = as_array_of(arrays, design.gram(matrix)) / problem.unit + INTERCEPT
     if np.ptp(roots):
         kernel *= arrays.asarray(roots[:, None]) * arrays.asarray(roots[None])
@@ -26,14 +32,23 @@ def _kernel(design: Design, matrix: Array, problem: Problem) -> Array:
 
 
 def choose_penalty(design: Design, matrix: Array, problem: Problem) -> tuple[float, Floats, Floats]:
-    """Returns the best penalty, and its duals and held-out scores, each (n_samples, n_outputs).
+    """Returns the best penalty, and its duals and held-out scores, each (n_samples, n_outputs)."""
+    arrays = design.engine.linalg.solver_arrays(len(matrix))
+    kernel, peers = _kernel(arrays, design, matrix, problem), design.shard.peers
+    eigenvalues, vectors = (None, None) if peers.rank else arrays.linalg.eigh(kernel)
+    del kernel
+    return peers.once(partial(_best_penalty, arrays, eigenvalues, vectors, problem))
+
+
+def _best_penalty(
+    arrays: ModuleType, eigenvalues: Array, vectors: Array, problem: Problem
+) -> tuple[float, Floats, Floats]:
+    """Tries each penalty, given the decomposition of the kernel.
 
     With A the inverse of the penalised kernel, a fold's held-out errors are its duals times the
     inverse of its own block of A. So one decomposition serves all folds and penalties.
     """
     (n_samples, n_outputs), roots = problem.targets.shape, np.sqrt(problem.sample_weights)[:, None]
-    arrays = design.engine.linalg.solver_arrays(n_samples)
-    eigenvalues, vectors = arrays.linalg.eigh(_kernel(design, matrix, problem))
     inverses = 1 / (np.maximum(to_host(eigenvalues), 0) + problem.penalties[:, None])
     projected = arrays.matmul(vectors.T, arrays.asarray((problem.targets - problem.means) * roots))
     fold_rows = problem.fold_rows()
@@ -68,7 +83,7 @@ def solve_dual(design: Design, matrix: Array, problem: Problem) -> Solution:
         weights=_times_design(design, matrix, duals.T / problem.unit),
         intercepts=problem.means + INTERCEPT * duals.sum(axis=0),
         penalty=penalty,
-        held_out=engine.upload(np.ascontiguousarray(held_out)),
+        held_out=engine.upload(np.ascontiguousarray(held_out[design.shard.own])),
         covariances=_times_design(design, matrix, problem.weighted_targets),
         self_fit=float((duals.T * problem.weighted_targets).sum() / problem.unit),
     )
@@ -77,11 +92,12 @@ def solve_dual(design: Design, matrix: Array, problem: Problem) -> Solution:
 def solve_again(design: Design, matrix: Array, problem: Problem, solution: Solution) -> Solution:
     """Gives a solution the weights and the intercepts for another matrix, at the same penalty."""
     arrays = design.engine.linalg.solver_arrays(len(matrix))
-    roots, kernel = np.sqrt(problem.sample_weights)[:, None], _kernel(design, matrix, problem)
+    roots = np.sqrt(problem.sample_weights)[:, None]
+    kernel = _kernel(arrays, design, matrix, problem)
     diagonal = kernel.reshape(-1)[:: len(matrix) + 1]
     diagonal += solution.penalty
     targets = arrays.asarray((problem.targets - problem.means) * roots)
-    duals = to_host(arrays.linalg.solve(kernel, targets)) * roots
+    duals = design.shard.peers.once(lambda: to_host(arrays.linalg.solve(kernel, targets))) * roots
     weights = _times_design(design, matrix, duals.T / problem.unit)
     intercepts = problem.means + INTERCEPT * duals.sum(axis=0)
     return replace(solution, weights=weights, intercepts=intercepts)
@@ -90,4 +106,4 @@ def solve_again(design: Design, matrix: Array, problem: Problem, solution: Solut
 def _times_design(design: Design, matrix: Array, floats: Floats) -> Array:
     sums = design.engine.arrays.zeros((len(floats), matrix.shape[1]), np.float64)
     design.add_times_finely(sums, design.engine.upload(np.ascontiguousarray(floats)), matrix.T)
-    return sums
+    return design.share.joined(sums)

@@ -63,26 +63,31 @@ class LinearMemberSpec(MemberSpec):
 
     def fit(self, inputs: LevelInput, training: TrainingSet, seed: Seed) -> Member:
         engine, task, targets = inputs.engine, inputs.task, training.targets
+        shard = training.shard
         job = RidgeJob(
             columns=linear_columns(inputs),
-            targets=task.score_targets(targets),
+            targets=task.score_targets(targets.sample(shard.own)),
             are_classes=targets.n_classes > 0,
-            sample_weights=targets.relative_weights,
+            sample_weights=_relative_weights(targets, shard.own),
             folds=to_host(training.folds),
             seed=seed,
             penalties=_penalties(training),
             deadline=inputs.deadline,
+            rows=shard,
         )
         model, held_out, gains = next(engine.trainer.run([job]))
         held_out = engine.upload(held_out)
         rows = training.judging_rows(slice(None))
-        factor = task.score_factor(engine, take(held_out, rows), targets[rows])
+        judged = take(held_out, shard.local(rows))
+        factor = task.score_factor(engine, judged, targets[rows], shard[rows])
+        del judged
         engine.resident_arrays(scaled := model.rescaled(factor))
         if isinstance(job.columns, CountColumns):
             read, samples = job.columns.counts, (job.targets, job.sample_weights)
             gains, of_responses = np.split(gains, [read.n_counts])
+            mirrored, slopes = read.stages.mirrored, model.count_slopes
             gains = gains_by_window(
-                engine, read.counts, gains, model.count_slopes, *samples, seed, read.stages.mirrored
+                engine, read.counts, gains, slopes, *samples, seed, mirrored, shard
             )
             if read.stages.filters:  # shapelets lie anywhere, and so share as the ferns do
                 gains += np.maximum(read.spread_responses(of_responses, gains), 0)
@@ -102,6 +107,13 @@ class LinearMemberSpec(MemberSpec):
 
     def workload(self, targets: Targets, shape: LevelShape, folds: FoldPlan) -> Workload:
         return Workload(defaults.devices.ridge_seconds(len(targets), _width(shape)))
+
+
+def _relative_weights(targets: Targets, rows: slice) -> Floats:
+    """`targets.relative_weights[rows]`, without the memory for the other rows."""
+    if (fixed := targets.fixed_weights) is None:
+        return np.ones(len(range(len(targets))[rows]))
+    return np.asarray(fixed[rows] / fixed.mean())
 
 
 def _width(shape: LevelShape) -> int:

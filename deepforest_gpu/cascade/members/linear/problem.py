@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core import Array, Buffer, Floats
+from ....core.data import Shard
+from ....engines import Engine, gather_rows
 
 # An intercept is a column of this squared size, in every row. That is so large that it has
 # next to no penalty.
 INTERCEPT = 10.0
+_BY_ROW = "targets", "sample_weights", "folds"
 
 
 class RidgeSize(NamedTuple):
@@ -43,7 +46,11 @@ class Problem:
     unit: float  # the mean squared length of a row of the design
 
     def __getitem__(self, rows: NDArray[np.intp]) -> Self:
-        parts = {name: getattr(self, name)[rows] for name in ("targets", "sample_weights", "folds")}
+        return replace(self, **{name: getattr(self, name)[rows] for name in _BY_ROW})
+
+    def gathered(self, engine: Engine, shard: Shard) -> Self:
+        """The problem of all rows, of which each peer has given its own."""
+        parts = {name: gather_rows(engine, shard, getattr(self, name)) for name in _BY_ROW}
         return replace(self, **parts)
 
     def size(self, n_columns: int) -> RidgeSize:
@@ -78,7 +85,7 @@ class Solution:
     weights: Array  # (n_outputs, n_columns)
     intercepts: Floats
     penalty: float
-    held_out: Array  # (n_samples, n_outputs)
+    held_out: Array  # (n_samples, n_outputs), of this peer's rows
     covariances: Array  # `weighted_targets` times the design
     # A sample's share in its own fit, summed: what each column of noise seems to explain, for each
     # unit of its variance.

@@ -45,8 +45,8 @@ def reweighted(
         design.engine,
         matrix.shape,
         bytes=matrix,
-        factors=design.engine.upload(factors.astype(np.float32)),
+        factors=design.engine.upload(factors[design.share.own].astype(np.float32)),
         n_columns=matrix.shape[1],
     )
-    problem = replace(problem, unit=float(factors**2 @ variances))
+    problem = replace(problem, unit=design.shard.peers.once(lambda: float(factors**2 @ variances)))
     return solve_again(design, matrix, problem, solution), louder

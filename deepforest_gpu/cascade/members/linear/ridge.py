@@ -11,8 +11,9 @@ from threadpoolctl import ThreadpoolController
 
 from .... import defaults
 from ....core import Array, Deadline, Floats, Seed, State, read_array, to_host
-from ....engines import Engine, Job, concatenate, elementwise, take_rows
-from . import blockwise, primal
+from ....core.data import WHOLE, Shard
+from ....engines import CpuEngine, Engine, Job, concatenate, elementwise, gather_rows, take_rows
+from . import blockwise, moments, primal
 from .columns import Columns, CountColumns, TableColumns
 from .design import Design, as_shorts
 from .dual import choose_penalty, dual_bytes, solve_dual
@@ -40,6 +41,8 @@ class Ridge(NamedTuple):
 
 @dataclass(frozen=True)
 class RidgeJob(Job[Ridge]):
+    """Its arrays and its held-out scores are of the `rows` that this peer holds."""
+
     columns: Columns
     targets: Floats  # (n_samples, n_outputs); for classes, 1 and -1
     are_classes: bool
@@ -48,6 +51,25 @@ class RidgeJob(Job[Ridge]):
     seed: Seed
     penalties: tuple[float, ...] = defaults.scans.PENALTIES  # to choose from
     deadline: Deadline = field(default_factory=Deadline)
+    rows: Shard = WHOLE
+
+    @property
+    def shard(self) -> Shard:
+        return self.rows
+
+    @property
+    def is_worth_saving(self) -> bool:
+        """An exact solve passes over the rows only once or twice."""
+        return self._method == "blockwise"
+
+    @property
+    def _n_samples(self) -> int:
+        """The number of all peers' rows."""
+        return self.shard.total(len(self.targets))
+
+    @property
+    def _method(self) -> str:
+        return _method(self._n_samples, self.columns.shape[1])
 
     def __call__(self, engine: Engine) -> Ridge:
         # LAPACK rounds differently on each number of threads.
@@ -56,24 +78,24 @@ class RidgeJob(Job[Ridge]):
 
     def _fit(self, engine: Engine) -> Ridge:
         columns, n_columns = self.columns.on(engine), self.columns.shape[1]
-        method, rows = _method(*columns.shape), np.arange(len(self.targets))
-        if method == "primal":
-            rows = self.seed.child("rows").choice(len(rows), primal.VALUES_AT_ONCE // n_columns)
-        elif method == "blockwise":
-            rows = self.seed.child("rows").choice(len(rows), blockwise.BLOCK_ROWS)
-        values = columns.read(engine, slice(None) if len(rows) == len(self.targets) else rows)
-        scales, variances = columns.fit_scales(engine, values)
-        design = Design(engine, columns, scales)
+        method, shard, n_samples = self._method, self.shard, self._n_samples
+        n_drawn = {"primal": moments.VALUES_AT_ONCE // n_columns, "blockwise": blockwise.BLOCK_ROWS}
+        rows = self.seed.child("rows").choice(n_samples, n_drawn.get(method, n_samples))
+        values = columns.read(engine, slice(None) if len(rows) == n_samples else shard.local(rows))
+        scales, variances = columns.fit_scales(engine, values, shard[rows])
+        design = Design(engine, columns, scales, shard)
         penalties, unit = np.array(self.penalties), float(variances.sum()) or 1.0
         problem = Problem(self.targets, self.sample_weights, self.folds, penalties, unit)
+        if method != "primal":
+            problem, values = problem.gathered(engine, shard), design.standardized(values)
+            values = design.share.of_rows(values, shard[rows])
         if method == "dual":
-            values = design.standardized(values)
             solution = solve_dual(design, values, problem)
         elif method == "primal":
             del values
             solution = primal.solve_primal(design, problem)
         else:
-            penalty, *_ = choose_penalty(design, design.standardized(values), problem[rows])
+            penalty, *_ = choose_penalty(design, values, problem[rows])
             del values
             penalty = max(penalty, defaults.scans.MIN_BLOCKWISE_PENALTY)
             solution = self._solve(design, replace(problem, penalties=np.array([penalty])))
@@ -93,20 +115,20 @@ class RidgeJob(Job[Ridge]):
         del solution
         by_fold = []
         for fold, own in enumerate(columns.fold_columns):  # each must be solved on its own columns
-            design = Design(engine, replace(columns, columns=own), scales)
-            is_held_out = self.folds == fold
-            scores = self._solve(
-                design, replace(problem, folds=is_held_out.astype(np.uint32))
-            ).held_out
-            by_fold.append(take_rows(engine, scores, np.flatnonzero(is_held_out)))
+            design = Design(engine, replace(columns, columns=own), scales, shard)
+            halved = replace(problem, folds=(problem.folds == fold).astype(np.uint32))
+            scores = self._solve(design, halved).held_out
+            if len(held_out := np.flatnonzero(self.folds == fold)):
+                by_fold.append(take_rows(engine, scores, held_out))
         places = np.argsort(np.argsort(self.folds, kind="stable"))
         return Ridge(model, take_rows(engine, concatenate(engine, by_fold), places), gains)
 
     def _solve(self, design: Design, problem: Problem) -> Solution:
         """Solves a problem that has only one penalty."""
-        match _method(*design.columns.shape):
+        match self._method:
             case "dual":
-                return solve_dual(design, design.rows(slice(None)), problem)
+                matrix = design.share.of_rows(design.rows(slice(None)), self.shard)
+                return solve_dual(design, matrix, problem)
             case "primal":
                 return primal.solve_primal(design, problem)
         solver = blockwise.BlockwiseSolver(
@@ -116,12 +138,14 @@ class RidgeJob(Job[Ridge]):
 
     def to_state(self, fitted: Ridge) -> State:
         model, held_out, gains = fitted
-        return {"model": model.to_state(), "held_out": to_host(held_out), "gains": gains}
+        held_out = gather_rows(CpuEngine(1), self.shard, to_host(held_out))
+        return {"model": model.to_state(), "held_out": held_out, "gains": gains}
 
     def from_state(self, state: State) -> Ridge:
         n_columns, of_counts = self.columns.shape[1], isinstance(self.columns, CountColumns)
         model = LinearModel.from_state(state["model"], n_columns, self.targets.shape[1], of_counts)
-        held_out = read_array(state, "held_out", np.float64, *self.targets.shape)
+        held_out = read_array(state, "held_out", np.float64, self._n_samples, self.targets.shape[1])
+        held_out = held_out[self.shard.own].copy() if self.shard.is_split else held_out
         return Ridge(model, held_out, read_array(state, "gains", np.float64, n_columns))
 
 
@@ -132,16 +156,23 @@ def pilot_scores(
     targets: Floats,
     sample_weights: Floats,
     folds: NDArray[np.uint32],
+    shard: Shard = WHOLE,
 ) -> Floats:
     """The held-out scores of an exact ridge on a few samples' `codes`, which it overwrites.
 
-    In place of any leaf counts they may have other codes, followed by the same responses.
+    In place of any leaf counts they may have other codes, followed by the same responses. Only
+    the codes are of this peer's `shard`. All of the engine's peers get the same scores.
     """
-    scales, variances = columns.fit_scales(engine, codes)
-    design, penalties = Design(engine, columns, scales), np.array(defaults.images.PILOT_PENALTIES)
+    if engine.peers.size > 1 and not shard.is_split:
+        arguments = engine, columns, codes, targets, sample_weights, folds
+        return engine.peers.once(lambda: pilot_scores(*arguments))
+    scales, variances = columns.fit_scales(engine, codes, shard)
+    design = Design(engine, columns, scales, shard)
+    penalties = np.array(defaults.images.PILOT_PENALTIES)
     problem = Problem(targets, sample_weights, folds, penalties, float(variances.sum()) or 1.0)
     with _thread_pools().limit(limits=1, user_api="blas"):
-        return choose_penalty(design, design.standardized(codes), problem)[2]
+        matrix = design.share.of_rows(design.standardized(codes), shard)
+        return choose_penalty(design, matrix, problem)[2]
 
 
 def _gains(engine: Engine, solution: Solution) -> Floats:

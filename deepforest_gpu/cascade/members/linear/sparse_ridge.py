@@ -16,7 +16,7 @@ from .... import defaults
 from ....core import Array, Deadline, Floats, Seed, State, read_array, to_host
 from ....encoders.sparse import ChunkedMatrix, ColumnMoments, FoldLanes
 from ....engines import Engine, Job, elementwise, upload_indices
-from . import primal
+from . import moments
 from .columns import Scales, TableColumns
 from .conjugate import ConjugateSolver, MatrixBlock
 from .design import as_shorts
@@ -210,7 +210,7 @@ def _table_block(
     It also returns the scales, and whether each model reads each column, (n_columns, n_models).
     """
     table, (n_samples, n_columns) = job.table.on(engine), job.table.shape
-    rows = job.seed.child("rows").choice(n_samples, primal.VALUES_AT_ONCE // n_columns)
+    rows = job.seed.child("rows").choice(n_samples, moments.VALUES_AT_ONCE // n_columns)
     scales, _ = table.fit_scales(engine, table.read(engine, rows))
     by_model = np.tile(to_host(table.columns), (n_models, 1))
     if table.fold_columns is not None:
