@@ -68,12 +68,8 @@ class DeepForestModel:
         config, layout = plan.levels(table.n_features, table.monotonic) if table else plan.levels(0)
         reserve_memory(engine, plan.memory_needs(engine, data, table, config, layout))
         adapt = InvarianceChoice(engine, targets, folds, seed.child("invariances"), parts, deadline)
-        scan, on_gpu = plan.encoder.scanner, engine.device != "cpu"
-        upload = (
-            MeasuringUpload(engine, scan.layout)
-            if scan and on_gpu and engine.peers.size == 1
-            else None
-        )
+        scan = plan.encoder.scanner
+        upload = MeasuringUpload.if_on_gpu(engine, scan.layout, data.X) if scan else None
         stage = MeasuringStage(engine)
         encoder, samples = FeatureEncoder.fit(
             engine,

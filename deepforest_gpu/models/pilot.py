@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .. import defaults
 from ..cascade.members.linear import Columns, pilot_scores
 from ..core import Array, Floats, Seed, to_host
-from ..core.data import Targets, TrainingSet
+from ..core.data import WHOLE, Shard, Targets, TrainingSet
 from ..engines import Engine
 from ..tasks import Task
 
@@ -30,10 +30,10 @@ class Pilot:
         is_learnable = TrainingSet.build(targets, folds, np.asarray).is_learnable
         self.weights = targets.relative_weights * (1 if is_learnable is None else is_learnable)
 
-    def held_out(self, columns: Columns, values: Array) -> Floats:
-        """The samples' held-out scores. Their `values` in those columns may be overwritten."""
+    def held_out(self, columns: Columns, values: Array, shard: Shard = WHOLE) -> Floats:
+        """All samples' held-out scores. The `shard`'s `values` in those columns may be lost."""
         weights = self.targets.relative_weights
-        return pilot_scores(self.engine, columns, values, self.wanted, weights, self._folds)
+        return pilot_scores(self.engine, columns, values, self.wanted, weights, self._folds, shard)
 
     def squared_errors(self, scores: Floats) -> Floats:
         return np.asarray(np.square(scores - self.wanted).sum(axis=1) * self.weights)

@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from .. import defaults
 from ..cascade.members.linear import TableColumns
 from ..core import Array, Deadline, FittedParts, Floats, Seed, State, read, require, take, to_host
-from ..core.data import Partitioned, Ragged, Samples, Targets, host_rows, map_batches
+from ..core.data import Samples, Targets, map_batches
 from ..core.data.copies import spread
 from ..encoders.scan import Pair, SampleLayout, ScannerPlan, sample_sizes
 from ..encoders.scan.lazy_spectrograms import spectrograms
+from ..encoders.scan.partitions import map_partitions
 from ..encoders.scan.signals import SignalQuantizer
 from ..encoders.scan.spectrogram import weigh_rows
 from ..encoders.scan.spectrogram_plan import Spectrogram
@@ -76,7 +77,7 @@ class SpectrogramChoice:
         drawn = plan.counts.drawn_samples(X, plan.layout, self.seed)
         drawn = plan.counts.drawn_layout(plan.layout).as_images(drawn)
         lines = drawn[:INSPECTED, 0].swapaxes(1, 2).reshape(-1, drawn.shape[2])
-        is_sound = sound.sounds_like_audio(lines, bands.frame)
+        is_sound = self.engine.peers.once(partial(sound.sounds_like_audio, lines, bands.frame))
         rows = pilot_rows(self.targets, self._n_affordable(bands, common), self.seed)
         folds = to_host(self.folds)[rows]
         if len(rows) < sound.MIN_PILOT_SAMPLES or not np.ptp(folds):
@@ -118,9 +119,10 @@ class _Pilot(Pilot):
         engine, step = self.engine, max(1, drawn.shape[2] // size[1])
         quantizer = SignalQuantizer.fit(drawn[:INSPECTED, :, ::step])
         plan = SummaryPlan.for_samples(layout.with_size(size), len(X))
-        worker = CpuEngine(1) if isinstance(X, Partitioned) else engine
-        work = partial(quantizer.resized, worker, layout, size)
-        blocks = map_batches(X, work, engine.upload, tile_size(engine, 16))
+        work, n_values = partial(quantizer.resized, engine, layout, size), tile_size(engine, 16)
+        blocks = map_partitions(
+            engine, X, lambda part: map_batches(part, work, engine.upload, n_values)
+        )
         signals = concatenate(engine, list(map(engine.upload, blocks)))
         codes = engine.arrays.empty((len(X), plan.n_codes), np.uint8)
         some = take_rows(engine, signals, spread(len(X), 2 * INSPECTED))
@@ -169,10 +171,13 @@ def _host_maps(
     """The spectrograms of X. One that is far longer than usual is cut short."""
     assert plan.counts is not None
     length = bands.n_frames(plan.counts.drawn_layout(plan.layout).size[1])
-    maps = spectrograms(engine, bands, X, plan.layout)
-    if isinstance(maps, Ragged):
-        return maps.padded((length, maps.shape[2]))
-    return host_rows(maps, np.arange(len(maps)))[:, :length]
+
+    def of_part(part: Samples) -> list[NDArray[np.float32]]:
+        maps = spectrograms(engine, bands, part, plan.layout)
+        return [maps.padded((length, maps.shape[2]))]
+
+    parts = list(map_partitions(engine, X, of_part))
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
 def _cepstra(spectrogram: Spectrogram, maps: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -107,9 +107,10 @@ class Partitioned:
         else:
             calls = [one for one in calls_on(self.parts, work, arguments) if one is not None]
             own = (result for result in self.compute(calls))
-        return zip(rows, self._shared(own) if self.owners else own, strict=True)
+        return zip(rows, self.shared(own) if self.owners else own, strict=True)
 
-    def _shared(self, own: Iterator[Any]) -> Iterator[Any]:
+    def shared(self, own: Iterator[Any]) -> Iterator[Any]:
+        """Takes a value for each of this peer's parts, and yields those of all parts."""
         waiting = list(own)[::-1]  # all at once, or else the peers would work in turn
         for owner in self.owners:
             yield self.peers.all_gather(waiting.pop() if owner == self.peers.rank else None)[owner]

@@ -6,10 +6,11 @@ kernels/elementwise/brightness.h has the rule. Multiplying an image multiplies i
 import numpy as np
 
 from ...core import Array, Floats, to_host
-from ...core.data import Partitioned, Samples, host_rows, map_batches
-from ...engines import Engine, elementwise
+from ...core.data import WHOLE, Samples, Shard, map_batches
+from ...engines import Engine, elementwise, gather_rows
 from .layout import SampleLayout
 from .levels import sample_levels
+from .partitions import map_partitions
 
 
 def relative_brightness(
@@ -44,14 +45,18 @@ def usual_brightness(
     layout: SampleLayout,
     X: Samples,
     max_values: int,
+    shard: Shard = WHOLE,
 ) -> float:
-    """The median brightness of a few samples, of which `max_values` are read at a time."""
+    """The median brightness of a few samples, of which X is this peer's `shard`.
+
+    It reads `max_values` at a time.
+    """
 
     def measure(block: Array) -> Floats:
         levels = sample_levels(engine, layout.for_shape(block.shape[1:]).as_images(block))
         return to_host(relative_brightness(engine, levels, origins, units, 1))
 
-    X = host_rows(X, np.arange(len(X))) if isinstance(X, Partitioned) else X
-    return float(
-        np.median(np.concatenate(list(map_batches(X, measure, engine.upload, max_values))))
+    found = map_partitions(
+        engine, X, lambda part: map_batches(part, measure, engine.upload, max_values)
     )
+    return float(np.median(gather_rows(engine, shard, np.concatenate(list(found)))))

@@ -59,9 +59,10 @@ def _principal_components(
     columns = taken.T
     moments = to_host(engine.linalg.multiply(columns, columns)) / len(taken)
     means = moments[-1, :-1]
-    # LAPACK rounds differently on each number of threads.
+    covariances = moments[:-1, :-1] - np.outer(means, means)
+    # LAPACK rounds differently on each number of threads, and on each kind of processor.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        values, vectors = np.linalg.eigh(moments[:-1, :-1] - np.outer(means, means))
+        values, vectors = engine.peers.once(lambda: np.linalg.eigh(covariances))
     return means, np.maximum(values[::-1][:count], 0), vectors.T[::-1][:count]
 
 

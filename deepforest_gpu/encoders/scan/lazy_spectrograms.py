@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core import Array, Upload, take, to_host
-from ...core.data import Partitioned, Ragged, Samples, batches, dense
-from ...engines import CpuEngine, Engine
+from ...core.data import Partitioned, Ragged, Samples, batches, dense, host_rows
+from ...engines import Engine
 from .layout import SampleLayout
 from .spectrogram import Bands
 from .spectrogram_plan import Spectrogram
@@ -25,14 +24,13 @@ def spectrograms(
     X: Samples,
     layout: SampleLayout,
     upload: Upload | None = None,
-) -> Samples:
+) -> Ragged:
     """The maps of X's sequences, as samples of unequal length in the spectrogram's `map_layout`.
 
-    `upload` brings each block of X to the device, in place of the engine's own method.
+    `upload` brings each block of X to the device, in place of the engine's own method. If X is
+    partitioned, the result serves only to select a few samples, which are then gathered.
     """
     layout = layout.for_shape(X.shape[1:])
-    if isinstance(X, Partitioned):
-        return replace(X.reshaped(partial(_on_host, spectrogram, layout)), dtype=FLOAT32)
     shape = spectrogram.map_layout(layout).shape
     sizes = np.tile(shape, (len(X), 1))
     if isinstance(X, Ragged):
@@ -70,6 +68,13 @@ class _Spectrograms(Ragged):
     samples: NDArray[Any]  # the numbers of some rows of the source, in ascending order
     source: _Source
 
+    def __getitem__(self, rows: Any) -> Self:
+        some = super().__getitem__(rows)
+        if not isinstance(self.source.X, Partitioned):
+            return some
+        source = replace(self.source, X=host_rows(self.source.X, some.samples))
+        return replace(some, samples=np.arange(len(some)), source=source)
+
     def padded(self, shape: tuple[int, ...] | None = None) -> Array:
         """As for any Ragged. Without a shape, the result stays on the engine's device."""
         own_shape = len(self), *(shape or self.sizes.max(axis=0).tolist())
@@ -79,7 +84,3 @@ class _Spectrograms(Ragged):
         for part, bands in self.source.blocks(rows):
             bands.write_maps(maps[part])
         return to_host(maps) if shape else maps
-
-
-def _on_host(spectrogram: Spectrogram, layout: SampleLayout, X: Array) -> Array:
-    return dense(spectrograms(CpuEngine(1), spectrogram, X, layout))

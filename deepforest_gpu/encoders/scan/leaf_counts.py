@@ -1,7 +1,7 @@
 """Describes a sample by how many of its windows reach each leaf of many random ferns."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise, starmap
@@ -11,14 +11,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import defaults
-from ...core import Array, Buffer, Seed, State, Upload, check_limit, limits, read, require, slices
-from ...core.data import Partitioned, Ragged, Samples, host_rows, map_batches, reshaped
+from ...core import (
+    Array,
+    Buffer,
+    Seed,
+    State,
+    Upload,
+    check_limit,
+    limits,
+    read,
+    require,
+    slices,
+    to_host,
+)
+from ...core.data import Ragged, Samples, host_rows, map_batches, reshaped
 from ...core.state import read_list
 from ...core.trees import MISSING, CountRequest, Ferns, FernSpec
-from ...engines import CpuEngine, Engine, Rows
+from ...engines import Engine, Rows
 from .fern_drawing import SetPlanes, draw_ferns, trial_bytes
 from .geometry import Grain, Pair
 from .layout import SampleLayout
+from .partitions import map_partitions
 from .signals import SignalQuantizer, Signals, dilated_planes, n_planes, padded_size, signal_buffer
 from .stored_signals import StoredSignals
 
@@ -165,16 +178,23 @@ class LeafCountModel:
         return cls(plan, quantizer, [ferns[number] for number in sorted(ferns)])
 
     def counts(
-        self, engine: Engine, X: Samples, layout: SampleLayout, upload: Upload | None = None
+        self,
+        engine: Engine,
+        X: Samples,
+        layout: SampleLayout,
+        upload: Upload | None = None,
+        convert: Callable[[Samples], Samples] = lambda X: X,
     ) -> "LeafCounts":
-        """Quantises X, whose layout is given, onto the engine's device."""
-        worker = CpuEngine(1) if isinstance(X, Partitioned) else engine
-        work = partial(self.quantizer.transform, worker, layout, self.plan.layout.size)
+        """Quantises X onto the engine's device. It has that layout after any `convert`."""
+        work = partial(self.quantizer.transform, engine, layout, self.plan.layout.size)
         n_values = min(math.prod(layout.shape), math.prod(self.plan.layout.shape))
         n_values *= self.rows_at_once(engine, n_values)
-        signals = StoredSignals.join(
-            engine, map_batches(X, work, upload or engine.upload, n_values)
-        )
+
+        def quantize(part: Samples) -> Iterator[Signals]:
+            return map_batches(convert(part), work, upload or engine.upload, n_values)
+
+        blocks = map_partitions(engine, X, quantize, lambda block: block.map(to_host))
+        signals = StoredSignals.join(engine, blocks)
         if signals.native is not None:
             n_values = self.plan.planes((1, signals.longest)).size
             check_limit(n_values, limits.MAX_SAMPLE_VALUES, "values in a padded sample")

@@ -21,7 +21,7 @@ from ...core import (
     root_seed,
 )
 from ...core.arrays import Array, on_host, take, to_host, to_input_device
-from ...core.data import Ragged, Samples, Targets, map_batches, reshaped
+from ...core.data import Ragged, Samples, Shard, Targets, map_batches, reshaped, shard_of
 from ...engines import Engine, reserve_memory
 from ...tasks import Task, fit_task, task_from_state
 from .importances import of_scan
@@ -68,15 +68,18 @@ class ScannerModel:
             vectors, held_out = WindowForests.fit(
                 engine, plan.vectors, task, at_size, targets, seed, parts, deadline
             )
+        shard = shard_of(X)
         if plan.spectrogram:
             X = spectrograms(engine, plan.spectrogram, X, plan.layout)
         if plan.counts:
-            fit = partial(_fit_ferns, engine, plan.scanned, X, seed.child("counts"), deadline)
+            fit = partial(
+                _fit_ferns, engine, plan.scanned, X, seed.child("counts"), deadline, shard
+            )
             from_state = partial(LeafCountModel.from_state, layout=plan.counts.layout)
             counts = parts.restore_or_fit("ferns", fit, from_state)
         if counts and plan.stages != StagePlan():
             fit_stages = partial(
-                _fit_stages, engine, plan.scanned, counts, X, seed.child("stages"), deadline
+                _fit_stages, engine, plan.scanned, counts, X, seed.child("stages"), deadline, shard
             )
             read_stages = partial(Stages.from_state, layout=counts.plan.layout)
             stages = parts.restore_or_fit("stages", fit_stages, read_stages)
@@ -174,9 +177,9 @@ class ScannerModel:
     ) -> LeafCounts | None:
         """`upload` brings each block of X to the device, in place of the engine's own method."""
         layout = self.layout.for_shape(X.shape[1:])
-        if self.spectrogram:
-            X, upload = spectrograms(engine, self.spectrogram, X, layout, upload), None
-            layout = self.spectrogram.map_layout(layout)
+        if self.spectrogram and self.counts:
+            convert = partial(spectrograms, engine, self.spectrogram, layout=layout, upload=upload)
+            return self.counts.counts(engine, X, self.spectrogram.map_layout(layout), None, convert)
         return self.counts.counts(engine, X, layout, upload) if self.counts else None
 
     def transform(self, engine: Engine, X: Samples, held_out: HeldOut | None = None) -> Array:
@@ -250,11 +253,11 @@ class ScannerModel:
 
 
 def _fit_ferns(
-    engine: Engine, plan: ScannerPlan, X: Samples, seed: Seed, deadline: Deadline
+    engine: Engine, plan: ScannerPlan, X: Samples, seed: Seed, deadline: Deadline, shard: Shard
 ) -> LeafCountModel:
     assert plan.counts is not None
     model = LeafCountModel.fit(engine, plan.counts, X, plan.layout, seed)
-    return with_fewer_ferns(model, affordable_share(engine, model, X, plan.layout, deadline))
+    return with_fewer_ferns(model, affordable_share(engine, model, X, plan.layout, deadline, shard))
 
 
 def _fit_stages(
@@ -264,11 +267,12 @@ def _fit_stages(
     X: Samples,
     seed: Seed,
     deadline: Deadline,
+    shard: Shard,
 ) -> Stages:
     stages, extra_share = plan.stages, plan.stages.sample_seconds / counts.plan.sample_seconds
     if (
         stages.n_responses
-        and affordable_share(engine, counts, X, plan.layout, deadline) < 1 + extra_share
+        and affordable_share(engine, counts, X, plan.layout, deadline, shard) < 1 + extra_share
     ):
         stages = StagePlan(stages.summaries)
     drawn = counts.plan.drawn_samples(X, plan.layout, seed)

@@ -12,7 +12,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import Array, Floats, State, limits, read, read_array, require, slices, to_host
+from ...core import (
+    ALONE,
+    Array,
+    Floats,
+    Peers,
+    State,
+    limits,
+    read,
+    read_array,
+    require,
+    slices,
+    to_host,
+)
 from ...core.data.view import plane_windows
 from ...engines import Engine, elementwise
 from .layout import SampleLayout
@@ -37,10 +49,12 @@ class WindowSummaries:
     highs: NDArray[np.int16]
 
     @classmethod
-    def fit(cls, engine: Engine, plan: SummaryPlan, signals: Array) -> Self:
+    def fit(cls, engine: Engine, plan: SummaryPlan, signals: Array, peers: Peers = ALONE) -> Self:
+        """Any other `peers` give further samples."""
         tiles = slices(len(signals), tile_size(engine, plan.working_bytes))
         seen = np.concatenate([to_host(summarize(engine, plan, signals[one])) for one in tiles])
-        return cls(plan, seen.min(axis=0), seen.max(axis=0))
+        ends = np.concatenate(peers.all_gather([seen.min(axis=0), seen.max(axis=0)]))
+        return cls(plan, ends.min(axis=0), ends.max(axis=0))
 
     def write_codes(self, engine: Engine, signals: Array, out: Array) -> None:
         """Fills `out`, uint8 (n_samples, n_codes), which may be some columns of a wider matrix."""

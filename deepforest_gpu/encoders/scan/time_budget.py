@@ -7,7 +7,7 @@ import numpy as np
 
 from ... import defaults
 from ...core import Deadline, take, to_host
-from ...core.data import Samples, Targets
+from ...core.data import Partitioned, Samples, Shard, Targets, host_rows
 from ...core.data.copies import spread
 from ...core.trees import Ferns
 from ...engines import Engine
@@ -20,19 +20,27 @@ MAX_HALVINGS = 16
 
 
 def affordable_share(
-    engine: Engine, model: LeafCountModel, X: Samples, layout: SampleLayout, deadline: Deadline
+    engine: Engine,
+    model: LeafCountModel,
+    X: Samples,
+    layout: SampleLayout,
+    deadline: Deadline,
+    shard: Shard,
 ) -> float:
-    """The time that a fit has, over what it takes to count those ferns in X and learn from them."""
+    """The time that a fit has, over what it takes to count those ferns in X and learn from them.
+
+    Each peer works on its own `shard` of X.
+    """
     if deadline.seconds_left == math.inf:
         return math.inf
     quantizing, counting = _sample_seconds(engine, model, X, layout, deadline)
     ridge = defaults.devices.ridge_seconds(len(X), model.plan.n_codes) / model.plan.sample_seconds
-    needed = counting * (
-        len(X) + ridge + defaults.scans.CREDITING_PASSES * model.plan.n_drawn(len(X))
-    )
+    n_own = shard.largest(len(X))
+    crediting = defaults.scans.CREDITING_PASSES * model.plan.n_drawn(len(X))
+    needed = counting * (n_own + ridge * (n_own / len(X)) + crediting)
     # All samples are quantised and summarised, however few the ferns are.
     left = deadline.seconds_left
-    spare = max(left - 2 * len(X) * quantizing, defaults.scans.MIN_FERN_TIME_SHARE * left)
+    spare = max(left - 2 * n_own * quantizing, defaults.scans.MIN_FERN_TIME_SHARE * left)
     return defaults.scans.SCAN_TIME_SHARE * spare / max(needed, 1e-9)
 
 
@@ -88,8 +96,9 @@ def _sample_seconds(
     count, most = 2, model.plan.n_drawn(len(X))
     while True:
         rows = np.linspace(0, len(X) - 1, min(count, most)).astype(np.intp)
+        some = host_rows(X, rows) if isinstance(X, Partitioned) else take(X, rows)
         first = deadline.seconds_left
-        counts = model.counts(engine, take(X, rows), layout)
+        counts = model.counts(engine, some, layout)
         before = deadline.seconds_left
         to_host(counts.codes(engine, slice(None))[-1])  # which waits for the device
         seconds = before - deadline.seconds_left

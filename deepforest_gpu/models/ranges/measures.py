@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import Array, Floats, to_host
+from ...core import ALONE, Array, Floats, Peers, to_host
 from ...core.data import Partitioned, Samples, map_batches
 from ...encoders.scan import SampleLayout
 from ...encoders.scan.levels import channel_ends, sample_levels, unpadded_sizes
@@ -71,7 +71,14 @@ class MeasuringUpload:
 
     engine: Engine
     layout: SampleLayout
+    peers: Peers = ALONE  # that each upload their own partitions
     parts: list[Measures] = field(default_factory=list)
+
+    @classmethod
+    def if_on_gpu(cls, engine: Engine, layout: SampleLayout, X: Samples) -> Self | None:
+        """Returns None unless all peers have GPUs."""
+        peers = X.peers if isinstance(X, Partitioned) else ALONE
+        return None if "cpu" in peers.all_gather(engine.device) else cls(engine, layout, peers)
 
     def __call__(self, block: Array) -> Array:
         block = self.engine.upload(block)
@@ -81,4 +88,5 @@ class MeasuringUpload:
     @property
     def measures(self) -> Measures | None:
         """Those of all the blocks, or None if the scan has read its samples in another way."""
-        return Measures.joined(self.parts) if self.parts else None
+        parts = [part for own in self.peers.all_gather(self.parts) for part in own]
+        return Measures.joined(parts) if parts else None

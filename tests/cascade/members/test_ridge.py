@@ -11,7 +11,13 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from deepforest_gpu import defaults
-from deepforest_gpu.cascade.members.linear import CountColumns, TableColumns, blockwise, moments, primal
+from deepforest_gpu.cascade.members.linear import (
+    CountColumns,
+    TableColumns,
+    blockwise,
+    moments,
+    primal,
+)
 from deepforest_gpu.cascade.members.linear.design import Design, as_shorts
 from deepforest_gpu.cascade.members.linear.dual import solve_dual
 from deepforest_gpu.cascade.members.linear.problem import Problem

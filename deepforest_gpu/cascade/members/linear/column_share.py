@@ -33,8 +33,7 @@ class ColumnShare:
         engine, peers = self._engine, rows.peers
         whole = engine.arrays.empty((rows.starts[-1], self.width), matrix.dtype)
         by_peer = [whole[first:end] for first, end in pairwise(rows.starts)]
-        n_bytes = BYTES_AT_ONCE * (1 if on_host(matrix) else 8)
-        step = max(1, n_bytes // (matrix.shape[1] * matrix.itemsize))
+        step = max(1, BYTES_AT_ONCE // (matrix.shape[1] * matrix.itemsize))
         for some in slices(max(map(len, by_peer)), step):
             parts = (matrix[some, first:end] for first, end in pairwise(self._columns.starts))
             sent = [self._in_order(part) for part in parts]

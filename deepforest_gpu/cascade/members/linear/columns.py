@@ -39,7 +39,9 @@ class CountColumns:
             return engine.arrays.empty((0, self.shape[1]), np.uint8)
         return self.counts.codes(engine, rows)
 
-    def fit_scales(self, engine: Engine, values: Array, shard: Shard = WHOLE) -> tuple[Scales, Floats]:
+    def fit_scales(
+        self, engine: Engine, values: Array, shard: Shard = WHOLE
+    ) -> tuple[Scales, Floats]:
         """Returns ColumnScales (kernels/common/products.h) and variances, from at most 2**16 rows.
 
         A column is divided only by about the square root of its deviation, so that a leaf which few
@@ -123,7 +125,9 @@ class TableColumns:
         )
         return values
 
-    def fit_scales(self, engine: Engine, values: Array, shard: Shard = WHOLE) -> tuple[Scales, Floats]:
+    def fit_scales(
+        self, engine: Engine, values: Array, shard: Shard = WHOLE
+    ) -> tuple[Scales, Floats]:
         known = np.isfinite(on_host := gather_rows(engine, shard, to_host(values)))
         filled = np.zeros(on_host.shape)  # the only copy, since a memory limit must cover it
         np.copyto(filled, on_host, where=known)

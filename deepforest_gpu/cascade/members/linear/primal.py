@@ -64,19 +64,21 @@ def solve_primal(design: Design, problem: Problem) -> Solution:
 
 def _solve(arrays: ModuleType, by_fold: list[Array], centres: Floats, problem: Problem) -> _Models:
     """A fold's model uses the moments of all samples, less the fold's own."""
-    width, first_row = len(by_fold[0]), sum(own[0] for own in by_fold)
+    width, first_row = len(by_fold[0]), sum((own[0] for own in by_fold[1:]), by_fold[0][0])
     means = first_row[width:] / first_row[0]
     for own in by_fold:
         own[:, width:] -= own[:, :1] * means
-    total, penalties = sum(by_fold[1:], by_fold[0]), problem.penalties * problem.unit
+    total: Array = sum(by_fold[1:], by_fold[0])
+    penalties = problem.penalties * problem.unit
     candidates = [_fit(arrays, total - own, penalties) for own in by_fold]
     losses = sum(_losses(arrays, *pair) for pair in zip(candidates, by_fold, strict=True))
     best = int(np.argmin(losses))
-    models = [_fit(arrays, total, penalties[[best]])[0], *(one[best].copy() for one in candidates)]
-    for model in models:
+    (of_all,) = _fit(arrays, total, penalties[[best]])
+    models = [candidate[best].copy() for candidate in candidates]
+    for model in of_all, *models:
         model[0] += centres + to_host(means)
     covariances = np.ascontiguousarray(to_host(total[1:, width:]).T)
-    return _Models(float(problem.penalties[best]), models[0], models[1:], covariances)
+    return _Models(float(problem.penalties[best]), of_all, models, covariances)
 
 
 def _fit(arrays: ModuleType, sums: Array, penalties: Floats) -> Floats:
