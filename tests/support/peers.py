@@ -88,7 +88,9 @@ def fit_on_peers(size, model, *arguments, prepare=None, devices=None, **keywords
 
     with (
         mock.patch.object(ClusterFit, "run", run),
-        mock.patch("deepforest_gpu.engines.dask.cluster.list_workers", return_value={}),
+        mock.patch(
+            "deepforest_gpu.engines.dask.cluster._ask_scheduler", return_value={"workers": {}}
+        ),
         mock.patch("deepforest_gpu.engines.dask.cluster.results", lambda _, some: _compute(some)),
     ):
         client = mock.MagicMock(asynchronous=False)

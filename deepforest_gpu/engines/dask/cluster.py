@@ -19,21 +19,24 @@ class LostInputError(ClusterError):
     """Dask has lost data that it cannot make again."""
 
 
-def list_workers(client: Any) -> dict[str, dict[str, Any]]:
-    """Returns what the scheduler knows of each worker, by its address."""
+def _ask_scheduler(client: Any, question: str, **arguments: Any) -> Any:
     try:
         if client.status != "running":
             raise OSError(f"the client is {client.status}")
-        workers = client.sync(client.scheduler.identity, n_workers=-1)["workers"]
+        return client.sync(getattr(client.scheduler, question), **arguments)
     except (OSError, RuntimeError, CancelledError) as error:
         raise ClusterError(f"The Dask scheduler cannot be reached: {error}.") from error
-    return dict(sorted(workers.items()))
+
+
+def list_workers(client: Any, only_running: bool = False) -> list[str]:
+    """Returns the workers' addresses. One that Dask has paused or is closing is not running."""
+    return sorted(_ask_scheduler(client, "ncores_running" if only_running else "ncores"))
 
 
 def total_memory(client: Any, device: str) -> float:
     """The bytes that the workers' devices have in all. A worker without a limit has infinity."""
     sizes = []
-    for worker in list_workers(client).values():
+    for worker in _ask_scheduler(client, "identity", n_workers=-1)["workers"].values():
         on_gpu = device != "cpu" and (worker.get("gpu") or {}).get("memory-total")
         sizes.append(on_gpu or worker["memory_limit"] or math.inf)
     return float(len(sizes) * min(sizes) if sizes else math.inf)
@@ -46,12 +49,11 @@ def running_workers(client: Any) -> list[str]:
     seconds = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
     end = time.monotonic() + seconds
     while True:
-        workers = list_workers(client)
-        if running := [name for name, one in workers.items() if one["status"] == "running"]:
+        if running := list_workers(client, only_running=True):
             return running
         if time.monotonic() < end:
             time.sleep(POLL_SECONDS)
-        elif any(one["status"] == "paused" for one in workers.values()):
+        elif list_workers(client):
             raise ClusterError(
                 f"Dask has kept all its workers paused for {seconds:g} s, as it does when they are"
                 " short of memory. Free some, or add workers."

@@ -1,14 +1,15 @@
 """The client's part in a fit: it starts a task on each worker, and starts again if one is lost."""
 
 import logging
+import math
 import pickle
 import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from ...core import LostPeerError
@@ -20,11 +21,13 @@ from .cluster import POLL_SECONDS, ClusterError
 from .dealing import deal
 from .parcels import Parcel
 from .saved_steps import SavedSteps
-from .worker import Attempt, Outcome, WorkerConfig
+from .worker import Attempt, NewWorkersError, Outcome, WorkerConfig
 
 logger = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 4  # in a row that finish no step
+# Reading the input again pays if the workers grow by this factor. That is done only so often.
+MIN_GROWTH, MAX_GROWTHS = 1.25, 8
 LOCK = "deepforest-gpu fit"
 
 
@@ -48,7 +51,7 @@ class ClusterFit:
 
     def __post_init__(self) -> None:
         self.parcel, self._partitions, self._deadlines = Parcel.of(self.work)
-        self._n_failures = 0
+        self._n_failures = self._n_growths = 0
 
     def run(self) -> tuple[Any, str]:
         """Returns the first worker's result, and the name of its device."""
@@ -57,6 +60,9 @@ class ClusterFit:
                 try:
                     outcomes = self._attempt(cluster.running_workers(self.client))
                     break
+                except NewWorkersError:
+                    self._n_growths += 1
+                    logger.info("More workers have come, so the rows are shared out again")
                 except _Interrupted as loss:
                     self._n_failures += 1
                     if self._n_failures == MAX_ATTEMPTS:
@@ -96,6 +102,7 @@ class ClusterFit:
             addresses,
             self.config,
             self.splits_rows,
+            len(addresses) * MIN_GROWTH if self._n_growths < MAX_GROWTHS else math.inf,
             [deadline.seconds_left for deadline in self._deadlines],
             self.progress.may_show,
             worker.PACKAGE_LOGGER.getEffectiveLevel(),
@@ -122,7 +129,7 @@ class ClusterFit:
         finally:
             with suppress(OSError, RuntimeError, ClusterError):  # the scheduler may be gone
                 cluster.list_workers(client)
-                client.cancel(tasks)
+                client.cancel([task for task in tasks if not task.done()])
                 self._read_messages(queue)
                 queue.close()
                 for rank in range(len(addresses)):
@@ -139,7 +146,7 @@ class ClusterFit:
     def _outcomes(self, attempt: Attempt, queue: Any, tasks: list[Any]) -> list[Outcome]:
         """Waits for the tasks. Raises the error of one that fails, unless a loss caused that."""
         next_check = 0.0
-        while not all(task.status == "finished" for task in tasks):
+        while not all(task.type is Outcome for task in tasks):
             time.sleep(POLL_SECONDS / 20)
             if time.monotonic() > next_check:
                 self._check_workers(attempt, tasks)
@@ -148,7 +155,7 @@ class ClusterFit:
         outcomes = []
         for task in tasks:
             try:
-                check = lambda: self._check_workers(attempt, tasks)  # noqa: E731
+                check = partial(self._check_workers, attempt, tasks)
                 outcomes.append(cluster.result_of(self.client, task, check))
             except cluster.LostInputError:
                 raise _Interrupted("Lost a worker as the fit ended.") from None
@@ -157,23 +164,24 @@ class ClusterFit:
     def _check_workers(self, attempt: Attempt, tasks: list[Any]) -> None:
         from distributed import KilledWorker
 
-        errors = [task.exception() for task in tasks if task.status == "error"]
-        if any(isinstance(error, LostPeerError) for error in errors):
+        if has_lost_peer := any(task.type is LostPeerError for task in tasks):
             time.sleep(2 * POLL_SECONDS)  # for the news of what caused it
-            errors = [task.exception() for task in tasks if task.status == "error"]
-        workers = cluster.list_workers(self.client)
+        if any(task.type is NewWorkersError for task in tasks):
+            raise NewWorkersError
+        running = cluster.list_workers(self.client, only_running=True)
         for rank, address in enumerate(attempt.addresses):
-            if address not in workers:
+            if address in running:
+                continue
+            if address not in cluster.list_workers(self.client):
                 raise _Interrupted(f"Lost the worker at {address}.")
             # Dask lets a task run on in a worker that it pauses, but starts no new one there.
-            is_paused = workers[address]["status"] != "running" and not tasks[rank].done()
-            if is_paused and not attempt.event(self.client, rank).is_set():
+            if not (tasks[rank].done() or attempt.event(self.client, rank).is_set()):
                 raise _Interrupted(f"Dask has paused the worker at {address}.")
-        for error in errors:
-            if not isinstance(error, LostPeerError | KilledWorker | CancelledError):
-                raise error
-        if errors or any(task.status in ("cancelled", "lost") for task in tasks):
-            raise _Interrupted(f"The workers lost touch ({errors[0] if errors else 'no data'}).")
+        for task in tasks:
+            if task.status == "error" and not isinstance(task.exception(), KilledWorker):
+                task.result()  # which raises the worker's error, with its traceback
+        if has_lost_peer or any(task.status in ("error", "cancelled", "lost") for task in tasks):
+            raise _Interrupted("The workers lost touch with each other.")
 
     def _read_messages(self, queue: Any) -> None:
         for message in queue.get(batch=True):

@@ -1,7 +1,7 @@
 """Shares the training of members among the peers of a fit. All of them end with every member."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -28,12 +28,14 @@ def even_slices(length: int, count: int) -> list[slice]:
 class PeerTrainer(Trainer):
     engine: Engine
     local: Trainer
+    before_step: Callable[[], None]  # may raise, and so end an attempt when no work would be lost
 
     def tree_bytes(self, size: TreeSize) -> int:
         return self.local.tree_bytes(size)
 
     def grow(self, requests: Sequence[GrowRequest]) -> Iterator[Forest]:
         """Each peer grows a slice of each forest, on rows that it has gathered from all."""
+        self.before_step()
         peers = self.engine.peers
         if peers.size == 1:
             yield from self.local.grow(requests)
@@ -96,6 +98,7 @@ class PeerTrainer(Trainer):
 
     def run(self, jobs: Sequence[Job[Fitted]]) -> Iterator[Fitted]:
         """All peers work on a job whose rows are split. Any other job goes to one of them."""
+        self.before_step()
         peers = self.engine.peers
         if peers.size == 1 or jobs[0].shard.is_split:
             yield from self.local.run(jobs)

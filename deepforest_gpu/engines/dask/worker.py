@@ -5,7 +5,7 @@ import math
 import os
 import socket
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -63,6 +63,7 @@ class Attempt:
     addresses: list[str]  # by rank
     config: WorkerConfig
     splits_rows: bool
+    n_wanted: float  # so many running workers would be worth another attempt
     seconds_left: list[float]  # until each deadline that was left out of the fit's parcel
     shows_progress: bool
     log_level: int
@@ -75,6 +76,10 @@ class Attempt:
         return Event(f"{self.name}-{rank}", client)
 
 
+class NewWorkersError(LostPeerError):
+    """Ends an attempt between two steps, so that workers which have joined can take part."""
+
+
 class Outcome(NamedTuple):
     result: Parcel | None  # from the first worker
     device: str
@@ -85,8 +90,21 @@ def this_process() -> tuple[str, int]:
     return socket.gethostname(), os.getpid()
 
 
-def take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> Outcome:
-    """`fit` holds a function of an engine and SavedSteps, and `own` this worker's partitions."""
+def take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> Any:
+    """Returns an Outcome, or else a LostPeerError, which Dask would log as a fault if it rose.
+
+    `fit` holds a function of an engine and SavedSteps, `own` this worker's partitions, and
+    `earlier` the steps that are finished.
+    """
+    try:
+        return _take_part(attempt, fit, own, earlier)
+    except LostPeerError as loss:
+        return type(loss)(str(loss))  # its traceback would keep the rows in memory
+    finally:
+        _native.return_freed_memory()
+
+
+def _take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> Outcome:
     import distributed
 
     worker = distributed.get_worker()
@@ -111,11 +129,11 @@ def take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> Ou
             steps = SavedSteps(earlier.open(), send and partial(send, "step"))
             with client.as_current(), _logs_sent(attempt, send):
                 partitions = [Partitioned(**fields | reading) for fields in own.open()]
-                result = fit_with_peers(engine, peers, attempt, fit, partitions, steps)
+                before_step = partial(_check_new_workers, client, attempt, peers.rank)
+                result = fit_with_peers(engine, peers, attempt, fit, partitions, steps, before_step)
             has_failed = False
         finally:
             peers.close(has_failed)
-            _native.return_freed_memory()
     return Outcome(result, engine.device, [one.message for one in warned or ()])
 
 
@@ -126,11 +144,12 @@ def fit_with_peers(
     fit: Parcel,
     partitions: Sequence[Partitioned],
     steps: SavedSteps,
+    before_step: Callable[[], None] = lambda: None,
 ) -> Parcel | None:
     """Runs the fit on this peer's engine. The first peer returns its result."""
     with engine.active(), engine.linked(peers) as peers:
         engine.peers = peers
-        engine.trainer = PeerTrainer(engine, engine.trainer)
+        engine.trainer = PeerTrainer(engine, engine.trainer, before_step)
         if not attempt.splits_rows:
             engine.forests = PeerForests(engine, engine.forests)
         partitions = [
@@ -147,6 +166,11 @@ def _check_wanted(worker: Any, key: str) -> None:
     task = worker.state.tasks.get(key)
     if task is None or task.state not in ("executing", "long-running"):
         raise LostPeerError("The fit was called off.")
+
+
+def _check_new_workers(client: Any, attempt: Attempt, rank: int) -> None:
+    if not rank and len(cluster.list_workers(client, only_running=True)) >= attempt.n_wanted:
+        raise NewWorkersError("More workers have come.")
 
 
 def _free_bytes(worker: Any) -> float:

@@ -7,7 +7,9 @@ from functools import cache
 import clusters
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from clusters import assert_alike, assert_same_model, cluster_of
 from sklearn.base import clone
@@ -85,6 +87,12 @@ def check_partitions_stay_put(client):
     assert_alike(fitted(model, (parts, TARGETS), {}, client=client), fitted(*FITS[1]))
 
 
+def check_a_frame_with_text(client):
+    frame = pd.DataFrame(X).rename(columns=str).assign(shop=np.char.mod("shop %d", X[:, 2] * 2))
+    model, parts = DeepForestClassifier(**SMALL), dd.from_pandas(frame, npartitions=4)
+    assert_alike(fitted(model, (parts, LABELS), {}, client=client), model.fit(frame, LABELS))
+
+
 def check_the_client_is_not_kept(client, folder):
     model = fitted(*FITS[2], client=client)
     assert clone(model).client is client and model.client is client
@@ -144,6 +152,7 @@ def test_three_workers_then_fewer_give_the_same_models(tmp_path):
         check_same_models(client)
         check_predictions(client)
         check_partitions_stay_put(client)
+        check_a_frame_with_text(client)
         check_nothing_is_left(client)
         for n_workers in (2, 1):
             client.retire_workers(list(client.nthreads())[:1], close_workers=True)

@@ -116,6 +116,23 @@ def test_a_worker_that_pauses_before_its_task_starts_is_left_out(client, caplog,
     assert "Dask has paused the worker" in caplog.text
 
 
+def resume_and_wait(address):
+    from distributed import get_client
+
+    get_client().run(partial(clusters.set_status, "running"), workers=[address])
+    wait_until(lambda: n_running(get_client()) == 2)
+
+
+def test_a_worker_that_comes_takes_part_from_the_next_step(client):
+    first, late = sorted(client.nthreads())
+    client.run(partial(clusters.set_status, "paused"), workers=[late])
+    wait_until(lambda: n_running(client) == 1)
+    client.run(clusters.watch_steps, "boosting", 1, partial(resume_and_wait, late), workers=[first])
+    assert_same_model(fit(client), expected())
+    n_calls = client.run(clusters.count_steps)[late]
+    assert n_calls["forest"] and not n_calls["boosting"]
+
+
 def test_two_fits_at_once_are_both_right(client):
     with ThreadPoolExecutor(2) as pool:
         fits = [pool.submit(fit, client, random_state=seed) for seed in (0, 1)]
