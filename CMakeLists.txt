@@ -17,7 +17,8 @@ nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   kernels/cpu/linear/filters.cpp kernels/cpu/linear/leaf_counts.cpp kernels/cpu/linear/products.cpp
   kernels/cpu/bindings/explaining.cpp kernels/cpu/explain/fern_credits.cpp
   kernels/cpu/explain/tree_credits.cpp
-  kernels/cpu/bindings/boosting.cpp kernels/cpu/boosting/margins.cpp kernels/cpu/boosting/rounds.cpp)
+  kernels/cpu/bindings/boosting.cpp kernels/cpu/boosting/margins.cpp kernels/cpu/boosting/rounds.cpp
+  kernels/cpu/boosting/peer_rounds.cpp)
 target_link_libraries(_native PRIVATE Threads::Threads)
 # Without contraction, scores equal the GPU's bit for bit. The other two let them be vectorised.
 target_compile_options(_native PRIVATE

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 N_EDGES: int
 SUMMARY_WORDS: int
 BOOSTING_TILE: int
+MAX_RUN_ROWS: int
 
 def address(array: NDArray[Any], /) -> int: ...
 def return_freed_memory() -> None: ...
@@ -98,6 +99,16 @@ def multiply(product: bytes, max_vector_bits: int, n_threads: int, /) -> None: .
 def standardize(codes: NDArray[np.uint8], scales: NDArray[np.int16], n_threads: int, /) -> None: ...
 def descend(block: bytes, n_threads: int, /) -> None: ...
 def boost(boosting: bytes, min_thread_codes: int, n_threads: int, /) -> None: ...
+def boost_with_peers(
+    boosting: bytes,
+    n_folds: int,
+    n_outputs: int,
+    has_code: NDArray[np.uint8],
+    all_reduce: Callable[[bytearray], object],
+    min_thread_codes: int,
+    n_threads: int,
+    /,
+) -> None: ...
 def sum_margins(sums: bytes, n_threads: int, /) -> None: ...
 def node_deltas(
     forest: bytes,

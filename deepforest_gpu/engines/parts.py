@@ -93,6 +93,9 @@ class Boosting(Protocol):
     def working_bytes(self, size: BoostingSize) -> int:
         """What `boost` allocates for a request of this size."""
 
+    def max_parallelism(self, size: BoostingSize) -> int:
+        """The `parallelism` beyond which it gains nothing."""
+
     def boost(self, requests: Sequence[BoostRequest]) -> None:
         """Grows each request's rounds, and adds them to its margins. They share rows and folds."""
 

@@ -11,7 +11,6 @@
 constexpr uint32 LOG_LOSS = 0, SQUARED_LOSS = 1, POISSON_LOSS = 2, QUANTILE_LOSS = 3;
 constexpr uint32 N_BINS = 32, BIN_WIDTH = 9, MISSING_BIN = N_BINS - 1;
 constexpr uint32 LOSS_INTERVAL = 4;  // the rounds between tallies of the held-out loss
-constexpr uint32 LOSS_BITS = 20;
 constexpr float WHOLE_MARGIN = 1 << MARGIN_BITS;
 
 // Fixed-point sums. The unit is so large that those of all rows fit.
@@ -28,11 +27,12 @@ struct alignas(8) Gradient {
   PORTABLE bool is_zero() const { return !(curvature | uint32(slope)); }
 };
 
-// Some rounds, for the models of all folds. Arrays by sample are padded to `stride`.
+// Some rounds, for the models of all folds. Arrays by sample are padded to `stride`. If peers share
+// the samples, those here are a run of them, which begins with number `first_row`.
 struct Boosting {
   BoostedTrees trees;         // of these rounds
   uint32* covers;             // each leaf's curvature
-  const uint8* columns;       // (n_columns, stride)
+  const uint8* columns;       // (n_columns, stride); or (n_samples, row_stride)
   const int32* fold_columns;  // (n_folds, n_features); or null if the columns are the features
   const float* targets;       // (n_outputs, stride); or for log loss, the labels
   const float* weights;       // with mean 1, and zero in the padding
@@ -42,10 +42,11 @@ struct Boosting {
   uint64* losses;             // held out, after every LOSS_INTERVAL rounds
   uint64 key;
   int64 stride;
+  int64 row_stride;  // zero; or on a CPU that has no copy of the columns, that of the table itself
   uint32 first_round, n_samples, n_features, n_slots;  // a round reads `n_slots` of the features
-  uint32 loss, symmetric;
-  float unit;  // what a gradient of 1 is in fixed point
-  float step;  // from -slope / curvature to a leaf's value
+  uint32 first_row, loss, symmetric;
+  float unit, loss_unit;  // what a gradient and a loss of 1 are in fixed point
+  float step;             // from -slope / curvature to a leaf's value
   float max_leaf;
   float l2;         // in fixed point
   float min_share;  // of the root's curvature, that a leaf must have
@@ -176,7 +177,7 @@ PORTABLE uint64 row_loss(const Boosting& job, uint32 fold, int64 sample) {
       loss += error * (job.loss == SQUARED_LOSS ? error : job.quantile - (error < 0 ? 1.0f : 0.0f));
     }
   }
-  return uint64(smaller(larger(loss, 0.0f) * job.weights[sample], 0x1p32f) * float(1 << LOSS_BITS));
+  return uint64(smaller(larger(loss, 0.0f) * job.weights[sample], 0x1p32f) * job.loss_unit);
 }
 
 // What a tree's splits share.

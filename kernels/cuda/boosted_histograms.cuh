@@ -85,7 +85,7 @@ PORTABLE void add_rows_to_histograms(const Boosting& job, const BoostingSpace& s
       curvature += curvatures[entry * n_copies + copy], slope += slopes[entry * n_copies + copy];
     }
     const uint32 slot = first_slot + entry / (n_pairs * N_BINS), pair = entry / N_BINS % n_pairs;
-    Gradient* sum = tree.built + (int64(pair) * job.n_slots + slot) * N_BINS + entry % N_BINS;
+    Gradient* sum = &tree.built_bin(pair, slot, entry % N_BINS);
     if constexpr (HAS_ALL_ROWS) {
       *sum = {curvature, int32(slope)};
     } else if (curvature | slope) {

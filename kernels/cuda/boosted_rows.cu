@@ -41,7 +41,7 @@ extern "C" __global__ void __launch_bounds__(BOOSTING_THREADS, 4)
         share = margin_power(margin - top) / total;
         target = target == float(output) ? 1.0f : 0.0f;
       }
-      const uint32 draw = draw_32(job.tree_key(round, fold, output), uint32(row));
+      const uint32 draw = draw_32(job.tree_key(round, fold, output), job.first_row + uint32(row));
       space.gradients[(int64(blockIdx.y) * n_outputs + output) * job.stride + row] =
           row_gradient<decltype(loss)::value, decltype(softmax)::value>(job, margin, share, target,
                                                                         weight, draw);

@@ -34,8 +34,8 @@ PORTABLE void score_item(const Boosting& job, const BoostedTree& tree, uint32 le
   };
   float totals[2] = {};
   for (uint32 pair = first_pair; pair < (job.symmetric ? n_pairs : first_pair + 1); ++pair) {
-    const Gradient built = tree.built[at(pair)];
-    tree.built[at(pair)] = {};
+    const Gradient built = tree.built_bin(pair, slot, lane_index());
+    tree.built_bin(pair, slot, lane_index()) = {};
     const uint32 parent = level ? n_pairs + pair : 0;
     for (uint32 side = level ? 0 : 1; side < 2; ++side) {
       const uint32 node = 2 * parent + side;

@@ -12,11 +12,13 @@ constexpr uint32 BOOSTING_THREADS = 256;
 struct BoostingSpace {
   Gradient* gradients;  // (n_trees, stride); for begin_round, of the trees' whole folds
   uint8* places;        // (2, n_trees, stride): each row's node in its level, by the level's parity
-  Gradient* built;      // (n_trees, max_pairs, n_slots, N_BINS): of the smaller sibling; else zero
+  // (pairs, n_trees, n_slots, N_BINS): of the smaller sibling; else zero. Pairs come first, so that
+  // a level's sums lie together when peers add theirs up.
+  Gradient* built;
   Gradient* histograms;  // (n_trees, 2^depth, n_slots, N_BINS): by node
   GrowingNode* nodes;    // (n_trees, 2 * 2^depth)
   uint64* choices;       // (n_trees, 2^depth): by node; zero between levels
-  uint32 first_tree, n_trees, max_pairs;
+  uint32 first_tree, n_trees;
 };
 
 // The models that a launch serves, by blockIdx.z. They have the same rows, folds and outputs, but
@@ -35,6 +37,7 @@ struct BoostedTree {
   uint64 round_key, key;
   int64 start;  // of its tests and leaves
   Gradient *built, *histograms;
+  int64 pair_stride;  // of `built`
   GrowingNode* nodes;
   uint64* choices;
 
@@ -46,10 +49,15 @@ struct BoostedTree {
     const int64 first_node = int64(tree) << job.trees.depth;
     round_key = job.round_key(round, fold), key = job.tree_key(round, fold, output);
     start = job.trees.start(round, fold, output);
-    built = space.built + int64(tree) * space.max_pairs * job.n_slots * N_BINS;
+    built = space.built + int64(tree) * job.n_slots * N_BINS;
+    pair_stride = int64(space.n_trees) * job.n_slots * N_BINS;
     histograms = space.histograms + first_node * job.n_slots * N_BINS;
     nodes = space.nodes + 2 * first_node;
     choices = space.choices + first_node;
+  }
+
+  PORTABLE Gradient& built_bin(uint32 pair, uint32 slot, uint32 bin) const {
+    return built[pair * pair_stride + slot * N_BINS + bin];
   }
 
   // The child of a node whose histogram is built. Its sibling's is their parent's less that.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ... import _native
 from .. import Array, Movable, Record, State, abi, address, read_list, record, require
-from ..data import View
+from ..data import Shard, View
 from .packing import deflate, inflate
 
 LOSSES = "log_loss", "squared_error", "poisson", "quantile"  # in the order of boosting.h
@@ -37,10 +37,10 @@ class BoostingSpec:
         return min(n_features, max(1, round(self.tree_features * n_features)))
 
     def size(
-        self, n_samples: int, n_features: int, n_outputs: int, n_folds: int, parallelism: int
+        self, n_samples: int, n_features: int, n_outputs: int, n_folds: int, is_split: bool
     ) -> "BoostingSize":
         stride, n_slots = padded_rows(n_samples), self.n_slots(n_features)
-        return BoostingSize(stride, n_slots, n_folds, n_outputs, self.depth, parallelism)
+        return BoostingSize(stride, n_slots, n_folds, n_outputs, self.depth, is_split)
 
 
 def padded_rows(n_samples: int) -> int:
@@ -56,12 +56,20 @@ class BoostingSize(NamedTuple):
     n_folds: int
     n_outputs: int
     depth: int
-    parallelism: int  # the most threads of a CPU, or trees on a GPU, that may work at once
+    is_split: bool  # whether peers hold other samples, and add their histograms to these
+    parallelism: int = 1  # the most trees that grow in step; on a CPU without peers, its threads
+    copies_codes: bool = True  # or else, on a CPU, they are read from the table, which is slower
 
     @property
     def n_trees(self) -> int:
         """The number of trees in one round."""
         return self.n_folds * self.n_outputs
+
+    @property
+    def in_step(self) -> tuple[int, int]:
+        """The numbers of folds and of trees that grow in step: whole folds, or a part of one."""
+        n_folds = max(1, min(self.n_folds, self.parallelism // self.n_outputs))
+        return n_folds, min(n_folds * self.n_outputs, self.parallelism)
 
 
 class BoostedArrays(NamedTuple):
@@ -150,6 +158,7 @@ class BoostRequest:
     trees: BoostedArrays  # to be filled in
     arrays: dict[str, Array]  # on the engine's device
     settings: dict[str, Any]
+    shard: Shard  # the samples that are here. The losses that are tallied are of those alone
 
     def record(self) -> Record:
         pointers = {name: address(array) for name, array in self.arrays.items()}

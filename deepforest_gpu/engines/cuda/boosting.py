@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import Array, Buffer, Record, abi, address, record, slices, struct, total_bytes
-from ...core.data import View
+from ...core.data import Shard, View
 from ...core.trees import BoostedTrees, BoostingSize, BoostRequest
 from ..parts import Boosting
 from .abi import (
@@ -27,20 +27,14 @@ MIN_CHUNK_ROWS = 4096  # fewer would not repay adding their histograms to the ot
 BLOCKS_PER_MULTIPROCESSOR = 6
 
 
-def _count_at_once(size: BoostingSize) -> tuple[int, int]:
-    """The numbers of folds and of trees that grow at once: whole folds, or a part of one."""
-    n_folds = max(1, min(size.n_folds, size.parallelism // size.n_outputs))
-    return n_folds, min(n_folds * size.n_outputs, size.parallelism)
-
-
 def _buffers(size: BoostingSize) -> dict[str, Buffer]:
     """The arrays of a BoostingSpace: see kernels/cuda/boosting.cuh."""
-    n_folds, n_trees = _count_at_once(size)
+    n_folds, n_trees = size.in_step
     n_leaves, bins = 2**size.depth, (size.n_slots, abi.N_BINS)
     return {
         "gradients": Buffer((n_folds, size.n_outputs, size.stride), np.uint64),
         "places": Buffer((2, n_trees, size.stride), np.uint8),
-        "built": Buffer((n_trees, _count_pairs(size.depth - 1), *bins), np.uint64),
+        "built": Buffer((_count_pairs(size.depth - 1), n_trees, *bins), np.uint64),
         "histograms": Buffer((n_trees, n_leaves, *bins), np.uint64),
         "nodes": Buffer((n_trees, 2 * n_leaves, 2), np.uint64),
         "choices": Buffer((n_trees, n_leaves), np.uint64),
@@ -57,15 +51,18 @@ class _Model:
             name: buffer.zeros(gpu.cupy) if name in ("built", "choices") else buffer.empty(gpu.cupy)
             for name, buffer in _buffers(size).items()
         }
-        self.job = request.record()
+        self.job, self._shard = request.record(), request.shard
 
     def space(self, trees: range) -> Record:
         pointers = {name: address(array) for name, array in self._arrays.items()}
         pointers["gradients"] = address(
             self._arrays["gradients"][0, trees.start % self.size.n_outputs]
         )
-        counts = {"n_trees": len(trees), "max_pairs": self._arrays["built"].shape[1]}
-        return record("BoostingSpace", **pointers, **counts, first_tree=trees.start)
+        return record("BoostingSpace", **pointers, n_trees=len(trees), first_tree=trees.start)
+
+    def summing(self, level: int, n_trees: int) -> "_Summing":
+        n_words = _count_pairs(level) * n_trees * self.size.n_slots * abi.N_BINS
+        return _Summing(self._shard, self._arrays["built"].reshape(-1)[:n_words], self.n_rounds)
 
     def count_items(self, level: int) -> int:
         """The items that are scored at a level: see kernels/cuda/boosted_splits.cuh."""
@@ -73,6 +70,8 @@ class _Model:
 
     def grows_whole_trees(self, n_trees: int, n_multiprocessors: int, tuning: Tuning) -> bool:
         """Whether a block for each tree saves more in launches than it leaves the card idle."""
+        if self.size.is_split:  # each level's histograms must go to the peers
+            return False
         n_codes, share = self.size.stride * self.size.n_slots, n_trees / n_multiprocessors
         n_waves = blocks_for(n_trees, n_multiprocessors)
         is_brief = n_codes * n_waves * self.size.depth <= tuning.batch_rows
@@ -90,11 +89,22 @@ class _Launch(NamedTuple):
     threads: int = BOOSTING_THREADS
 
 
+class _Summing(NamedTuple):
+    """The step at which peers add up a model's histograms of one level, in its first rounds."""
+
+    shard: Shard
+    built: Array
+    n_rounds: int
+
+
 class CudaBoosting(CudaPart, Boosting):
     module = BOOSTING
 
     def working_bytes(self, size: BoostingSize) -> int:
         return total_bytes(_buffers(size).values())
+
+    def max_parallelism(self, size: BoostingSize) -> int:
+        return size.n_trees
 
     def boost(self, requests: Sequence[BoostRequest]) -> None:
         for some in slices(len(requests), MODELS_AT_ONCE):
@@ -102,23 +112,28 @@ class CudaBoosting(CudaPart, Boosting):
 
     def _boost(self, models: Sequence[_Model]) -> None:
         size = models[0].size
-        for some in slices(size.n_trees, _count_at_once(size)[0] * size.n_outputs):
+        for some in slices(size.n_trees, size.in_step[0] * size.n_outputs):
             self._boost_folds(models, range(size.n_trees)[some])
 
     def _boost_folds(self, models: Sequence[_Model], trees: range) -> None:
         """Grows all rounds of some folds' trees. Their losses are added to the other folds'."""
         launch, size = self.launch, models[0].size
-        batches = slices(len(trees), _count_at_once(size)[1])
+        batches = slices(len(trees), size.in_step[1])
         launches = [own for some in batches for own in self._round_launches(models, trees[some])]
         rows = size.stride // BOOSTING_THREADS, len(trees) // size.n_outputs, len(models)
         everyone, n_rounds = _as_struct(models, trees), max(one.n_rounds for one in models)
         for number in map(np.uint32, range(n_rounds + 1)):
             launch("begin_round", rows, BOOSTING_THREADS, everyone, number)
             for own in launches if number < n_rounds else ():
-                arguments = own.models, number, *own.arguments
-                launch(own.kernel, own.grid, own.threads, *arguments, shared_bytes=own.shared_bytes)
+                if isinstance(own, _Launch):
+                    arguments, n_bytes = (own.models, number, *own.arguments), own.shared_bytes
+                    launch(own.kernel, own.grid, own.threads, *arguments, shared_bytes=n_bytes)
+                elif number < own.n_rounds:
+                    own.shard.all_reduce(own.built)
 
-    def _round_launches(self, models: Sequence[_Model], trees: range) -> Iterator[_Launch]:
+    def _round_launches(
+        self, models: Sequence[_Model], trees: range
+    ) -> Iterator[_Launch | _Summing]:
         gpu, tuning, n_trees = self.gpu, self.tuning, len(trees)
         whole = [
             one for one in models if one.grows_whole_trees(n_trees, gpu.n_multiprocessors, tuning)
@@ -161,7 +176,7 @@ def _count_pairs(level: int) -> int:
 
 def _launches_by_level(
     gpu: Device, models: Sequence[_Model], trees: range, max_codes: int
-) -> Iterator[_Launch]:
+) -> Iterator[_Launch | _Summing]:
     """Yields each level's launches. Histograms that read over `max_codes` codes take several."""
     packed, n_trees, stride = _as_struct(models, trees), len(trees), models[0].size.stride
     for level in range(max(one.size.depth for one in models)):
@@ -182,6 +197,7 @@ def _launches_by_level(
             sizes = number, np.uint32(block_slots), np.int64(chunk_rows), np.uint32(first)
             grid = width, height, len(models)
             yield _Launch("build_histograms", grid, packed, sizes, shared_bytes)
+        yield from (one.summing(level, n_trees) for one in growing if one.size.is_split)
         n_items = max(one.count_items(level) for one in growing)
         if level and n_items > MAX_BLOCK_ITEMS:
             grid = n_trees * blocks_for(n_items, BOOSTING_THREADS // WARP), 1, len(models)

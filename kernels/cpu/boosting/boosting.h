@@ -5,7 +5,33 @@
 #include "../parallel.h"
 #include "tile_leaves.h"
 
+// A Gradient as one word, which a single addition updates. Curvatures never carry into slopes.
+using PackedGradient = uint64 __attribute__((may_alias));
+
+// A node's test, on the bins of a round.
+struct BinTest {
+  static constexpr uint32 ALL_BINS = ~0u;  // go left in a node that is not split
+
+  uint32 slot, left_bins;  // the second is a mask
+};
+
+// With peers, a thread takes at most so many rows at a time. Their bins then stay in its cache.
+constexpr int64 MAX_RUN_ROWS = 1 << 16;
+
+// How trees grow when each of several peers holds some of the rows.
+struct PeerGrowth {
+  uint32 n_folds, n_outputs;  // whose trees grow in step. They must be the same on all peers
+  uint32 n_threads;
+  int64 min_thread_codes;
+  const uint8* has_code;  // (n_columns, 256): 1 if any peer's rows have that code, else 0
+  // Replaces words by their sums over all peers. The calling thread runs it, and it may throw.
+  std::function<void(uint64*, size_t)> all_reduce;
+};
+
 // Grows the job's rounds, and adds them to its margins. A thread gets at least `min_thread_codes`.
 void boost(const Boosting& job, int64 min_thread_codes, Workers& workers);
+
+// Does the same on this peer's rows. The job's losses are of those alone.
+void boost_with_peers(const Boosting& job, const PeerGrowth& growth);
 
 void sum_margins(const MarginSums& job, Workers& workers);

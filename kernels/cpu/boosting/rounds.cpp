@@ -2,126 +2,103 @@
 #include <mutex>
 #include <utility>
 
-#include "tree_grower.h"
+#include "row_run.h"
+#include "team.h"
+#include "tree_rows.h"
 
 namespace {
 
+// One thread's part in its team's rounds. It sums a run of the rows, and searches some slots.
+template <class Bins>
 class RoundGrower {
  public:
   RoundGrower(const Boosting& job, Team& team, uint32 rank)
       : job_(job),
+        team_(team),
         rank_(rank),
-        first_(job.stride / BOOSTING_TILE * rank / int64(team.threads.size()) * BOOSTING_TILE),
-        n_rows_(uint32(job.stride / BOOSTING_TILE * (rank + 1) / int64(team.threads.size()) *
-                           BOOSTING_TILE -
-                       first_)),
-        slots_(job.n_slots),
-        bins_(job, first_, n_rows_),
-        gradients_(n_rows_),
-        tops_(job.is_softmax() ? n_rows_ : 0),
-        totals_(job.is_softmax() ? n_rows_ : 0),
-        grower_(job, team, rank, n_rows_) {}
+        first_slot_(uint32(uint64(job.n_slots) * rank / team.threads.size())),
+        end_slot_(uint32(uint64(job.n_slots) * (rank + 1) / team.threads.size())),
+        run_(job, rank, uint32(team.threads.size())),
+        gradients_(run_.n_rows),
+        drawn_(run_.n_rows),
+        spare_(new uint32[run_.n_rows + 1]),
+        by_byte_(size_t(job.n_slots) * N_BINS),
+        tree_(job, team.threads[0].histograms.data()) {}
 
   // False if the work has been stopped.
   bool grow(uint32 round, uint32 fold) {
-    for (uint32 slot = 0; slot < job_.n_slots; ++slot) {
-      slots_[slot] = Slot::of(job_, job_.round_key(round, fold), slot);
-    }
-    bins_.fill(slots_, fold);
-    if (job_.is_softmax()) find_totals(fold);
+    draw_slots(job_, round, fold, slots_);
+    run_.begin_round(round, fold, slots_);
     for (uint32 output = 0; output < job_.trees.n_outputs; ++output) {
-      const uint64 key = job_.tree_key(round, fold, output);
-      with_loss(job_, [&](auto loss, auto softmax) {
-        find_gradients<loss.value, softmax.value>(fold, output, key);
-      });
-      if (!grower_.grow({bins_, gradients_.data(), n_rows_}, slots_.data(), key)) return false;
-      add_tree(round, fold, output);
+      run_.find_gradients(output, gradients_.data());
+      drawn_.draw(gradients_.data());
+      tree_.begin(slots_.data(), job_.tree_key(round, fold, output));
+      for (uint32 first = 1; first < 1u << job_.trees.depth; first *= 2) {
+        if (!grow_level(first)) return false;
+      }
+      if (!team_.barrier.wait()) return false;
+      if (rank_ == 0) tree_.store(job_.trees.start(round, fold, output));
+      int32 leaves[1 << MAX_BOOSTED_DEPTH];
+      tree_.find_leaves(leaves);
+      run_.add_tree(output, tree_.tests, leaves);
     }
-    if ((round + 1) % LOSS_INTERVAL == 0) tally_loss(round, fold);
+    run_.end_round();
     return true;
   }
 
  private:
-  void find_totals(uint32 fold) {
-    const size_t n_rows = n_rows_;
-    int32* __restrict tops = tops_.data();
-    float* __restrict totals = totals_.data();
-    std::copy_n(job_.margins_of(fold, 0) + first_, n_rows, tops);
-    std::fill_n(totals, n_rows, 0.0f);
-    for (uint32 output = 1; output < job_.trees.n_outputs; ++output) {
-      const int32* margins = job_.margins_of(fold, output) + first_;
-      for (size_t row = 0; row < n_rows; ++row) tops[row] = larger(tops[row], margins[row]);
-    }
-    for (uint32 output = 0; output < job_.trees.n_outputs; ++output) {
-      const int32* margins = job_.margins_of(fold, output) + first_;
-      for (size_t row = 0; row < n_rows; ++row)
-        totals[row] += margin_power(margins[row] - tops[row]);
-    }
+  PackedGradient* words(size_t thread, uint32 node, uint32 slot) const {
+    return team_.threads[thread].histograms.data() + tree_.offset(node, slot);
   }
 
-  template <uint32 LOSS, bool SOFTMAX>
-  void find_gradients(uint32 fold, uint32 output, uint64 key) {
-    const Boosting job = job_;  // a copy, which the compiler knows that no store changes
-    const int32 *margins = job.margins_of(fold, output) + first_, *tops = tops_.data();
-    const float* targets = job.targets + (LOSS == LOG_LOSS ? 0 : output * job.stride) + first_;
-    const float *weights = job.weights + first_, *totals = totals_.data();
-    const uint32* folds = job.folds + first_;
-    Gradient* __restrict gradients = gradients_.data();
-    const size_t n_rows = n_rows_, first = size_t(first_);
-#pragma GCC ivdep
-    for (size_t row = 0; row < n_rows; ++row) {
-      float share = 0, target = targets[row], weight = weights[row];
-      if constexpr (SOFTMAX) {
-        share = margin_power(margins[row] - tops[row]) / totals[row];
-        target = target == float(output) ? 1.0f : 0.0f;
+  bool grow_level(uint32 first) {
+    for (uint32 node = first; node < 2 * first; ++node) {
+      if (tree_.is_built(node))
+        drawn_.build(run_.bins, node, words(rank_, node, 0), by_byte_.data());
+    }
+    if (!team_.barrier.wait()) return false;
+    for (uint32 node = first; node < 2 * first; ++node) {
+      if (tree_.is_built(node)) merge(node);
+    }
+    if (first == 1) {
+      // The other threads may still be merging their slots.
+      if (!team_.barrier.wait()) return false;
+      tree_.sum_root();
+    }
+    tree_.choose(first, first_slot_, end_slot_, team_.threads[rank_].choices.data());
+    if (!team_.barrier.wait()) return false;
+    for (uint32 node = first; node < 2 * first; ++node) {
+      Choice choice = {};
+      for (const Team::Thread& thread : team_.threads) {
+        choice.bits = larger(choice.bits, thread.choices[node - first].bits);
       }
-      const Gradient own = row_gradient<LOSS, SOFTMAX>(job, margins[row], share, target,
-                                                       folds[row] == fold ? 0.0f : weight,
-                                                       draw_32(key, uint32(first) + uint32(row)));
-      gradients[row].curvature = own.curvature, gradients[row].slope = own.slope;
+      const BinTest test = tree_.split(node, choice);
+      if (2 * first < 1u << job_.trees.depth) drawn_.partition(run_.bins, node, test, spare_.get());
     }
+    return true;
   }
 
-  void add_tree(uint32 round, uint32 fold, uint32 output) {
-    const uint32 n_leaves = 1u << job_.trees.depth;
-    const int64 tree = job_.trees.start(round, fold, output);
-    int32 leaves[1 << MAX_BOOSTED_DEPTH];
-    for (uint32 leaf = 0; leaf < n_leaves; ++leaf) {
-      leaves[leaf] = grower_.nodes[n_leaves + leaf].leaf(job_);
-      if (rank_) continue;
-      job_.trees.tests[tree + leaf] = grower_.tests[leaf];
-      job_.trees.leaves[tree + leaf] = leaves[leaf];
-      job_.covers[tree + leaf] = grower_.nodes[n_leaves + leaf].sums.curvature;
+  // For this thread's slots: adds up all threads' histograms, and subtracts for the sibling's.
+  void merge(uint32 node) {
+    const size_t count = size_t(end_slot_ - first_slot_) * N_BINS;
+    PackedGradient* built = words(0, node, first_slot_);
+    for (size_t thread = 1; thread < team_.threads.size(); ++thread) {
+      const PackedGradient* other = words(thread, node, first_slot_);
+      for (size_t index = 0; index < count; ++index) built[index] += other[index];
     }
-    for (int64 first = first_; first < first_ + n_rows_; first += BOOSTING_TILE) {
-      uint8 places[BOOSTING_TILE];
-      auto column = [&](uint32 feature) { return job_.column(fold, feature) + first; };
-      find_tile_leaves(grower_.tests, job_.trees.depth, column, places);
-      int32* margins = job_.margins_of(fold, output) + first;
-#pragma GCC unroll 8
-      for (uint32 row = 0; row < BOOSTING_TILE; ++row)
-        margins[row] = moved(margins[row], leaves[places[row]]);
-    }
-  }
-
-  void tally_loss(uint32 round, uint32 fold) {
-    uint64 total = 0;
-    for (int64 sample = first_; sample < first_ + n_rows_; ++sample) {
-      if (job_.folds[sample] == fold) total += row_loss(job_, fold, sample);
-    }
-    __atomic_fetch_add(&job_.losses[round / LOSS_INTERVAL], total, __ATOMIC_RELAXED);
+    tree_.subtract(node, first_slot_, end_slot_);
   }
 
   const Boosting& job_;
-  const uint32 rank_;
-  const int64 first_;
-  const uint32 n_rows_;
+  Team& team_;
+  const uint32 rank_, first_slot_, end_slot_;
   std::vector<Slot> slots_;
-  RowBins bins_;
+  RowRun<Bins> run_;
   std::vector<Gradient> gradients_;
-  std::vector<int32> tops_;    // of a softmax: each row's largest margin,
-  std::vector<float> totals_;  // and the sum of its powers
-  TreeGrower grower_;
+  TreeRows<uint32> drawn_;
+  std::unique_ptr<uint32[]> spare_;
+  std::vector<uint64> by_byte_;  // a node's histograms, before they are unpacked
+  GrowingTree tree_;
 };
 
 // Gives a team the next round of the fold that is furthest behind, so that all end together.
@@ -144,32 +121,34 @@ class Schedule {
   std::vector<uint32> next_;  // by fold; `n_rounds` while a team has it
 };
 
+template <class Bins>
+void take_part(const Boosting& job, Team& team, uint32 rank, Schedule& schedule) {
+  run_tuned([&] {
+    RoundGrower<Bins> grower(job, team, rank);
+    for (bool has_round = false;; has_round = true) {
+      if (rank == 0) schedule.advance(team, has_round);
+      if (!team.barrier.wait() || team.round == job.trees.n_rounds) return;
+      if (!grower.grow(team.round, team.fold) || !team.barrier.wait()) return;
+    }
+  });
+}
+
 }  // namespace
 
 void boost(const Boosting& job, int64 min_thread_codes, Workers& workers) {
   const uint32 n_teams = smaller(job.trees.n_folds, uint32(workers.n_threads()));
-  const int64 useful =
-      smaller(job.stride * job.n_slots / min_thread_codes, job.stride / BOOSTING_TILE);
-  const auto size =
-      uint32(larger<int64>(1, smaller<int64>(uint32(workers.n_threads()) / n_teams, useful)));
+  const auto size = uint32(
+      smaller<int64>(uint32(workers.n_threads()) / n_teams, most_runs(job, min_thread_codes)));
   std::vector<std::unique_ptr<Team>> teams;
   for (uint32 team = 0; team < n_teams; ++team)
     teams.push_back(std::make_unique<Team>(job, size, workers));
   Schedule schedule(job.trees);
+  const auto work = job.row_stride ? take_part<TableBins> : take_part<RowBins>;
   // There is a thread for each task, and none of a team's can end before all have begun.
   workers.run(
       n_teams * size,
       [&](int64 task, int) {
-        Team& team = *teams[size_t(task / size)];
-        const auto rank = uint32(task % size);
-        run_tuned([&] {
-          RoundGrower grower(job, team, rank);
-          for (bool has_round = false;; has_round = true) {
-            if (rank == 0) schedule.advance(team, has_round);
-            if (!team.barrier.wait() || team.round == job.trees.n_rounds) return;
-            if (!grower.grow(team.round, team.fold) || !team.barrier.wait()) return;
-          }
-        });
+        work(job, *teams[size_t(task / size)], uint32(task % size), schedule);
       },
       false);
 }

@@ -1,15 +1,37 @@
-// One thread's rows for one round: a byte for each slot's bin, or for several two-valued slots'.
+// A run of rows for one round: a byte for each slot's bin, or for several two-valued slots'.
 //
 // One-hot columns are many, and a joint histogram of five costs a row no more than one of them.
 #pragma once
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 
-#include "team.h"
+#include "boosting.h"
 
 class RowBins {
  public:
+  struct Reader {
+    const uint8* all_bins;  // by row, then byte
+    size_t stride;
+    uint32 n_bytes;
+
+    void prefetch(uint32 row) const {
+      __builtin_prefetch(all_bins + row * stride);
+      __builtin_prefetch(all_bins + row * stride + stride - 1);
+    }
+    // Adds the row's gradient to a histogram for each byte.
+    void add(uint32 row, uint64 gradient, PackedGradient* to) const {
+      const uint8* bins = all_bins + row * stride;
+      uint32 n_left = n_bytes;
+      for (; n_left >= 4; n_left -= 4, bins += 4, to += 4 * N_BINS) {
+        const uint8 own[4] = {bins[0], bins[1], bins[2], bins[3]};
+        for (uint32 slot = 0; slot < 4; ++slot) (to + slot * N_BINS)[own[slot]] += gradient;
+      }
+      for (; n_left; --n_left, ++bins, to += N_BINS) to[*bins] += gradient;
+    }
+  };
+
   RowBins(const Boosting& job, int64 first, uint32 n_rows)
       : job_(job),
         first_(first),
@@ -39,25 +61,27 @@ class RowBins {
     }
   }
 
-  const uint8* data() const { return bins_.get(); }  // by row, then byte
   uint32 n_bytes() const { return uint32(plain_.size() + (binary_.size() + PACKED - 1) / PACKED); }
-  size_t stride() const { return padded(n_bytes()); }
   bool is_packed() const { return !binary_.empty(); }  // if not, each byte is that slot's
-  uint32 byte_of(uint32 slot) const { return places_[slot].byte; }
+  Reader reader() const { return {bins_.get(), stride(), n_bytes()}; }
 
-  // From a mask of a slot's bins to a mask of its byte's values.
-  uint32 values_in(uint32 slot, uint32 bins) const {
-    const Place place = places_[slot];
-    if (!place.bit) return bins;
-    uint32 values = 0;
-    for (uint32 value = 0; value < N_BINS; ++value) {
-      values |= (bins >> (value & place.bit ? place.high_bin : place.low_bin) & 1) << value;
-    }
-    return values;
+  // A function of a row, which is 1 if the test sends it left, and else 0.
+  auto left_test(BinTest test) const {
+    return [values = values_in(test.slot, test.left_bins), step = stride(),
+            bins = bins_.get() + places_[test.slot].byte](uint32 row) {
+      return values >> bins[row * step] & 1;
+    };
   }
 
-  // From a histogram for each byte to one for each slot.
+  // Sends the tile of rows from `first` on down a finished tree.
+  void find_leaves(const uint32* tests, uint32 fold, int64 first, TilePlaces& places) const {
+    auto column = [&](uint32 feature) { return job_.column(fold, feature) + first; };
+    find_tile_leaves(tests, job_.trees.depth, column, places);
+  }
+
+  // From a histogram for each byte to one for each slot, if those differ.
   void unpack(const PackedGradient* by_byte, PackedGradient* by_slot) const {
+    if (!is_packed()) return;
     for (uint32 slot : plain_) {
       std::copy_n(by_byte, N_BINS, by_slot + size_t(slot) * N_BINS);
       by_byte += N_BINS;
@@ -97,8 +121,20 @@ class RowBins {
   };
 
   static size_t padded(size_t n_bytes) { return (n_bytes + GROUP - 1) / GROUP * GROUP; }
+  size_t stride() const { return padded(n_bytes()); }
   const uint8* column(uint32 feature) const { return job_.column(fold_, feature) + first_; }
   size_t number(uint32 feature) const { return size_t(fold_) * job_.n_features + feature; }
+
+  // From a mask of a slot's bins to a mask of its byte's values.
+  uint32 values_in(uint32 slot, uint32 bins) const {
+    const Place place = places_[slot];
+    if (!place.bit) return bins;
+    uint32 values = 0;
+    for (uint32 value = 0; value < N_BINS; ++value) {
+      values |= (bins >> (value & place.bit ? place.high_bin : place.low_bin) & 1) << value;
+    }
+    return values;
+  }
 
   // The padding has no weight, so its codes do not count.
   Feature inspect(uint32 feature) const {

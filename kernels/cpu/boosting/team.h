@@ -4,7 +4,7 @@
 #include <memory>
 #include <thread>
 
-#include "boosting.h"
+#include "growing_tree.h"
 
 // Waits are far shorter than a sleep, so they spin.
 class Barrier {
@@ -26,9 +26,6 @@ class Barrier {
   alignas(64) std::atomic<uint64> arrivals_{0};
 };
 
-// A Gradient as one word, which a single addition updates. Curvatures never carry into slopes.
-using PackedGradient = uint64 __attribute__((may_alias));
-
 struct Team {
   struct Thread {
     std::vector<uint64> histograms;  // of its own rows; the first thread writes the team's
@@ -38,7 +35,7 @@ struct Team {
   Team(const Boosting& job, uint32 size, const Workers& workers)
       : barrier(size, workers), threads(size) {
     for (Thread& thread : threads) {
-      thread.histograms.resize((size_t(job.n_slots) * N_BINS << job.trees.depth) / 2);
+      thread.histograms.resize(GrowingTree::count_words(job));
       thread.choices.resize(size_t(1) << job.trees.depth);
     }
   }

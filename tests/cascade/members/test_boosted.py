@@ -4,68 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from boosting_jobs import CASES, grown, make_job, on_gpu
 
 from deepforest_gpu.cascade.members.boosted import BoostingData, BoostingJob
-from deepforest_gpu.cascade.members.boosted.losses import scale_targets
 from deepforest_gpu.core import Deadline, Seed, to_host
 from deepforest_gpu.core.data import Targets, View
 from deepforest_gpu.core.trees.boosted import BoostingSpec
 from deepforest_gpu.engines import CpuEngine
-from deepforest_gpu.engines.cuda.engine import CudaEngine
-from deepforest_gpu.engines.cuda.startup import open_device
-from deepforest_gpu.engines.cuda.workspace import Tuning
-
-BASE = BoostingSpec("squared_error", 0.3, 4, depth=3, subsample=0.8, tree_features=0.8, patience=99)
-# Settings, the table's shape, its classes or targets, and its folds.
-CASES = {
-    "squared": ({"min_rows_leaf": 20}, (600, 5), 2, 2),
-    "binary": ({"loss": "log_loss", "max_rounds": 20, "depth": 2}, (300, 3), 2, 2),
-    "softmax": ({"loss": "log_loss", "node_features": 0.5}, (300, 4), 3, 2),
-    "symmetric": ({"symmetric": True, "node_features": 0.7}, (300, 45), 1, 0),
-    "poisson": ({"loss": "poisson"}, (5000, 2), 1, 2),
-    "quantile": (
-        {"loss": "quantile", "quantile": 0.8, "max_rounds": 17, "depth": 1},
-        (300, 3),
-        1,
-        2,
-    ),
-    "deep": ({"depth": 8, "max_rounds": 1, "l2": 0}, (700, 3), 1, 0),
-    "one-hot": ({}, (700, 16), 1, 2),
-    "monotonic": ({}, (300, 3), 1, 0),
-}
-
-
-def make_job(name):
-    settings, shape, width, n_folds = CASES[name]
-    spec, rng = replace(BASE, **settings), np.random.default_rng(0)
-    codes = rng.integers(255, size=shape, dtype=np.uint8)
-    codes[:, 1] = codes[:, 1] // 85 * 127
-    if name == "one-hot":  # two codes: near or far, or one missing; and in some rows a third
-        codes[:, 2:] = np.where(codes[:, 2:] > 99, [254, 255, 3, 90] * 3 + [0, 7], 0)
-        codes[600:, 5], codes[0, 6] = 200, 100
-        codes[:, 0] = codes[:, 2:] @ rng.integers(3, size=14) // 19
-    values = np.sin(codes[:, :1] / 40) + codes[:, 1:2] / 200 + 1 + rng.random((shape[0], width))
-    codes[rng.random(shape[0]) < 0.1, 0] = 255
-    codes[:, 0] *= name != "one-hot"
-    targets = Targets(values=values)
-    if spec.loss == "log_loss":
-        targets = Targets(np.arange(width), (values[:, 0] * 1.5 % width).astype(np.uint16))
-    weights = rng.choice([0.5, 1.5], shape[0])
-    folds = (np.arange(shape[0]) % n_folds).astype(np.uint32) if n_folds else None
-    monotonic = np.array([1, -1, 0], np.int8) if name == "monotonic" else None
-    sizes = targets.n_classes, targets.n_targets
-    features = np.arange(shape[1], dtype=np.int32)
-    data = BoostingData(codes, features, scale_targets(spec, targets), sizes, weights, folds)
-    return BoostingJob(spec, data, monotonic, Seed(0))
-
-
-def grown(job, engine):
-    with engine.active():
-        return job(engine).to_state()
-
-
-def on_gpu(**tuning):
-    return CudaEngine(open_device(0), 1, Tuning(**tuning))
 
 
 def walk(trees, codes):
@@ -96,10 +41,11 @@ def test_long_launches_are_cut_without_a_change(cupy):
 def test_a_gpu_that_grows_few_trees_at_once_stops_at_the_same_round(
     meter, parallelism, whole_tree_codes
 ):
-    job, engine = make_job("softmax"), on_gpu(whole_tree_codes=whole_tree_codes)
+    job, engine = make_job("softmax", n_folds=3), on_gpu(whole_tree_codes=whole_tree_codes)
     spec = replace(job.spec, max_rounds=99, depth=2, learning_rate=1.0, patience=4)
-    job = replace(job, spec=spec, data=replace(job.data, folds=np.arange(300, dtype=np.uint32) % 3))
-    engine.memory_budget, wanted = job.working_bytes(engine, parallelism), grown(job, CpuEngine(1))
+    job = replace(job, spec=spec)
+    engine.memory_budget = job.working_bytes(engine, job.size._replace(parallelism=parallelism))
+    wanted = grown(job, CpuEngine(1))
     assert wanted["shape"][0] < 16
     np.testing.assert_equal(grown(job, engine), wanted)
     n_groups = {1: 3, 2: 3, 3: 3, 7: 2}[parallelism]
@@ -164,9 +110,9 @@ def test_each_node_takes_the_best_split_and_each_leaf_a_newton_step(loss):
         else Targets(values=y)
     )
     spec, weights = BoostingSpec(loss, 0.5, 1, depth=2, l2=2), rng.choice([0.5, 1.5], 500)
-    scaled = scale_targets(spec, targets)
-    sizes = targets.n_classes, targets.n_targets
-    data = BoostingData(codes, np.arange(4, dtype=np.int32), scaled, sizes, weights, None)
+    targets = replace(targets, weights=weights)
+    data = BoostingData.of(spec, codes, np.arange(4, dtype=np.int32), targets, None)
+    scaled, weights = data.scaled, weights / weights.mean()
     trees = BoostingJob(spec, data, None, Seed(0))(CpuEngine(1)).trees
     leaves, mean = walk(trees, codes)[0, 0, 0], np.average(scaled.targets[0], weights=weights)
     start, curvature, base = mean, 1, 1
@@ -225,7 +171,7 @@ def test_boosted_trees_stay_on_the_card_until_the_host_reads_them(meter):
 def test_models_take_turns_if_memory_or_time_is_short(meter, obstacle):
     jobs, engine = [make_job("squared")] * 2, on_gpu()
     if obstacle == "memory":
-        engine.memory_budget = 1.5 * jobs[0].working_bytes(engine, jobs[0].max_parallelism(engine))
+        engine.memory_budget = 1.5 * jobs[0].working_bytes(engine, jobs[0].quickest_size(engine))
     else:
         jobs = [replace(job, deadline=Deadline(1000)) for job in jobs]
     with engine.active():

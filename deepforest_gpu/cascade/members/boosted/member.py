@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .... import defaults
-from ....core import Array, Floats, MemoryNeed, Seed, State, limits, normalized, to_host
+from ....core import Array, Floats, MemoryNeed, Seed, State, limits, normalized
 from ....core.data import FoldPlan, Targets, TrainingSet
 from ....core.trees import BoostingSpec
 from ....engines import Engine, Workload
 from ..base import Member, MemberSpec
 from ..level_input import LevelInput, LevelShape
 from .booster import Booster, count_outputs
-from .data import BoostingData, max_repeats
+from .data import BoostingData
 from .fitting import BoostingJob, boosting_bytes
-from .losses import scale_targets
+from .staging import max_repeats
 
 
 class BoostedMember(Member, type_name="boosted"):
@@ -71,18 +71,15 @@ class BoostedMemberSpec(MemberSpec):
     def fit_together(
         cls, specs: Sequence[Self], inputs: LevelInput, training: TrainingSet, seeds: Sequence[Seed]
     ) -> Iterator[BoostedMember]:
-        targets, view = training.targets, inputs.view
-        folds = None if training.folds is None else to_host(training.folds)
+        view = inputs.view
+        given = training.targets, training.all_folds, inputs.fold_columns, training.shard
         shared: dict[object, BoostingData] = {}
         jobs = []
         for member, seed in zip(specs, seeds, strict=True):
             spec, monotonic = member.boosting, member.monotonic
             key = spec.loss, spec.quantile, max_repeats(spec, view.n_features)
             if key not in shared:
-                given = scale_targets(spec, targets), inputs.task.sizes, targets.relative_weights
-                shared[key] = BoostingData(
-                    view.codes, view.feature_offsets, *given, folds, inputs.fold_columns
-                )
+                shared[key] = BoostingData.of(spec, view.codes, view.feature_offsets, *given)
             if monotonic is not None:
                 monotonic = np.pad(monotonic, (view.n_features - len(monotonic), 0))
             jobs.append(BoostingJob(spec, shared[key], monotonic, seed, inputs.deadline))
@@ -93,7 +90,11 @@ class BoostedMemberSpec(MemberSpec):
         self, engine: Engine, targets: Targets, shape: LevelShape, folds: FoldPlan
     ) -> Iterator[MemoryNeed]:
         sizes = (len(targets), shape.n_columns), shape.task.sizes, folds.n_folds
-        n_bytes = boosting_bytes(engine, self.boosting, *sizes, parallelism=1)
+        n_bytes = boosting_bytes(engine, self.boosting, *sizes)
+        # Every peer briefly scales the targets and weights of all samples.
+        n_floats = 5 * targets.n_targets + 3 * (targets.weights is not None)
+        if engine.peers.size > 1:
+            n_bytes = max(n_bytes, 8 * n_floats * len(targets) * engine.peers.size)
         yield MemoryNeed(n_bytes, "boosting", "cv or the number of samples", transient=True)
 
     def workload(self, targets: Targets, shape: LevelShape, folds: FoldPlan) -> Workload:

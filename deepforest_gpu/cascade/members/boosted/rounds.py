@@ -12,14 +12,15 @@ from ....core.trees import BoostedTrees, BoostingSize, BoostingSpec, BoostReques
 from ....core.trees.boosted import LOSSES, BoostedArrays
 from ....engines import concatenate, elementwise
 from .booster import WHOLE_MARGIN, Booster
-from .data import Staged
-from .losses import step_sizes
+from .losses import gradient_unit, step_sizes
+from .staging import Staged
 
 logger = logging.getLogger(__name__)
 
 ROUNDS_AT_ONCE = 16
 MIN_GAIN = 4e-5  # a smaller fall, as a share of the first loss, does not renew the patience
 SMOOTHING = 0.3  # of the quantile loss, as a share of the errors' root mean square
+SMOOTHED_ROWS = 4096  # whose errors set it
 
 
 def margin_buffer(size: BoostingSize) -> Buffer:
@@ -34,13 +35,11 @@ class Rounds:
         spec: BoostingSpec,
         monotonic: NDArray[np.int8] | None,
         seed: Seed,
-        parallelism: int,
+        size: BoostingSize,
     ) -> None:
         engine, data = staged.engine, staged.data
         self._engine, self._spec, self._data, self._staged = engine, spec, data, staged
-        n_folds, n_outputs = staged.starts.shape
-        n_samples, n_columns = len(data.weights), len(staged.searched)
-        self._size = spec.size(n_samples, n_columns, n_outputs, n_folds, parallelism)
+        self._size = size._replace(n_slots=spec.n_slots(len(staged.searched)))
         margins = self._margins = margin_buffer(self._size).empty(engine.arrays)
         starts = engine.arrays.broadcast_to(staged.starts.reshape(-1, 1), margins.shape)
         engine.copy(starts, margins)
@@ -65,7 +64,7 @@ class Rounds:
         settings = self._settings | self._steps() | {"first_round": self.n_grown}
         self.n_grown += n_rounds
         arrays = self._arrays | {"losses": tallies}
-        return BoostRequest(self._size, grown, arrays, settings)
+        return BoostRequest(self._size, grown, arrays, settings, self._data.shard)
 
     def add_losses(self, tallies: NDArray[np.uint64]) -> None:
         self._losses = np.append(self._losses, tallies)[: self.n_grown // abi.LOSS_INTERVAL]
@@ -81,7 +80,7 @@ class Rounds:
             return False
         # The log loss of separable classes falls for ever, though no row could show it.
         n_rows = defaults.tables.MIN_GAIN_ROWS if spec.loss == "log_loss" else 0
-        share = max(MIN_GAIN, n_rows / len(self._data.weights))
+        share = max(MIN_GAIN, n_rows / self._data.n_all_samples)
         return bool(losses.min() >= losses[:-n_recent].min() - share * losses[0])
 
     def booster(self) -> Booster:
@@ -119,21 +118,22 @@ class Rounds:
         return whole
 
     def _fixed_settings(self, seed: Seed) -> dict[str, float]:
-        spec, n_samples = self._spec, len(self._data.weights)
+        spec, data, n_samples = self._spec, self._data, self._data.n_all_samples
         n_folds, n_columns = len(self._staged.starts), len(self._staged.searched)
-        unit = 2.0 ** min(20, 29 - (n_samples - 1).bit_length())
-        if spec.loss == "poisson":  # its curvature has no fixed bound
-            unit = max(1, unit / 2)
+        unit = gradient_unit(spec, n_samples)
         # A leaf can place a far quantile only if some of its rows lie beyond it.
         min_rows = spec.min_rows_leaf * (1 / min(spec.quantile, 1 - spec.quantile) - 1)
         n_drawn = n_samples * spec.subsample * (max(1, n_folds - 1) / n_folds)
         return {
             "key": seed.keys(1)[0],
-            "n_samples": n_samples,
+            "n_samples": len(data.codes),
+            "first_row": data.shard.first,
+            "row_stride": self._staged.row_stride,
             "n_features": n_columns,
             "loss": LOSSES.index(spec.loss),
             "symmetric": spec.symmetric,
             "unit": unit,
+            "loss_unit": data.loss_unit,
             "l2": min(max(spec.l2 * unit, 1), 2.0**40),
             "min_share": min(1, (min_rows - 0.5) / n_drawn),
             "subsample": spec.subsample,
@@ -146,9 +146,10 @@ class Rounds:
         """The step sizes. The quantile loss has no curvature, so it is smoothed by its errors."""
         spec, data, smoothing = self._spec, self._data, 1.0
         if spec.loss == "quantile":
-            some = slice(0, len(data.weights), -(-len(data.weights) // 4096))
+            some = data.evenly_spaced(SMOOTHED_ROWS)
             margins = to_host(self._margins[: data.n_outputs, some])
-            errors = margins / WHOLE_MARGIN - data.scaled.targets[:, some]
+            own = margins / WHOLE_MARGIN - data.scaled.targets[:, some]
+            errors = np.ascontiguousarray(np.hstack(data.shard.peers.all_gather(own)))
             smoothing = max(SMOOTHING * math.sqrt(np.minimum(errors**2, 4).mean()), 1e-3)
         factor, largest = step_sizes(spec, data.n_outputs, smoothing)
         scale = spec.learning_rate * WHOLE_MARGIN

@@ -1,0 +1,219 @@
+// Grows rounds of boosted trees whose rows are split among peers. Several trees grow in step, so
+// that one sum over the peers serves a level of them all. Threads share the rows, in runs.
+#include <deque>
+
+#include "growing_tree.h"
+#include "row_run.h"
+#include "task_pool.h"
+#include "tree_rows.h"
+
+namespace {
+
+// A fold's slots in this round, and the bins of theirs that any peer's rows can fall in.
+struct RoundSlots {
+  std::vector<Slot> slots;
+  std::vector<uint32> sent_bins;  // each as slot * N_BINS + bin
+
+  void draw(const Boosting& job, const uint8* has_code, uint32 round, uint32 fold) {
+    draw_slots(job, round, fold, slots);
+    sent_bins.clear();
+    for (uint32 slot = 0; slot < job.n_slots; ++slot) {
+      const uint8* own = has_code + size_t(job.column_number(fold, slots[slot].feature)) * 256;
+      uint32 bins = 0;
+      for (uint32 code = 0; code < 256; ++code) {
+        bins |= uint32(own[code]) << slots[slot].bin(uint8(code));
+      }
+      for (; bins; bins &= bins - 1) sent_bins.push_back(slot * N_BINS + uint32(__builtin_ctz(bins)));
+    }
+  }
+};
+
+struct SharedTree {
+  explicit SharedTree(const Boosting& job)
+      : histograms(GrowingTree::count_words(job)), tree(job, histograms.data()) {}
+
+  bool is_sent(uint32 node) const { return tree.is_built(node) && !tree.is_unreachable(node); }
+
+  std::vector<uint64> histograms;
+  GrowingTree tree;
+  std::vector<TreeRows<RowWithGradient>> rows;  // by run
+  BinTest tests[1 << MAX_BOOSTED_DEPTH];        // by node, as are
+  size_t places[1 << MAX_BOOSTED_DEPTH];        // the places of its sums in the message
+};
+
+struct Scratch {
+  std::vector<Gradient> gradients;
+  std::vector<RowWithGradient> spare;
+  std::vector<uint64> by_slot, by_byte;
+};
+
+template <class Bins>
+class PeerGrower {
+ public:
+  PeerGrower(const Boosting& job, const PeerGrowth& growth)
+      : job_(job),
+        growth_(growth),
+        n_runs_(count_runs(job, growth)),
+        slots_(growth.n_folds),
+        scratch_(smaller(growth.n_threads, growth.n_folds * n_runs_)),
+        pool_(uint32(scratch_.size())) {
+    for (uint32 index = 0; index < growth.n_folds * n_runs_; ++index) {
+      runs_.emplace_back(job, index % n_runs_, n_runs_);
+    }
+    for (uint32 index = 0; index < growth.n_folds * growth.n_outputs; ++index) {
+      SharedTree& shared = trees_.emplace_back(job);
+      for (uint32 run = 0; run < n_runs_; ++run) shared.rows.emplace_back(runs_[run].n_rows);
+    }
+    const size_t n_rows = runs_[0].n_rows + BOOSTING_TILE, n_bins = size_t(job.n_slots) * N_BINS;
+    for (Scratch& own : scratch_) {
+      own.gradients.resize(n_rows), own.spare.resize(n_rows + 1);
+      own.by_slot.resize(n_bins), own.by_byte.resize(n_bins);
+    }
+  }
+
+  void grow() {
+    const BoostedTrees& trees = job_.trees;
+    for (first_fold_ = 0; first_fold_ < trees.n_folds; first_fold_ += n_folds_) {
+      n_folds_ = smaller(growth_.n_folds, trees.n_folds - first_fold_);
+      for (round_ = 0; round_ < trees.n_rounds; ++round_) {
+        for (uint32 fold = 0; fold < n_folds_; ++fold) {
+          slots_[fold].draw(job_, growth_.has_code, round_, first_fold_ + fold);
+        }
+        for (first_output_ = 0; first_output_ < trees.n_outputs; first_output_ += n_outputs_) {
+          n_outputs_ = smaller(growth_.n_outputs, trees.n_outputs - first_output_);
+          grow_trees();
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr uint32 N_LOCKS = 61;
+
+  // Each thread gets as many runs, unless they would be too short to repay their histograms.
+  static uint32 count_runs(const Boosting& job, const PeerGrowth& growth) {
+    const int64 n_threads = growth.n_threads, most_rows = n_threads * MAX_RUN_ROWS;
+    const int64 wanted = (job.stride + most_rows - 1) / most_rows * n_threads;
+    const int64 least = (job.stride + MAX_RUN_ROWS - 1) / MAX_RUN_ROWS;
+    return uint32(larger(least, smaller(wanted, most_runs(job, growth.min_thread_codes))));
+  }
+
+  // Folds and outputs are counted from the first that is growing.
+  SharedTree& tree_of(uint32 fold, uint32 output) { return trees_[fold * n_outputs_ + output]; }
+  int64 start_of(uint32 fold, uint32 output) const {
+    return job_.trees.start(round_, first_fold_ + fold, first_output_ + output);
+  }
+
+  template <class Work>
+  void for_each_run(Work work) {
+    pool_.run(n_folds_ * n_runs_, [&](uint32 index, uint32 thread) {
+      run_tuned([&] { work(index / n_runs_, index % n_runs_, scratch_[thread]); });
+    });
+  }
+
+  void grow_trees() {
+    for (uint32 fold = 0; fold < n_folds_; ++fold) {
+      for (uint32 output = 0; output < n_outputs_; ++output) {
+        const uint64 key = job_.tree_key(round_, first_fold_ + fold, first_output_ + output);
+        tree_of(fold, output).tree.begin(slots_[fold].slots.data(), key);
+      }
+    }
+    for (uint32 first = 1; first < 1u << job_.trees.depth; first *= 2) {
+      lay_out_message(first);
+      for_each_run([&](uint32 fold, uint32 run, Scratch& own) { build(first, fold, run, own); });
+      if (!message_.empty()) growth_.all_reduce(message_.data(), message_.size());
+      pool_.run(n_folds_ * n_outputs_, [&](uint32 index, uint32) {
+        run_tuned([&] { split(first, index / n_outputs_, index % n_outputs_); });
+      });
+    }
+    for_each_run([&](uint32 fold, uint32 run, Scratch&) { add_trees(fold, run); });
+  }
+
+  // The functions that take `first` work on the level that begins with that node.
+  void lay_out_message(uint32 first) {
+    size_t size = 0;
+    for (uint32 index = 0; index < n_folds_ * n_outputs_; ++index) {
+      for (uint32 node = first; node < 2 * first; ++node) {
+        trees_[index].places[node] = size;
+        if (trees_[index].is_sent(node)) size += slots_[index / n_outputs_].sent_bins.size();
+      }
+    }
+    message_.assign(size, 0);
+  }
+
+  // Moves a run's rows down to the level, and adds their histograms to the message.
+  void build(uint32 first, uint32 fold, uint32 run, Scratch& own) {
+    RowRun<Bins>& rows = runs_[fold * n_runs_ + run];
+    if (first == 1 && first_output_ == 0) {
+      rows.begin_round(round_, first_fold_ + fold, slots_[fold].slots);
+    }
+    for (uint32 output = 0; output < n_outputs_; ++output) {
+      SharedTree& shared = tree_of(fold, output);
+      TreeRows<RowWithGradient>& drawn = shared.rows[run];
+      if (first == 1) {
+        rows.find_gradients(first_output_ + output, own.gradients.data());
+        drawn.draw(own.gradients.data());
+      }
+      for (uint32 node = first; node < 2 * first; ++node) {
+        if (node % 2 == 0) {
+          drawn.partition(rows.bins, node / 2, shared.tests[node / 2], own.spare.data());
+        }
+        if (!shared.is_sent(node) || drawn.is_empty(node)) continue;
+        drawn.build(rows.bins, node, own.by_slot.data(), own.by_byte.data());
+        const uint64* __restrict built = own.by_slot.data();
+        uint64* __restrict sums = message_.data() + shared.places[node];
+        const std::lock_guard lock(locks_[(fold * n_outputs_ + output + node) % N_LOCKS]);
+        for (uint32 bin : slots_[fold].sent_bins) *sums++ += built[bin];
+      }
+    }
+  }
+
+  void split(uint32 first, uint32 fold, uint32 output) {
+    SharedTree& shared = tree_of(fold, output);
+    GrowingTree& tree = shared.tree;
+    for (uint32 node = first; node < 2 * first; ++node) {
+      if (!tree.is_built(node)) continue;
+      PackedGradient* built = tree.words(node, 0);
+      std::fill_n(built, size_t(job_.n_slots) * N_BINS, 0);
+      if (!shared.is_sent(node)) continue;
+      const uint64* sums = message_.data() + shared.places[node];
+      for (uint32 bin : slots_[fold].sent_bins) built[bin] = *sums++;
+      tree.subtract(node, 0, job_.n_slots);
+    }
+    if (first == 1) tree.sum_root();
+    Choice choices[1 << (MAX_BOOSTED_DEPTH - 1)];
+    tree.choose(first, 0, job_.n_slots, choices);
+    for (uint32 node = first; node < 2 * first; ++node) {
+      shared.tests[node] = tree.split(node, choices[node - first]);
+    }
+    if (2 * first == 1u << job_.trees.depth) tree.store(start_of(fold, output));
+  }
+
+  void add_trees(uint32 fold, uint32 run) {
+    RowRun<Bins>& rows = runs_[fold * n_runs_ + run];
+    for (uint32 output = 0; output < n_outputs_; ++output) {
+      const int64 start = start_of(fold, output);
+      rows.add_tree(first_output_ + output, job_.trees.tests + start, job_.trees.leaves + start);
+    }
+    if (first_output_ + n_outputs_ == job_.trees.n_outputs) rows.end_round();
+  }
+
+  const Boosting& job_;
+  const PeerGrowth& growth_;
+  const uint32 n_runs_;
+  uint32 round_ = 0, first_fold_ = 0, n_folds_ = 0, first_output_ = 0, n_outputs_ = 0;
+  std::vector<RoundSlots> slots_;  // by fold
+  std::deque<RowRun<Bins>> runs_;  // by fold, then run
+  std::deque<SharedTree> trees_;   // by fold, then output
+  std::vector<uint64> message_;    // the sums of the level's built nodes, in their sent bins
+  std::mutex locks_[N_LOCKS];      // each for some nodes' sums
+  std::vector<Scratch> scratch_;   // by thread
+  TaskPool pool_;
+};
+
+}  // namespace
+
+void boost_with_peers(const Boosting& job, const PeerGrowth& growth) {
+  job.row_stride ? PeerGrower<TableBins>(job, growth).grow()
+                 : PeerGrower<RowBins>(job, growth).grow();
+}
