@@ -1,6 +1,7 @@
 """Checks X. The estimator is passed for scikit-learn, which keeps the column names on it."""
 
 import copy
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +28,8 @@ from .formats import formats_from_state
 from .gpu import as_cupy, host_frame_unless_numbers, is_cudf, is_gpu_sparse, is_lazy, is_on_gpu
 from .records import as_columns, as_table, is_records, read_columns
 from .texts import object_columns, refuse_lone_text, text_column
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -250,7 +253,8 @@ def _check(
                 _check_size(parts.shape)
                 check_array(shape_only(parts), estimator=estimator, input_name="X", **rules)
                 return parts, found
-        X = X.compute()  # a ridge reads all the stored entries in one place
+        logger.warning("Prose and sparse rows are read in one place, so X is collected here.")
+        X = X.compute()
     X = X.get() if is_gpu_sparse(X) else X  # the host sorts its entries by column
     _check_size(getattr(X, "shape", ()))
     if isinstance(X, Ragged):

@@ -1,5 +1,6 @@
 """Runs new samples through a model in batches: here, on a cluster, or lazily in Dask's tasks."""
 
+import logging
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +19,8 @@ from ...engines.dask.mapping import map_on_workers
 from ...inputs.dask import LazyInput, part_samples
 from .far_samples import FarSamples, Predict, Results
 from .settings import RunSettings
+
+logger = logging.getLogger(__name__)
 
 BATCH_BYTES = 2**29  # of working memory, if there is no lower limit
 MIN_VALUES_SENT, MAX_VALUES_SENT = 2**16, 2**25  # to a worker; fewer are quicker to predict here
@@ -50,6 +53,7 @@ def batched_predict(
         if _n_stored(X) >= MIN_VALUES_SENT:
             run = partial(_predict_on_cluster, settings)
             return predictor.corrected(CpuEngine(settings.n_threads), X, run)
+        logger.info("So few values are predicted on the client's CPU, which is quicker")
         settings = replace(settings, client=None, device="cpu")
     with settings.start_engine(X, Workload(len(X) * sample_seconds)) as engine:
         return predictor.corrected(engine, X)

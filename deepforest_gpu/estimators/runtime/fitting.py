@@ -52,6 +52,8 @@ def run_fit(
     if can_split_rows and isinstance(X := to_host(data.X), np.ndarray):
         data = replace(data, X=as_partitioned(X))
     options = {}
+    if isinstance(data.X, Partitioned) and not can_split_rows:
+        logger.warning("This kind of fit cannot split its rows, so each worker holds all of X.")
     if can_split_rows and isinstance(data.X, Partitioned):
         options = {"splits_rows": True, "counted": [(data.X, data.targets.nonzero_rows)]}
     on_data = partial(_with_data, work, data, checkpoint is not None)

@@ -143,8 +143,9 @@ def check_on_emulated_gpus(client):
         )
     for uploads in client.run(clusters.list_uploads).values():
         tables = [shape for shape, dtype in uploads if dtype == np.uint8 and shape[0] == 400]
-        # The regressor's input, one new tail, and what each target's quantile forest reads.
-        assert tables == [(400, 6 + 2), (400, 2), *[(400, 2 + 6)] * 2]
+        assert tables == [(400, 2)] * 2  # for each target's quantile forest, and no class vector
+        shapes = [shape for shape, _ in uploads]
+        assert (400, 6) not in shapes and (200, 1, 6) in shapes
 
 
 def test_three_workers_then_fewer_give_the_same_models(tmp_path):
