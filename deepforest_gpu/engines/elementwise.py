@@ -68,7 +68,9 @@ def _packer(field: Field, item_type: DTypeLike | None) -> Callable[[Any], Any] |
 
 
 def _pack_pointer(wanted: np.dtype[Any], array: Array | None) -> int:
-    if array is not None and (array.dtype != wanted or not array.flags.c_contiguous):
+    if array is None:
+        return 0
+    if array.dtype != wanted or not array.flags.c_contiguous:
         raise TypeError(f"Expected {wanted} in C order, not {array.dtype} at {array.strides}.")
     return address(array)
 

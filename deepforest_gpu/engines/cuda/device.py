@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from ...core import Array, Arrays, Movable, on_host
 from ...core.arrays import copy_between_gpus
 from .kernels import SHARED, Kernels
+from .small_uploads import SmallUploads
 
 MEMORY_ADVICE = (
     "Lower the number of samples, max_features, or a scanner's max_windows; free the GPU; or use"
@@ -29,6 +31,10 @@ MAX_PINNED_BYTES = 2**20
 
 class GpuMemoryError(MemoryError):
     """Says how many bytes were needed, and what to lower."""
+
+
+class _ThreadState(threading.local):
+    uploads: SmallUploads | None = None  # while the device is active
 
 
 class Device:
@@ -46,6 +52,7 @@ class Device:
         self._models: WeakKeyDictionary[Movable[Any], Any] = WeakKeyDictionary()
         # By their owner's id, since an array cannot be a key.
         self._copies: dict[int, tuple[weakref.ref[Any], dict[object, Array]]] = {}
+        self._thread = _ThreadState()
         _DEVICES.add(self)
 
     @contextmanager
@@ -54,6 +61,7 @@ class Device:
         cuda = self.cupy.cuda
         allocator = partial(self._allocate, self._allocator())
         with cuda.Device(self.index), cuda.using_allocator(allocator):
+            outer, self._thread.uploads = self._thread.uploads, SmallUploads(self.cupy)
             try:
                 yield
                 # What stays on the GPU may next be read from another stream.
@@ -62,6 +70,8 @@ class Device:
                 raise
             except MemoryError as error:
                 raise GpuMemoryError(f"{str(error).rstrip('.')}. {MEMORY_ADVICE}") from error
+            finally:
+                self._thread.uploads = outer
 
     def synchronize(self) -> None:
         """Waits for the current stream."""
@@ -95,6 +105,8 @@ class Device:
 
     def upload(self, array: Array) -> Array:
         """The array on this GPU, from the host or any GPU. Its memory order is kept."""
+        if type(array) is np.ndarray and (small := self._thread.uploads) and small.takes(array):
+            return small.upload(array)
         if not on_host(array) and array.device.id == self.index:
             return array
         if on_host(array) and array.nbytes <= MAX_PINNED_BYTES:

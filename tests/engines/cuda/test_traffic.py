@@ -25,7 +25,7 @@ from deepforest_gpu.core.data import Bins
 from deepforest_gpu.core.trees import Forest, GrowRequest
 from deepforest_gpu.core.trees.spec import ForestSpec
 from deepforest_gpu.engines.cpu import CpuEngine
-from deepforest_gpu.engines.cuda import binning, device
+from deepforest_gpu.engines.cuda import binning, device, small_uploads
 from deepforest_gpu.engines.cuda.engine import CudaEngine
 from deepforest_gpu.engines.cuda.startup import open_device
 from deepforest_gpu.engines.cuda.workspace import Tuning
@@ -262,6 +262,23 @@ def test_input_on_another_card_gives_results_there(arrange, limit, cupy, two_car
             result = getattr(model, method)(there)
             assert result.device.id == 1
             np.testing.assert_array_equal(result.get(), getattr(on_cpu, method)(arrange(values)))
+
+
+def test_small_uploads_wait_only_when_their_buffer_is_full(meter, cupy, monkeypatch):
+    monkeypatch.setattr(small_uploads, "BUFFER_BYTES", 2**10)
+    gpu, types = open_device(0), [np.bool_, np.int16, np.uint64, np.float32, np.float64] * 4
+    arrays = [RNG.integers(100, size=(3, 5)).astype(one) for one in types]
+    with gpu.active():
+        meter.reset()
+        copies = [gpu.upload(one) for one in arrays]  # each type's turn takes 448 bytes
+        assert meter.waits == 1 and meter.uploads == [one.nbytes for one in arrays]
+        arrays += [X[:4, :6:2], np.asfortranarray(X[:4, :6]), X[:0], np.array(2.5)]
+        copies += map(gpu.upload, arrays[len(copies) :])
+        with cupy.cuda.Stream():  # which the buffer does not serve
+            copies += map(gpu.upload, arrays.copy())
+        assert meter.waits == 1
+    for copy_on_gpu, array in zip(copies, arrays * 2, strict=True):
+        np.testing.assert_array_equal(copy_on_gpu.get(), array, strict=True)
 
 
 def test_a_model_moves_between_cards(cupy, two_cards):
