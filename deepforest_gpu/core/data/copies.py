@@ -28,7 +28,7 @@ MIN_COPIES, MIN_SHARE = 3, 0.05  # fewer do no harm, and are likely among new sa
 # this share of the equals that it has.
 MAX_CHANCE, CHANCE_SHARE = 0.25, 0.05
 MAX_CONFLICTS = 0.25  # the share of repeated samples that may come with different targets
-HASHED_VALUES = 2**16  # at a time, to stay within a cache
+HASHED_VALUES, HASHED_WORDS = 2**16, 2**15  # at a time, to stay within a cache
 
 
 def find_copies(X: Samples, targets: Targets) -> NDArray[np.intp] | None:
@@ -153,7 +153,8 @@ def hash_samples(X: Samples, places: NDArray[np.intp] | None) -> Array:
         X, places = X.values_at(places), None
     n_read = math.prod(X.shape[1:]) if places is None else len(places)
     work = partial(_hash_block, places, Seed(0).keys(n_read) | np.uint64(1))
-    max_rows = max(1, HASHED_VALUES // n_read) if isinstance(X, np.ndarray) else None
+    n_words = (n_bytes := n_read * X.dtype.itemsize) // math.gcd(8, n_bytes)
+    max_rows = max(1, HASHED_WORDS // n_words) if isinstance(X, np.ndarray) else None
     parts = list(map_blocks(X, work, max_rows=max_rows))
     with on_device_of(parts[0]):
         return get_namespace(parts[0]).concatenate(parts)

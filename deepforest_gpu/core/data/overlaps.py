@@ -32,6 +32,7 @@ SCREENED_SAMPLES, MIN_PROBES, MAX_SHIFTS = 2**13, 8, 64
 SCREENED_VALUES, PROBED_VALUES = 2**13, 2**20  # of the probes: to see any overlap, and all shifts
 HASHED_AT_ONCE = 2**16  # snippets, which are copied for that
 MAX_JOINED_VALUES = 2**24  # of the screened samples, if they lie in several partitions
+SCREENED_BITS = 16  # of a hash, which give the SCREENED_SAMPLES eight slots each
 MIN_SHARE = 0.25  # of the probes, that must overlap another sample
 MAX_CHANCE = 0.25  # the share of so many that may also match when they are read backwards
 MAX_CHANGES = 0.25  # the share of neighbours that may differ in class, if runs are to end there
@@ -106,6 +107,14 @@ class _Owners:
         places = np.searchsorted(self._hashes[:-1], hashes)
         return np.where(self._hashes[places] == hashes, self._rows[places], -1)
 
+    def are_owned(self, hashes: NDArray[np.uint64]) -> NDArray[np.bool_]:
+        """Is `find(hashes) >= 0`. Most snippets are ruled out by their top bits, with no search."""
+        occurs, shift = np.zeros(2**SCREENED_BITS, bool), np.uint64(64 - SCREENED_BITS)
+        occurs[(self._hashes >> shift).view(np.int64)] = True
+        found = occurs[(hashes >> shift).view(np.int64)]
+        found[found] = self.find(hashes[found]) >= 0
+        return found
+
 
 def _screen(X: Samples, rows: NDArray[np.intp], snippets: list[_Snippet]) -> _Snippet | None:
     """The first of the snippets by which those samples overlap."""
@@ -137,7 +146,7 @@ def _find_shifts(
         parts = slices(len(snippets), max(1, HASHED_AT_ONCE // snippets.shape[1]))
         blocks = (snippet.hash_values(snippets[part].reshape(-1, len(places))) for part in parts)
         hashes = np.concatenate(list(blocks)).reshape(len(probes), -1)
-        at, shifts = np.nonzero((known.find(hashes) >= 0) & (hashes != hashes[:, :1]))
+        at, shifts = np.nonzero(known.are_owned(hashes) & (hashes != hashes[:, :1]))
         steps = np.diff(snippets[at, shifts].astype(np.float64))
         varies = np.mean(np.abs(steps) > 0, axis=1) >= 0.25  # a flat one matches by chance
         return np.asarray(shifts[varies][np.unique(at[varies], return_index=True)[1]])

@@ -98,9 +98,9 @@ def plane_windows(
 
     Nothing is copied. CuPy's `sliding_window_view` would wait for the GPU to check its arguments.
     """
-    axes = list(zip(planes.shape[2:], planes.strides[2:], window, stride, strict=True))
-    counts = ((length - (taps - 1) * dilation - 1) // step + 1 for length, _, taps, step in axes)
-    steps = (n_bytes * step for _, n_bytes, _, step in axes)
-    strides = *planes.strides[:2], *steps, *(n_bytes * dilation for n_bytes in planes.strides[2:])
-    shape = *planes.shape[:2], *counts, *window
+    (*leading, height, width), (*outer, by_row, by_column) = planes.shape, planes.strides
+    down = (height - (window[0] - 1) * dilation - 1) // stride[0] + 1
+    across = (width - (window[1] - 1) * dilation - 1) // stride[1] + 1
+    steps = by_row * stride[0], by_column * stride[1], by_row * dilation, by_column * dilation
+    shape, strides = (*leading, down, across, *window), (*outer, *steps)
     return get_namespace(planes).lib.stride_tricks.as_strided(planes, shape, strides)

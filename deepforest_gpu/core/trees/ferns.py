@@ -91,7 +91,7 @@ class CountRequest:
     def record(self, tests: Array, samples: slice = slice(None)) -> Record:
         """The kernels' LeafCounting. `tests` are the ferns', on the device."""
         spec, windows = self.ferns.spec, self.windows[samples]
-        by_sample, by_plane, by_row, _, _, by_tap = np.array(windows.strides) // windows.itemsize
+        by_sample, by_plane, by_row, _, _, by_tap = [one // 2 for one in windows.strides]  # int16
         return record(
             "LeafCounting",
             planes=address(windows),

@@ -3,7 +3,7 @@
 To a scan that averages the two, they are copies of each other, so they must share a fold.
 """
 
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,11 @@ def _hashes(X: Samples, layout: SampleLayout, lines: slice, n_parts: int) -> NDA
     return np.hstack(list(map_batches(X, work, max_values=n_parts * VALUES_AT_ONCE)))
 
 
+@lru_cache(8)
+def _odd_keys(axis: int, length: int) -> NDArray[np.uint64]:
+    return Seed(axis).keys(length) | np.uint64(1)
+
+
 def _hash_block(layout: SampleLayout, lines: slice, X: Array) -> NDArray[np.uint64]:
     """Sums the values' bits times odd keys, one for each place. Padding adds nothing."""
     images, arrays = layout.for_shape(X.shape[1:]).as_images(X), get_namespace(X)
@@ -45,9 +50,11 @@ def _hash_block(layout: SampleLayout, lines: slice, X: Array) -> NDArray[np.uint
         with np.errstate(over="ignore"):
             words = arrays.where(words == words, words, 0).astype(np.float32).view(np.uint32)
     downs, acrosses, channels = (
-        Seed(axis).keys(length) | np.uint64(1) for axis, length in enumerate(words.shape[1:])
+        _odd_keys(axis, length) for axis, length in enumerate(words.shape[1:])
     )
     keys = arrays.asarray((downs[:, None] * channels)[:, None])
-    by_column = to_host((words * keys).sum(axis=(1, 3)))
+    terms = words * keys
+    is_summed = words.shape[1] * words.shape[3] == 1  # as one line of a grey image is
+    by_column = to_host(terms[:, 0, :, 0] if is_summed else terms.sum(axis=(1, 3)))
     backwards = acrosses[widths[:, None] - 1 - np.arange(len(acrosses))]
-    return np.array([(by_column * one).sum(axis=1) for one in (acrosses, backwards)])
+    return np.array([np.einsum("...x,...x", by_column, one) for one in (acrosses, backwards)])

@@ -17,7 +17,7 @@ from ... import defaults
 from ...core import Array, Floats, Seed, State, abi, read, read_array, read_list, require
 from ...core.arrays import slices, to_host
 from ...core.data.view import plane_windows
-from ...engines import Engine, elementwise, take_rows
+from ...engines import Engine, elementwise, take_rows, upload_indices
 from .layout import SampleLayout
 from .shapelet_plan import ShapeletPlan
 from .signals import Signals
@@ -58,9 +58,10 @@ class ShapeletGrain:
         spare = np.maximum(lengths[samples] - plan.span(dilation), 0)
         positions = keys % (spare // plan.stride(dilation) + 1)
         rows = (samples * plan.n_groups + np.arange(plan.n_groups)[:, None]) * count + positions
+        rows = upload_indices(engine, rows.ravel())
 
         def drawn(forms: Array) -> NDArray[np.float32]:
-            taken = take_rows(engine, forms.reshape(-1, forms.shape[3]), rows.ravel())
+            taken = take_rows(engine, forms.reshape(-1, forms.shape[3]), rows)
             return np.asarray(to_host(taken).reshape(*shape, -1))
 
         plain = drawn(grain.forms(engine, signals))[:: abi.N_FORMS, :, :-1].astype(np.float64)

@@ -1,5 +1,6 @@
 """Holds quantised samples on the device, with no padding, until their leaves are counted."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import Array, to_host
+from ...core import Array, slices, to_host
 from ...core.data import runs_of_like_size
 from ...engines import Engine, Rows, concatenate, elementwise, take_rows
 from .signals import Signals, signal_buffer
@@ -65,9 +66,14 @@ class StoredSignals:
         self, engine: Engine, max_values: int, min_length: int = 1
     ) -> Iterator[tuple[slice, Signals]]:
         """Yields runs of rows, as `padded` gives them. That makes at most `max_values`."""
-        sizes = np.tile(self.resized.shape[1:], (len(self), 1))
-        sizes[:, 2] = np.maximum(sizes[:, 2], self.lengths)
-        for rows in runs_of_like_size(sizes, max_values):
+        runs: Iterable[slice]
+        if self.spans is None:
+            runs = slices(len(self), max(1, max_values // math.prod(self.resized.shape[1:])))
+        else:
+            sizes = np.tile(self.resized.shape[1:], (len(self), 1))
+            sizes[:, 2] = np.maximum(sizes[:, 2], self.lengths)
+            runs = runs_of_like_size(sizes, max_values)
+        for rows in runs:
             yield rows, self.padded(engine, rows, min_length)
 
     def padded(self, engine: Engine, rows: slice, min_length: int) -> Signals:

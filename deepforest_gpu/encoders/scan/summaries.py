@@ -34,6 +34,11 @@ from .summary_plan import DIFFERENCES, SPECTRA, VALUES, SummaryPlan
 TILE_BYTES = {"cpu": 2**23, "cuda": 2**28}  # to stay within a cache, or to fill a GPU
 WAVE_SIZE = 126  # is even, so that no cosine of a sixth of a turn lies halfway between two integers
 SPECTRUM_GAIN = 180  # which brings the root of the greatest amplitude to 14 bits
+WINDOW_FIELDS = (
+    "items",
+    *(f"{axis}_stride" for axis in ("sample", "plane", "down", "across", "line")),
+    *("n_planes", "n_down", "n_across", "height", "width"),
+)
 
 
 @dataclass(frozen=True)
@@ -153,14 +158,9 @@ def _waves(frame: int) -> NDArray[np.int16]:
 
 def describe_windows(view: Array) -> dict[str, Any]:
     """The fields of the kernels' struct PlaneWindows."""
-    names = (f"{axis}_stride" for axis in ("sample", "plane", "down", "across", "line"))
-    strides = {
-        name: n_bytes // view.itemsize for name, n_bytes in zip(names, view.strides, strict=False)
-    }
-    lengths = zip(
-        ("n_planes", "n_down", "n_across", "height", "width"), view.shape[1:], strict=True
-    )
-    return {"items": view[0, 0, 0, 0, 0], **strides, **dict(lengths)}
+    size = view.itemsize
+    strides = [n_bytes // size for n_bytes in view.strides[:5]]
+    return dict(zip(WINDOW_FIELDS, (view[0, 0, 0, 0, 0], *strides, *view.shape[1:]), strict=True))
 
 
 def tile_size(engine: Engine, sample_bytes: int) -> int:

@@ -75,8 +75,9 @@ class SignalRanges:
     def fit(cls, scanner: ScannerModel, measures: Measures, targets: Targets, seed: Seed) -> Self:
         layout = scanner.layout
         levels = np.array([measures.centres, np.where(measures.spreads, measures.spreads, np.nan)])
+        median = np.nanmedian if np.isnan(levels).any() else np.median  # which is far quicker
         with warnings.catch_warnings(action="ignore"):  # of channels that have no value
-            usual = np.nan_to_num(np.nanmedian(levels, axis=1, keepdims=True))
+            usual = np.nan_to_num(median(levels, axis=1, keepdims=True))
         references = levels[:, reference_rows(targets, 1, seed)[:, 0]]
         references = np.where(np.isnan(references), usual, references)
         counts = layout.n_channels, layout.n_channels, 1

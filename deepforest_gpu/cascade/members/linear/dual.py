@@ -6,6 +6,7 @@ the first peer decomposes, since another processor's LAPACK may round differentl
 
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate, pairwise, starmap
 from types import ModuleType
 
 import numpy as np
@@ -52,8 +53,10 @@ def _best_penalty(
     inverses = 1 / (np.maximum(to_host(eigenvalues), 0) + problem.penalties[:, None])
     projected = arrays.matmul(vectors.T, arrays.asarray((problem.targets - problem.means) * roots))
     fold_rows = problem.fold_rows()
-    folds = [(rows, vectors[rows]) for rows in map(arrays.asarray, fold_rows)]
-    order = np.argsort(np.concatenate(fold_rows))
+    order = np.argsort(listed := np.concatenate(fold_rows))
+    listed, ends = arrays.asarray(listed), accumulate(map(len, fold_rows), initial=0)
+    vectors_by_fold = vectors[listed]
+    folds = [(listed[own], vectors_by_fold[own]) for own in starmap(slice, pairwise(ends))]
     best = None
     # Several penalties share each call, within the memory that the decomposition has given back.
     n_together = 3 * n_samples // (max(map(len, fold_rows)) + 3 * n_outputs)
