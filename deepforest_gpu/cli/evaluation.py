@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn import metrics
 
 from ..estimators.base import Estimator, is_multilabel
+from .files.batches import predict_batches
 from .files.new_data import NewData
 from .files.targets import label_matrix, match_labels, true_targets
 from .messages import counted, listed, warn
@@ -40,7 +42,7 @@ def describe_scores(model: Estimator, new: NewData, run: RunOptions) -> Iterator
 def _score_classes(
     model: Estimator, X: Any, truth: NDArray[Any], names: NDArray[Any]
 ) -> Iterator[str]:
-    return score_classes(model.predict_proba(X), truth, names.tolist())
+    return score_classes(predict_batches(model.predict_proba, X), truth, names.tolist())
 
 
 def score_classes(proba: NDArray[Any], truth: NDArray[Any], labels: list[str]) -> Iterator[str]:
@@ -74,7 +76,7 @@ def score_classes(proba: NDArray[Any], truth: NDArray[Any], labels: list[str]) -
 def _score_labels(
     model: Estimator, X: Any, truth: NDArray[Any], names: NDArray[Any]
 ) -> Iterator[str]:
-    proba, is_present = model.predict_proba(X), truth.any(axis=0)
+    proba, is_present = predict_batches(model.predict_proba, X), truth.any(axis=0)
     precisions = map(metrics.average_precision_score, truth.T[is_present], proba.T[is_present])
     scores = {
         "all labels right": metrics.accuracy_score(truth, proba > 0.5),
@@ -97,15 +99,16 @@ def _report(
 def _score_targets(
     model: Estimator, X: Any, truth: NDArray[Any], names: NDArray[Any]
 ) -> Iterator[str]:
-    errors, variances = truth - model.predict(X).reshape(truth.shape), truth.var(axis=0)
-    squares = np.mean(errors**2, axis=0)
+    errors = truth - predict_batches(model.predict, X).reshape(truth.shape)
+    squares, variances = np.mean(errors**2, axis=0), truth.var(axis=0)
     scores = {
         "R²": 1 - squares / np.where(variances > 0, variances, np.nan),
         "RMSE": np.sqrt(squares),
         "MAE": np.abs(errors).mean(axis=0),
     }
     if hasattr(model, "predict_quantiles"):
-        lower, upper = model.predict_quantiles(X, [0.05, 0.95]).reshape(*truth.shape, 2).T
+        bounds = predict_batches(partial(model.predict_quantiles, quantiles=[0.05, 0.95]), X)
+        lower, upper = bounds.reshape(*truth.shape, 2).T
         scores["in 90 % interval"] = np.mean((lower <= truth.T) & (upper >= truth.T), axis=1)
     rows = [(name, *(f"{one:.5g}" for one in values)) for name, values in scores.items()]
     yield from aligned([("", *names), *rows] if len(names) > 1 else rows)

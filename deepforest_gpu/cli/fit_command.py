@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +15,7 @@ from .. import DeepForestClassifier, DeepForestRegressor, DeepForestSegmenter, M
 from ..encoders.scan.layout import LAYOUTS
 from ..estimators.base import Estimator
 from ..estimators.deep_forest import BaseDeepForest
+from .files.listing import KINDS, is_parquet_folder
 from .files.paths import DATA_SUFFIXES, SUFFIXES, check_data, check_output, format_of
 from .files.source import MaskCoding
 from .messages import listed
@@ -158,13 +160,10 @@ def fit(
     file: FileOptions,
     run: RunOptions,
 ) -> None:
-    """Train a deep forest on a file or a folder of images or sounds, and save it.
+    """Train a deep forest on a file, or a folder of Parquet files, images or sounds, and save it.
 
     Prints each column's type, whether it chose classification or regression, and a held-out score.
     """
-    from .files.training_data import read_training_data
-    from .training import train
-
     if options.id is not None and (not (options.time or options.segment) or settings.scans):
         raise BadParameter("It needs --time, and settles the layout.", param_hint="--id")
     if settings.scan is False and (settings.layout or options.id):
@@ -174,7 +173,9 @@ def fit(
     inputs = [data, *filter(None, (options.validation, options.masks))]
     for path in inputs:
         check_data(path)
-    if not options.target and not (format_of(data) in ("npz", "image", "sound") or data.is_dir()):
+    is_partitioned = is_parquet_folder(data)
+    has_labels = not is_partitioned and (data.is_dir() or format_of(data) in ("npz", *KINDS))
+    if not (options.target or has_labels):
         raise BadParameter("Name the column to predict.", param_hint="--target")
     if "" in (*(options.target or ()), options.weight, options.group, options.id, options.time):
         raise BadParameter("Only --ignore takes a column with no name.")
@@ -182,19 +183,36 @@ def fit(
     if twice := sorted({name for name in named if named.count(name) > 1}):
         raise BadParameter(f"The options for columns name {listed(twice)} twice.")
     check_output(output, *inputs)
-    training = read_training_data(data, options, file)
+    # Any other data is read first, so that its mistakes do not wait for a cluster to start.
+    with run.connected() if is_partitioned else nullcontext() as client:
+        _fit(data, output, options, settings, file, run, client)
+
+
+def _fit(
+    data: Path,
+    output: Path,
+    options: DataOptions,
+    settings: ModelOptions,
+    file: FileOptions,
+    run: RunOptions,
+    client: Any,
+) -> None:
+    from .files.training_data import read_training_data
+    from .training import train
+
+    training = read_training_data(data, options, file, client)
     if training.segments:
         from .segmenting import train_segmenter
 
         _refuse_for_segmenter(options, settings)
         segmenter = settings.make_segmenter(training.target.y, training.source.masks)
-        train_segmenter(segmenter, training, run, output)
+        train_segmenter(segmenter, training, run, output, client)
         return
     others = [name for name, kind in training.types.items() if kind != "number"]
     if settings.scans and others:
         raise ValueError(f"--scan needs numbers only. Use --ignore for {listed(others)}.")
     model = settings.make_model(training.target.task, training.target.y, training.layout)
-    train(model, training, options, file, run, output)
+    train(model, training, options, file, run, output, client)
 
 
 def _refuse_for_segmenter(options: DataOptions, settings: ModelOptions) -> None:

@@ -68,7 +68,7 @@ def predict(
 
         write_masks(model, data, output, probabilities, run)
         return
-    new = read_new_data(data, Expected.of_model(model), file, array, keep or ())
+    new = read_new_data(data, Expected.of_model(model), file, array, keep or (), in_batches=True)
     with run.applied_to(model):
         if isinstance(model, DeepForestSegmenter):
             from .segmenting import predict_steps
@@ -101,7 +101,7 @@ def evaluate(
         raise ValueError("--masks and --unlabelled are for a model that was fitted with them.")
     read = partial(read_new_data, data, Expected.of_model(model), file, array, (), target or [])
     if not isinstance(model, DeepForestSegmenter):
-        echo("\n".join(describe_scores(model, read(), run)))
+        echo("\n".join(describe_scores(model, read(in_batches=True), run)))
         return
     from .segmenting import score_masks, score_steps
 

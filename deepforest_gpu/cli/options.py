@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+from .files.listing import check_has_data, is_parquet_folder
 from .files.paths import DATA_SUFFIXES, MASK_SUFFIXES, format_of
 from .messages import plain_errors
 
@@ -59,13 +60,20 @@ def data_command(command: Callable[..., None]) -> Callable[..., None]:
 
 def _refuse_unsuited(given: dict[str, Any]) -> None:
     """An option that would do nothing for this kind of data is an error."""
-    kind = "folder" if given["data"].is_dir() else format_of(given["data"])
+    kind = format_of(data := given["data"])
+    if data.is_dir():
+        check_has_data(data)
+        kind = "parquet" if is_parquet_folder(data) else "folder"
     has_files = kind in ("folder", "image", "sound")
     for names, suits, reason in [
         (["array"], kind == "npz", "for .npz files only"),
         (["sheet"], kind == "workbook", "for .xlsx files only"),
         (["encoding"], kind in ("csv", "gzip"), "for CSV files only"),
-        (NOT_FOR_ARRAYS + NOT_FOR_FOLDERS, kind != "folder", "not for a folder"),
+        (
+            NOT_FOR_ARRAYS + NOT_FOR_FOLDERS,
+            kind != "folder",
+            "not for a folder of images or sounds",
+        ),
         (NOT_FOR_ARRAYS + NOT_FOR_FOLDERS, not has_files, "not for an image or a sound"),
         (["masks"], kind in ("folder", "image"), "for images only"),
         (
@@ -141,8 +149,8 @@ DataFile = Annotated[
     Path,
     Argument(
         metavar="DATA",
-        help="CSV or TSV with a header (also .gz), .xlsx, .parquet, .npz, or a folder of images"
-        " or of sounds.",
+        help="CSV or TSV with a header (also .gz), .xlsx, .parquet, .npz, or a folder of Parquet"
+        " files, of images or of sounds.",
     ),
 ]
 ArrayName = Annotated[
@@ -242,6 +250,11 @@ class DataOptions:
     @property
     def has_recordings(self) -> bool:
         return self.segment or self.id is not None
+
+    @property
+    def ignored(self) -> set[str]:
+        """The columns that need not be read. An ignored time still orders the rows."""
+        return {name for name in self.ignore or () if name != self.time}
 
     @property
     def not_features(self) -> list[str]:

@@ -11,6 +11,7 @@ from ..estimators.base import Estimator, input_schema, is_multilabel
 from ..estimators.explanation import Explanation
 from ..estimators.plots import plot_explanation
 from ..io.atomic import replacing
+from .files.batches import each_batch
 from .files.source import Source
 from .messages import listed, quoted
 
@@ -28,6 +29,13 @@ def output_names(model: Estimator) -> list[str]:
 
 
 def predict_columns(
+    model: Estimator, X: Any, probabilities: bool, interval: float | None
+) -> Columns:
+    parts = [_predict_batch(model, batch, probabilities, interval) for batch in each_batch(X)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _predict_batch(
     model: Estimator, X: Any, probabilities: bool, interval: float | None
 ) -> Columns:
     columns: Columns = {}

@@ -4,7 +4,7 @@ import importlib
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Annotated, Any
@@ -64,10 +64,18 @@ class RunOptions:
             )
 
     @contextmanager
-    def applied_to(self, model: Estimator) -> Iterator[None]:
-        """In this context the model works where the options say, and its messages name flags."""
+    def connected(self) -> Iterator[Any]:
+        """Gives a Dask client, or None if none is asked for."""
         with ExitStack() as stack:
-            client = self._connect(stack)
+            yield self._connect(stack)
+
+    @contextmanager
+    def applied_to(self, model: Estimator, client: Any = None) -> Iterator[None]:
+        """In this context the model works where the options say, and its messages name flags.
+
+        `client` is one that `connected` has given already.
+        """
+        with self.connected() if client is None else nullcontext(client) as client:
             model.set_params(device=self.device, n_jobs=self.jobs, memory_limit=self.memory_limit)
             model.set_params(client=client, verbose=False if self.quiet else None)
             folder = str(getattr(model, "checkpoint", ""))

@@ -30,11 +30,11 @@ MAX_SCORED = 2**22  # positions. Of more, an even sample is scored
 
 
 def train_segmenter(
-    model: DeepForestSegmenter, data: TrainingData, run: RunOptions, output: Path
+    model: DeepForestSegmenter, data: TrainingData, run: RunOptions, output: Path, client: Any
 ) -> None:
     run.report(f"Read {data.description}.", *describe_types(data.types))
     run.report(f"Task: segmentation, because {data.target.reason}.")
-    with run.applied_to(model):
+    with run.applied_to(model, client):
         start = time.perf_counter()
         model.fit(data.X, data.target.y, data.weights, groups=data.groups)
         seconds = time.perf_counter() - start

@@ -27,6 +27,7 @@ def train(
     file: FileOptions,
     run: RunOptions,
     output: Path,
+    client: Any,
 ) -> None:
     target, classifies = data.target, data.target.task == "classification"
     if in_time_order := bool(options.time and not options.id):
@@ -39,7 +40,7 @@ def train(
     hint = " Change it with --task." if options.task == "auto" else ""
     run.report(f"Read {data.description}.", *describe_types(data.types))
     run.report(f"Task: {target.task}, because {target.reason}.{hint}")
-    with run.applied_to(model):
+    with run.applied_to(model, client):
         start = time.perf_counter()
         model.fit(data.X, target.y, data.weights, groups=data.groups, **held_back)
         seconds = time.perf_counter() - start

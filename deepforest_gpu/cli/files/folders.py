@@ -8,9 +8,8 @@ import pyarrow as pa
 
 from ..messages import counted, listed, warn
 from .column import Column
+from .listing import KINDS, list_files
 from .paths import format_of
-
-KINDS = "image", "sound"
 
 
 def find_samples(folder: Path, kind: str | None = None) -> list[Path]:
@@ -18,11 +17,7 @@ def find_samples(folder: Path, kind: str | None = None) -> list[Path]:
 
     Without a kind, it takes that of which there are more files.
     """
-    files = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        is_loop = Path(parent).resolve() in [one.resolve() for one in Path(parent).parents]
-        folders[:] = [] if is_loop else [one for one in folders if not _is_hidden(one)]
-        files += [] if is_loop else [Path(parent, one) for one in names if not _is_hidden(one)]
+    files = list_files(folder)
     formats = list(map(format_of, files))
     if not {*formats} & {*KINDS}:
         raise ValueError(
@@ -34,10 +29,6 @@ def find_samples(folder: Path, kind: str | None = None) -> list[Path]:
         count = counted(len(others), "file")
         warn(f"Left out {count} of {folder} as no {kind}: {listed(others, 3)}.")
     return samples
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
 
 
 def class_column(folder: Path, files: list[Path]) -> Column:

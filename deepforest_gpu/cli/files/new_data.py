@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,13 +19,18 @@ from ...inputs import ColumnFormat, InputSchema, TableEncoder
 from ..messages import counted, warn
 from ..options import FileOptions
 from .arrays import NEW_SAMPLES, read_columns, read_samples, read_targets
+from .batches import Batches
 from .column import Column
-from .folders import KINDS, class_column, file_column, find_samples
+from .folders import class_column, file_column, find_samples
+from .listing import KINDS, is_parquet_folder
+from .parquet_folders import ParquetTable, open_folder
 from .paths import format_of
 from .recordings import Recordings
 from .source import Source
 from .tables import columns_by_name, read_table
 from .training_data import TrainingData
+
+BATCH_VALUES = 2**24  # that are read from a folder of Parquet files at a time
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ class Expected:
 
     @classmethod
     def of_training(cls, data: TrainingData) -> Self:
-        if not isinstance(data.X, pa.Table):
+        if not hasattr(data.X, "columns"):
             return cls(InputSchema(data.X[0].shape, None, (0, 1, 2)), [], data.layout, data.source)
         table = TableEncoder(list(data.types.values()), [[]] * len(data.types))
         return cls(InputSchema((len(data.types),), table), list(data.types), None, data.source)
@@ -72,16 +78,20 @@ def read_new_data(
     array: str | None = None,
     others: Sequence[str] = (),
     targets: Sequence[str] | None = None,
+    in_batches: bool = False,
 ) -> NewData:
     """Reads X, the columns named in `others`, and the targets unless those are None.
 
-    An empty list of targets stands for the ones that the model was fitted on.
+    An empty list of targets stands for the ones that the model was fitted on. With
+    `in_batches`, X may be `Batches`.
     """
-    if expected.segments and (path.is_dir() or format_of(path) in (*KINDS, "npz")):
+    is_folder = is_parquet_folder(path)
+    kind = "parquet" if is_folder else "folder" if path.is_dir() else format_of(path)
+    if expected.segments and kind in ("folder", *KINDS, "npz"):
         raise ValueError(f"This model labels each row of a table, which {path} is not.")
-    if path.is_dir() or format_of(path) in KINDS:
+    if kind in ("folder", *KINDS):
         return _from_files(path, expected, targets is not None)
-    if format_of(path) == "npz":
+    if kind == "npz":
         return _from_arrays(path, expected, array, others, targets)
     if targets is not None and not (targets := targets or expected.source.targets):
         raise ValueError("The model does not know its target's column. Name it with --target.")
@@ -91,8 +101,17 @@ def read_new_data(
     wanted = dict.fromkeys([*names, *filter(None, source.recording), *further])
     table = expected.schema.table
     categories = {text for known in table.categories for text in known} if table else ()
-    columns = read_table(path, wanted, options, categories, bool(targets or source.recording))
-    columns = _as_learned(columns, source, source.formats | (table.formats if table else {}))
+    X: Any = None
+    if is_folder:
+        folder = open_folder(path, wanted, None if names else ())
+        if in_batches and expected.names and not (source.recording or expected.segments):
+            runs = folder.only(names).runs(BATCH_VALUES)
+            X = Batches([partial(_read_batch, run, expected) for run in runs])
+            folder = folder.only(further)
+        columns = folder.read()
+    else:
+        columns = read_table(path, wanted, options, categories, bool(targets or source.recording))
+    columns = _as_learned(columns, expected) if columns else []
     by_name = columns_by_name([one for one in columns if one.name in wanted])
     order = None
     if source.recording or expected.segments:
@@ -111,11 +130,15 @@ def read_new_data(
         else:
             by_name = {name: recordings.one_each(by_name[name]) for name in (*others, *further)}
     elif expected.names:
-        X = _by_name(by_name, expected)
+        X = X or _by_name(by_name, expected)
     else:
         X = _by_place(path, [one for one in columns if one.name not in further], expected)
     kept = {name: by_name[name] for name in others}
     return NewData(X, [by_name[name] for name in targets or ()], kept, order)
+
+
+def _read_batch(table: ParquetTable, expected: Expected) -> pa.Table:
+    return _by_name(columns_by_name(_as_learned(table.read(), expected)), expected)
 
 
 def _from_arrays(
@@ -196,13 +219,13 @@ def _by_name(by_name: dict[str, Column], expected: Expected) -> pa.Table:
     return pa.table(values)
 
 
-def _as_learned(
-    columns: list[Column], source: Source, formats: dict[str, ColumnFormat]
-) -> list[Column]:
+def _as_learned(columns: list[Column], expected: Expected) -> list[Column]:
     """Gives each column the format that the model learned.
 
     A file with another delimiter comes from elsewhere, and must show its own marks and dates.
     """
+    source, table = expected.source, expected.schema.table
+    formats = source.formats | (table.formats if table else {})
     hints, formats = columns[0].hints, {name.strip(): one for name, one in formats.items()}
     if source.style and source.style[0] != hints.delimiter:
         formats = {

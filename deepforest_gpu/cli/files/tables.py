@@ -1,6 +1,5 @@
 """Reads a CSV file, a workbook or a Parquet file into Arrow columns. Only Parquet's have types."""
 
-import re
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from ...core.spellings import loosely
 from ...inputs import Hints
@@ -21,11 +19,10 @@ from .column import Column
 from .csv_files import read_csv
 from .grid import Grid
 from .other_rows import data_rows
+from .parquet import PANDAS_INDEX, open_parquet, plain_values
 from .paths import format_of
 from .workbooks import UNCALCULATED, read_workbook
 
-# What pandas calls an index that has no name.
-PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 CELLS_INSPECTED = 20_000
 
 
@@ -70,14 +67,14 @@ def columns_by_name(columns: Sequence[Column]) -> dict[str, Column]:
     return named
 
 
-def _matched_names(path: Path, names: list[str], wanted: Collection[str]) -> list[str]:
+def matched_names(path: Path, names: list[str], wanted: Collection[str]) -> list[str]:
     """Respells the names that differ from wanted ones only in case, and refuses any absent one."""
     present, needed = set(names), set(wanted)
     absent = {loosely(name): name for name in wanted if name not in present}
     names = [name if name in needed else absent.get(loosely(name), name) for name in names]
     present = set(names)
     if missing := [name for name in wanted if name not in present]:
-        has_header = format_of(path) == "parquet" or present & needed
+        has_header = format_of(path) == "parquet" or path.is_dir() or present & needed
         hint = "" if has_header else " Does it have a header line?"
         by_lower = {name.lower(): name for name in names if name not in needed}
         if close := get_close_matches(missing[0].lower(), by_lower, n=1, cutoff=0.75):
@@ -89,31 +86,21 @@ def _matched_names(path: Path, names: list[str], wanted: Collection[str]) -> lis
 
 
 def _read_parquet(path: Path, wanted: Collection[str]) -> list[Column]:
-    try:
-        with path.open("rb") as file:
-            table = pq.ParquetFile(file).read()
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"Cannot read {path}. {str(error).splitlines()[0]}") from None
-    names = _matched_names(path, [name.strip() for name in table.column_names], wanted)
+    with open_parquet(path) as file:
+        table = file.read()
+    names = matched_names(path, [name.strip() for name in table.column_names], wanted)
     rows = np.arange(len(table)) + 1
     return [
-        Column(path, name, _plain(values), rows)
+        Column(path, name, plain_values(values), rows)
         for name, values in zip(names, table.columns, strict=True)
         if not PANDAS_INDEX.fullmatch(name) or name in wanted
     ]
 
 
-def _plain(values: pa.ChunkedArray) -> pa.Array:
-    if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
-    is_text = values.type in (pa.string(), pa.string_view())
-    return (values.cast(pa.large_string()) if is_text else values).combine_chunks()
-
-
 def _text_columns(
     path: Path, grid: Grid, wanted: Collection[str], options: FileOptions
 ) -> list[Column]:
-    names = _matched_names(path, grid.names, wanted)
+    names = matched_names(path, grid.names, wanted)
     arrays = [_trimmed(one.combine_chunks()) for one in grid.table.columns]
     first = pa.concat_arrays([one[: CELLS_INSPECTED // len(names) + 1] for one in arrays])
     mark = shown_decimal_mark([*_some_with(first, "[.]"), *_some_with(first, ",")])

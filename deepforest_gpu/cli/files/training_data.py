@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...inputs import ColumnFormat
-from ...inputs.prose import looks_like_prose
-from ..messages import counted, listed, quoted, warn
+from ..messages import counted, listed, warn
 from ..options import DataOptions, FileOptions, Task
 from .arrays import read_columns, read_samples, read_targets
 from .column import Column
-from .folders import KINDS, class_column, find_samples
+from .features import Features, read_features
+from .folders import class_column, find_samples
+from .listing import KINDS, is_parquet_folder
+from .parquet_folders import ParquetTable, open_folder
 from .paths import format_of
 from .recordings import Recordings, read_times
 from .source import Source
@@ -39,7 +40,12 @@ class TrainingData:
     )
 
 
-def read_training_data(path: Path, options: DataOptions, file: FileOptions) -> TrainingData:
+def read_training_data(
+    path: Path, options: DataOptions, file: FileOptions, client: Any = None
+) -> TrainingData:
+    """Given a Dask client, a folder of Parquet files is left for its workers to read."""
+    if is_parquet_folder(path):
+        return _from_parquet_folder(path, options, client)
     if options.masks is not None:
         return _from_masks(path, options.masks, options.unlabelled or "")
     if format_of(path) in KINDS and not path.is_dir():
@@ -50,25 +56,71 @@ def read_training_data(path: Path, options: DataOptions, file: FileOptions) -> T
         return _from_folder(path, options.task)
     if format_of(path) == "npz":
         return _from_arrays(path, options)
-    return _from_table(path, options, file)
+    return _from_columns(path, read_table(path, _named_columns(options), file), options)
 
 
-def _from_table(path: Path, options: DataOptions, file: FileOptions) -> TrainingData:
-    targets, as_text = options.target or [], options.text or []
-    as_prose = options.prose or []
+def _named_columns(options: DataOptions) -> list[str]:
+    as_text, as_prose = options.text or [], options.prose or []
     if both := sorted({*as_prose} & {*as_text, *options.not_features}):
         raise ValueError(f"--prose names {listed(both)}, and so does another option.")
     # An unnamed column can be ignored, but is no sign of the header.
     named = [name for name in [*options.not_features, *as_text, *as_prose, options.time] if name]
-    columns = read_table(path, list(dict.fromkeys(named)), file)
-    ignored = set(options.ignore or ()) - {options.time}
+    return list(dict.fromkeys(named))
+
+
+def _from_parquet_folder(folder: Path, options: DataOptions, client: Any) -> TrainingData:
+    table = open_folder(folder, _named_columns(options), options.ignored)
+    if client is not None:
+        if isinstance(data := _from_partitions(table, options, client), TrainingData):
+            return data
+        warn(f"All of {folder} is loaded on this machine, because {data}.")
+    return _from_columns(folder, table.read(), options)
+
+
+def _from_partitions(table: ParquetTable, options: DataOptions, client: Any) -> TrainingData | str:
+    """Reads only the targets, weights, groups and times here. Or else says why that won't do."""
+    from .lazy_features import read_lazy_features
+
+    if options.has_recordings:
+        return "its rows must be joined into recordings"
+    if options.prose:
+        return f"{listed(options.prose)} is prose, whose words are counted in one place"
+    names = [name for name in table.fields if name not in options.not_features]
+    _check_features(table.path, names)
+    if options.time and (np.diff(read_times(table.only([options.time]).read()[0])) < 0).any():
+        return f"its rows are not in the order of {options.time!r}"
+    by_name = columns_by_name(table.only(options.not_features).read())
+    target = read_target([by_name[name] for name in options.target or []], options.task)
+    features = read_lazy_features(table.only(names), options.text or [], client)
+    if prose := [name for name, kind in features.types.items() if kind == "prose"]:
+        return f"{listed(prose)} is prose, whose words are counted in one place"
+    return _of_table(features.values, features, target, by_name, options)
+
+
+def _of_table(
+    X: Any, features: Features, target: Target, by_name: dict[str, Column], options: DataOptions
+) -> TrainingData:
+    """`by_name` has at least the targets, the weights and the groups."""
+    targets, formats = options.target or [], features.formats
+    if target.task == "regression":
+        formats = formats | {name: by_name[name].read("number")[1] for name in targets}
+    hints = by_name[targets[0]].hints
+    style = [hints.delimiter, hints.given_mark or hints.decimal_mark, hints.date_order]
+    source = Source(targets, style=style, formats=formats)
+    weights, groups = _weights_and_groups(by_name, options)
+    description = f"{counted(len(target.y), 'row')} with {counted(len(features.types), 'feature')}"
+    return TrainingData(X, target, description, source, weights, groups, features.types)
+
+
+def _from_columns(path: Path, columns: list[Column], options: DataOptions) -> TrainingData:
+    targets, ignored = options.target or [], options.ignored
     by_name = columns_by_name([column for column in columns if column.name not in ignored])
     if options.time and not options.has_recordings:
         order = np.argsort(read_times(by_name[options.time]), kind="stable")
         by_name = {name: column.take(order) for name, column in by_name.items()}
     left_out = set(options.not_features)
     features = [column for name, column in by_name.items() if name not in left_out]
-    _check_features(path, features)
+    _check_features(path, [column.name for column in features])
     recordings, segments = None, options.segment
     if options.has_recordings:
         identifiers, times = (
@@ -85,23 +137,18 @@ def _from_table(path: Path, options: DataOptions, file: FileOptions) -> Training
         raise ValueError("--unlabelled is for masks, or a target that varies along a recording.")
     else:
         target = read_target([by_name[name] for name in targets], options.task)
-    types, values, formats = _read_features(features, as_text, as_prose)
-    if target.task == "regression":
-        formats |= {name: by_name[name].read("number")[1] for name in targets}
-    hints = features[0].hints
-    style = [hints.delimiter, hints.given_mark or hints.decimal_mark, hints.date_order]
-    source = Source(targets, style=style, formats=formats)
-    weights, groups = _weights_and_groups(by_name, options)
+    found = read_features(features, options.text or [], options.prose or [])
+    data = _of_table(pa.table(found.values), found, target, by_name, options)
     if recordings is None:
-        description = f"{counted(len(target.y), 'row')} with {counted(len(features), 'feature')}"
-        return TrainingData(pa.table(values), target, description, source, weights, groups, types)
+        return data
+    types, values, weights, groups = found.types, found.values, data.weights, data.groups
     if others := [name for name, kind in types.items() if kind not in ("number", "boolean")]:
         raise ValueError(
             f"A recording's channels must be numbers. Use --ignore for {listed(others)}."
         )
     description = f"{counted(len(target.y), 'recording')} with {counted(len(features), 'channel')}"
     source = replace(
-        source, recording=[options.id or "", options.time or ""], channels=list(values)
+        data.source, recording=[options.id or "", options.time or ""], channels=list(values)
     )
     X = recordings.samples(list(values.values()))
     if not segments:
@@ -150,32 +197,6 @@ def _from_masks(data: Path, masks: Path, unlabelled: str) -> TrainingData:
     target = Target(y, "classification", "--masks labels the pixels")
     source = Source(masks=coding, unlabelled=unlabelled)
     return TrainingData(X, target, description, source, segments=True)
-
-
-def _read_features(
-    features: list[Column], as_text: list[str], as_prose: list[str]
-) -> tuple[dict[str, str], dict[str, pa.Array], dict[str, ColumnFormat]]:
-    """Each feature's type and values, and its format unless it is empty."""
-    types, values, formats = {}, {}, {}
-    for column in features:
-        name = column.name
-        types[name] = kind = "text" if name in as_text or name in as_prose else column.kind
-        advice = f"If the column holds categories, give --text {quoted(name)}."
-        values[name], formats[name] = column.read(kind, advice)
-        if name in as_text:  # as a category, so that the estimator does not read it again
-            values[name] = values[name].dictionary_encode()
-        elif values[name].null_count == len(column.values):
-            warn(f"{name!r} has no values.")
-            del formats[name]
-        if name in as_prose or (kind == "text" and name not in as_text and _is_prose(values[name])):
-            types[name] = "prose"
-    return types, values, formats
-
-
-def _is_prose(values: pa.Array) -> bool:
-    """Makes the guess that the estimator will."""
-    texts, counts = values.drop_null().value_counts().flatten()
-    return looks_like_prose(dict(zip(texts.to_pylist(), counts.to_pylist(), strict=True)))
 
 
 def _weights_and_groups(by_name: dict[str, Column], options: DataOptions) -> tuple[Any, Any]:
@@ -230,8 +251,7 @@ def _from_images(files: list[Path], target: Target) -> TrainingData:
     return TrainingData(X, target, description, layout="HWC"[: X.ndim - 1])
 
 
-def _check_features(path: Path, features: list[Column]) -> None:
-    names = [column.name for column in features]
+def _check_features(path: Path, names: list[str]) -> None:
     if not names:
         raise ValueError(f"{path} has no column left to learn from.")
     if "" in names:
