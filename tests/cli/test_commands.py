@@ -243,7 +243,7 @@ def test_models_saved_from_python(rng):
     ("line", "code", "message"),
     [
         ("fit absent.csv -t y -o model", 1, "absent.csv: No such file"),
-        ("fit . -o model", 1, "is a folder with no images"),
+        ("fit empty -o model", 1, "is a folder with no images"),
         ("fit train.csv -t z -o model", 1, "no column 'z'. It has 'size', 'colour'"),
         ("fit train.csv -t y --ignore sise -o model", 1, "no column 'sise'"),
         ("fit train.csv -t y -o absent/model", 1, "Cannot write in the folder absent"),
@@ -272,7 +272,7 @@ def test_models_saved_from_python(rng):
         ("fit train.csv -t y -o model --sheet a", 2, "for .xlsx files only"),
         ("fit train.csv -t y -o model --encoding none", 2, "--encoding"),
         ("fit train.csv -t y -o model --time-limit nan", 2, "--time-limit"),
-        ("fit . -t y -o model", 2, "not for a folder"),
+        ("fit images -t y -o model", 2, "not for a folder"),
         ("fit train.csv -o model", 2, "--target"),
         ("fit train.csv -t y -o train.csv", 2, "the model's file"),
         ("fit train.csv -t y --weight y -o model", 2, "'y' twice"),
@@ -284,7 +284,7 @@ def test_models_saved_from_python(rng):
         ("fit broken.npz -o model --ignore a", 2, "not for .npz files"),
         ("predict model broken.npz --decimal-comma", 2, "not for .npz files"),
         ("evaluate model broken.parquet --encoding cp1251", 2, "for CSV files only"),
-        ("explain model . --keep id", 2, "not for a folder"),
+        ("explain model images --keep id", 2, "not for a folder"),
         ("explain model train.csv --decimal-comma --decimal-point", 2, "not both"),
         ("explain model train.csv --plot why.gif", 2, "ends in .png"),
         ("predict model train.csv --interval 90", 2, "between 0 and 1"),
@@ -296,6 +296,10 @@ def test_a_mistake_is_named_before_any_fit_and_changes_no_file(line, code, messa
     Path("link").symlink_to("train.csv")
     Path("loop").symlink_to("loop")
     os.mkfifo("pipe")
+    for name in "empty", "images":
+        Path(name).mkdir()
+    for name in "a.png", "b.png", "labels.parquet":
+        Path("images", name).touch()
     for suffix in "parquet", "npz", "gz":
         Path(f"broken.{suffix}").write_bytes(gzip.compress(b"x,y\n" * 9)[:20])
     before = sorted(Path().iterdir()), Path("train.csv").read_bytes()

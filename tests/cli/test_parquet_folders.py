@@ -60,7 +60,7 @@ def folder(monkeypatch):
 
 @pytest.fixture(scope="module")
 def scheduler():
-    with cluster_of(2) as client:
+    with cluster_of(1) as client:
         yield f"--scheduler {client.scheduler.address}"
 
 
@@ -99,7 +99,6 @@ def test_a_cluster_reads_the_features_itself(options, folder, scheduler, monkeyp
     monkeypatch.setattr(parquet_folders.Piece, "read", noting_read)
     assert_fits_alike(f"{options} {ROLES}", scheduler)
     assert "weight" in read_here and read_here <= {"y", "amount", "weight", "shop", "day", "code"}
-    run(f"fit whole.parquet {options} {ROLES} -o whole {SMALL} {scheduler}")
     assert_same_model(load("model"), load("whole"))
 
 

@@ -8,6 +8,7 @@ each scaled by themselves share no values, but their snippets still have the sam
 
 import math
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from scipy import sparse
 from .. import slices, take, to_host
 from .copies import hash_samples, spread, values_at
 from .gathering import apply_on_one_worker
+from .numbering import begins_run
 from .partitioned import Partitioned
 from .prose import ProseTable
 from .ragged import MAX_PADDING
@@ -65,8 +67,8 @@ def find_runs(
                 snippets.append(_Snippet(short * step * min(4, max(1, length // LONG)), True))
     if (snippet := _screen(X, rows[:SCREENED_SAMPLES], snippets)) is None:
         return None
-    links = _link(X, rows, snippet, _find_shifts(X, rows, snippet, PROBED_VALUES))
-    runs = _number_runs(links, targets, rows)
+    later = _link(X, rows, snippet, _find_shifts(X, rows, snippet, PROBED_VALUES))
+    runs = _number_runs(later, targets, rows)
     return runs if originals is None else runs[originals]
 
 
@@ -86,6 +88,12 @@ class _Snippet(NamedTuple):
         return np.asarray(hash_samples(values, None))
 
     def hash_rows(self, X: Samples, rows: NDArray[np.intp], shift: int = 0) -> NDArray[np.uint64]:
+        if isinstance(X, Partitioned):
+            hashes = np.empty(len(rows), np.uint64)
+            needed = X if len(rows) == len(X) else X[rows]
+            for own, found in needed.results(partial(self._hash_part, shift)):
+                hashes[own] = found
+            return hashes
         first_rows = (
             X[: rows[-1] + 1] if hasattr(X, "strides") else take(X, np.arange(rows[-1] + 1))
         )
@@ -93,27 +101,40 @@ class _Snippet(NamedTuple):
             return self.hash_values(values_at(first_rows, self.places + shift)[rows])
         return np.asarray(to_host(hash_samples(first_rows, self.places + shift))[rows])
 
+    def _hash_part(self, shift: int, part: NDArray[Any]) -> NDArray[np.uint64]:
+        return self.hash_rows(part, np.arange(len(part)), shift)
+
 
 class _Owners:
     """Finds the one sample, among some rows, that has a given snippet."""
 
     def __init__(self, X: Samples, rows: NDArray[np.intp], snippet: _Snippet) -> None:
         hashes = snippet.hash_rows(X, rows)
-        self._hashes, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
-        self._rows = np.where(counts == 1, rows[firsts], -1)  # a blank margin is no one's
+        owners = rows.astype(np.int32)[np.argsort(hashes)]
+        hashes.sort()
+        is_first = begins_run(hashes)
+        owners[:-1][~is_first[1:]] = -1  # a blank margin is no one's
+        self._hashes, self._rows = hashes, owners  # a search finds the first of equal hashes
+        self._occurs = np.zeros(2**SCREENED_BITS, bool)
+        self._occurs[_top_bits(hashes)] = True
 
-    def find(self, hashes: NDArray[np.uint64]) -> NDArray[np.intp]:
+    def find(self, hashes: NDArray[np.uint64]) -> NDArray[np.int32]:
         """Returns the sample of each hashed snippet, or -1."""
-        places = np.searchsorted(self._hashes[:-1], hashes)
-        return np.where(self._hashes[places] == hashes, self._rows[places], -1)
+        found = np.empty(hashes.size, np.int32)
+        for part in slices(hashes.size, HASHED_AT_ONCE):
+            places = np.searchsorted(self._hashes[:-1], own := hashes.reshape(-1)[part])
+            found[part] = np.where(self._hashes[places] == own, self._rows[places], -1)
+        return found.reshape(hashes.shape)
 
     def are_owned(self, hashes: NDArray[np.uint64]) -> NDArray[np.bool_]:
         """Is `find(hashes) >= 0`. Most snippets are ruled out by their top bits, with no search."""
-        occurs, shift = np.zeros(2**SCREENED_BITS, bool), np.uint64(64 - SCREENED_BITS)
-        occurs[(self._hashes >> shift).view(np.int64)] = True
-        found = occurs[(hashes >> shift).view(np.int64)]
+        found = self._occurs[_top_bits(hashes)]
         found[found] = self.find(hashes[found]) >= 0
         return found
+
+
+def _top_bits(hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
+    return (hashes >> np.uint64(64 - SCREENED_BITS)).view(np.int64)
 
 
 def _screen(X: Samples, rows: NDArray[np.intp], snippets: list[_Snippet]) -> _Snippet | None:
@@ -144,8 +165,10 @@ def _find_shifts(
 
     def nearest_shifts(snippets: NDArray[np.generic]) -> NDArray[np.intp]:
         parts = slices(len(snippets), max(1, HASHED_AT_ONCE // snippets.shape[1]))
-        blocks = (snippet.hash_values(snippets[part].reshape(-1, len(places))) for part in parts)
-        hashes = np.concatenate(list(blocks)).reshape(len(probes), -1)
+        return np.concatenate([nearest_in_block(snippets[part]) for part in parts])
+
+    def nearest_in_block(snippets: NDArray[np.generic]) -> NDArray[np.intp]:
+        hashes = snippet.hash_values(snippets.reshape(-1, len(places))).reshape(len(snippets), -1)
         at, shifts = np.nonzero(known.are_owned(hashes) & (hashes != hashes[:, :1]))
         steps = np.diff(snippets[at, shifts].astype(np.float64))
         varies = np.mean(np.abs(steps) > 0, axis=1) >= 0.25  # a flat one matches by chance
@@ -162,33 +185,40 @@ def _find_shifts(
 
 def _link(
     X: Samples, rows: NDArray[np.intp], snippet: _Snippet, shifts: NDArray[np.intp]
-) -> NDArray[np.intp]:
-    """Returns two rows: samples, and the nearest later window of each."""
-    known, later = _Owners(X, rows, snippet), np.full(len(rows), -1)
+) -> NDArray[np.int32]:
+    """Returns the nearest later window of each of those samples, or -1."""
+    known, later = _Owners(X, rows, snippet), np.full(len(rows), -1, np.int32)
     for shift in shifts:
-        later = np.where(later < 0, known.find(snippet.hash_rows(X, rows, shift)), later)
-    return np.array([rows, later])[:, later >= 0]
+        np.copyto(later, known.find(snippet.hash_rows(X, rows, shift)), where=later < 0)
+    return later
 
 
 def _number_runs(
-    links: NDArray[np.intp], targets: Targets, rows: NDArray[np.intp]
+    later: NDArray[np.int32], targets: Targets, rows: NDArray[np.intp]
 ) -> NDArray[np.intp]:
     """Runs end where the class changes, since a neighbour of another class gives nothing away."""
     labels, n_samples = to_host(targets.strata), len(targets)
-    is_alike = labels[links[0]] == labels[links[1]]
-    if np.count_nonzero(~is_alike) > MAX_CHANGES * len(is_alike):
+    is_linked = later >= 0
+    is_change = is_linked & (labels[rows] != labels[later])
+    if np.count_nonzero(is_change) > MAX_CHANGES * np.count_nonzero(is_linked):
         labels = np.zeros_like(labels)
     else:
-        links = links[:, is_alike]
-    graph = sparse.csr_array((np.ones(links.shape[1]), tuple(links)), (n_samples, n_samples))
+        is_linked &= ~is_change
+    starts = np.zeros(n_samples + 1, np.int32)
+    starts[1:][rows] = is_linked
+    ones = np.ones(np.count_nonzero(is_linked))
+    graph = sparse.csr_array((ones, later[is_linked], starts.cumsum(out=starts)), (n_samples,) * 2)
     n_runs, runs = sparse.csgraph.connected_components(graph, directed=False)
-    firsts, sizes = np.unique(runs, return_index=True)[1], np.bincount(runs)
-    class_sizes = np.bincount(labels[rows], minlength=labels.max() + 1)[labels[firsts]]
+    sizes, run_labels = np.bincount(runs), np.empty(n_runs, labels.dtype)
+    run_labels[runs] = labels  # those of one run are alike
+    class_sizes = np.bincount(labels[rows], minlength=labels.max() + 1)[run_labels]
     # Every fold's model must have most of each class to learn from.
     for run in np.flatnonzero(sizes > np.maximum(1, MAX_RUN * class_sizes)):
         n_pieces = math.ceil(N_PIECES * sizes[run] / class_sizes[run])
-        end = sparse.csgraph.breadth_first_order(graph, firsts[run], False, False)[-1]
+        end = sparse.csgraph.breadth_first_order(graph, np.argmax(runs == run), False, False)[-1]
         order = sparse.csgraph.breadth_first_order(graph, end, False, False)
-        runs[order] = n_runs + np.arange(len(order)) * n_pieces // len(order)
+        ends = -(-np.arange(n_pieces + 1) * len(order) // n_pieces)
+        for piece, (first, last) in enumerate(pairwise(ends)):
+            runs[order[first:last]] = n_runs + piece
         n_runs += n_pieces
     return np.asarray(runs, np.intp)
