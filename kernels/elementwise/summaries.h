@@ -69,6 +69,68 @@ struct MeasureSpectra {
 };
 ELEMENTWISE(measure_spectra, MeasureSpectra)
 
+#ifndef __CUDACC__
+// A window whose lines are too short for a CPU's compiler to vectorise well. It is read in strips
+// of LANES columns, of which the last overlaps its neighbour.
+class NarrowWindow {
+ public:
+  // At such a size, no sum overflows.
+  static bool suits(const PlaneWindows& windows) {
+    return windows.width >= LANES && windows.width < 8 * LANES && windows.height <= 1 << 10;
+  }
+
+  NarrowWindow(const PlaneWindows& windows, const int16* values)
+      : windows_(windows), values_(values) {}
+
+  // The first statistics of SummarizeWindows.
+  void write_plain(int16* out) const {
+    const int32 count = windows_.height * windows_.width;
+    Shorts least = Shorts{} + *values_, most = least;
+    const int32 mean = sum<Words>([&](Shorts own) {
+                         least = own < least ? own : least, most = own > most ? own : most;
+                         return own;
+                       }) /
+                       count;
+    const Shorts means = Shorts{} + int16(mean);
+    const uint32 gaps = uint32(sum<UnsignedWords>([&](Shorts own) {
+      return Shorts(Gaps(own > means ? own : means) - Gaps(own < means ? own : means));
+    }));
+    int16 low = least[0], high = most[0];
+    for (int32 lane = 1; lane < LANES; ++lane) {
+      low = smaller<int16>(low, least[lane]), high = larger<int16>(high, most[lane]);
+    }
+    out[0] = int16(mean), out[1] = int16(gaps / uint32(count)), out[2] = low, out[3] = high;
+  }
+
+ private:
+  static constexpr int32 LANES = 8;
+  using Shorts = int16 __attribute__((vector_size(2 * LANES)));
+  using Gaps = uint16 __attribute__((vector_size(2 * LANES)));
+  using Words = int32 __attribute__((vector_size(2 * LANES)));
+  using UnsignedWords = uint32 __attribute__((vector_size(2 * LANES)));
+
+  // The sum of a term of each value. The terms have a sign if the `Sums` do.
+  template <class Sums, class Term>
+  int32 sum(Term term) const {
+    Sums sums = {};
+    for (int32 first = 0; first < windows_.width; first += LANES) {
+      const int32 start = smaller(first, windows_.width - LANES);
+      const Shorts are_new = Shorts{0, 1, 2, 3, 4, 5, 6, 7} >= int16(first - start);
+      for (int32 line = 0; line < windows_.height; ++line) {
+        Shorts own;
+        __builtin_memcpy(&own, values_ + line * windows_.line_stride + start, sizeof own);
+        const UnsignedWords pairs = UnsignedWords(term(own) & are_new);
+        sums += (Sums(pairs) >> 16) + (Sums(pairs << 16) >> 16);
+      }
+    }
+    return int32(sums[0] + sums[1] + sums[2] + sums[3]);
+  }
+
+  const PlaneWindows& windows_;
+  const int16* values_;
+};
+#endif
+
 // Writes each window's mean, mean deviation, least and greatest value. With more statistics, there
 // follow its lower quartile less the mean, its median, and its upper quartile less the mean. The
 // grid is (samples, windows).
@@ -80,6 +142,23 @@ struct SummarizeWindows {
   PORTABLE void operator()(int64 sample, int64 number) const {
     const int16* values = windows.corner(sample, int32(number));
     int16* out = &summaries(sample, number * n_statistics);
+    write_plain(values, out);
+    if (n_statistics == N_PLAIN_STATISTICS) return;
+    const int32 mean = out[0], least = out[2], most = out[3];
+    int16* quartiles = out + N_PLAIN_STATISTICS;
+    if (windows.width <= MAX_RANKED_VALUES) {
+      find_quartiles(values, 1, least, most, quartiles);
+    } else {  // an odd step reads both phases of a signal that alternates
+      find_quartiles(values, windows.width / MAX_RANKED_VALUES | 1, least, most, quartiles);
+    }
+    quartiles[0] = int16(quartiles[0] - mean);
+    quartiles[2] = int16(quartiles[2] - mean);
+  }
+
+  PORTABLE void write_plain(const int16* values, int16* out) const {
+#ifndef __CUDACC__
+    if (NarrowWindow::suits(windows)) return NarrowWindow{windows, values}.write_plain(out);
+#endif
     int16 least = *values, most = *values;
     const int32 mean = average(values, [&](int16 value) {
       least = smaller(least, value);
@@ -91,15 +170,6 @@ struct SummarizeWindows {
         int16(average(values, [&](int16 value) { return larger(value - mean, mean - value); }));
     out[2] = least;
     out[3] = most;
-    if (n_statistics == N_PLAIN_STATISTICS) return;
-    int16* quartiles = out + N_PLAIN_STATISTICS;
-    if (windows.width <= MAX_RANKED_VALUES) {
-      find_quartiles(values, 1, least, most, quartiles);
-    } else {  // an odd step reads both phases of a signal that alternates
-      find_quartiles(values, windows.width / MAX_RANKED_VALUES | 1, least, most, quartiles);
-    }
-    quartiles[0] = int16(quartiles[0] - mean);
-    quartiles[2] = int16(quartiles[2] - mean);
   }
 
   template <class Term>

@@ -13,6 +13,7 @@ from deepforest_gpu.engines import CpuEngine
 
 RNG = np.random.default_rng(0)
 LAYOUTS = [("CT", (2, 37)), ("T", (1,)), ("T", (2,)), ("CHW", (3, 9, 17)), ("HW", (20, 1))]
+LAYOUTS += [("HW", (9, 64))]  # the CPU reads windows that are 8 to 63 wide in a way of their own
 
 
 def make(axes, shape, n_grains=3):
