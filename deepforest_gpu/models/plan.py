@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..cascade import LevelConfig, StoppingRule
 from ..cascade.members import LevelShape
 from ..core import MemoryNeed, Seed
-from ..core.data import FoldPlan, TrainingData, share_of
+from ..core.data import FoldPlan, TrainingData, shard_of, share_of
 from ..encoders import LEAF_COUNTS, NUMBERS, VALUES, EncoderPlan, InputLayout
 from ..encoders.table import DerivedTable
 from ..engines import Engine, Workload
@@ -119,11 +119,12 @@ class DeepForestPlan:
         remedy = "the number of forests or the number of samples"
         is_transient = LEAF_COUNTS not in layout.names
         yield MemoryNeed(n_bytes, "a level's vectors", remedy, is_transient)
+        n_shards = shard_of(data.X).peers.size
         widest_level = int(np.argmax(layout.scan_widths or [0]))
         for member in (*config.members, *config.alternative):
             # A member that is never grown again reads no class vectors.
             n_outputs = config.n_outputs if member.gains_from_depth or not config.pruning else 0
-            shape = LevelShape(task, layout, widest_level, n_outputs, member.reads)
+            shape = LevelShape(task, layout, widest_level, n_outputs, member.reads, n_shards)
             carried = n_outputs * held if config.pruning else 0
             for need in member.memory_needs(engine, targets, shape, self.folds):
                 yield replace(need, n_bytes=need.n_bytes + carried)

@@ -26,6 +26,7 @@ class LevelShape:
     level: int = 0
     n_previous_outputs: int = 0
     reads: tuple[str, ...] = CODES  # the names of the blocks
+    n_shards: int = 1  # when memory is planned: the number of peers among which the rows are split
 
     def reading(self, reads: tuple[str, ...]) -> Self:
         """The same level, as a member that names those blocks sees it."""

@@ -49,6 +49,7 @@ FITS = {
     "sounds": (DeepForestClassifier(**SCAN), tones(1000), {}),
     "static columns": (DeepForestClassifier(**SCAN, static_features=[0, 7]), SHORT, {}),
     "time limit": (DeepForestClassifier(**SCAN, time_limit=1e5), IMAGES, {}),
+    "curves": (DeepForestRegressor(**SMALL), gaussian_filter(SHORT, (0, 3)), {}),
 }
 
 

@@ -133,12 +133,14 @@ class BlockwiseSolver:
 
     def _matrices(self, blocks: list[NDArray[np.intp]], indices: Array) -> Iterator[Array]:
         """Yields this peer's columns of each block. `indices` has all blocks, on the device."""
-        design, shard, own = self._design, self._design.shard, blocks
-        if shard.is_split:
-            own = [np.asarray(shard.local(block)) for block in blocks]
-            indices = upload_indices(self._engine, np.concatenate(own))
-        matrices = self._own_rows(indices, _places(own))
-        return (design.share.of_rows(next(matrices), shard[block]) for block in blocks)
+        engine, shard, share = self._engine, self._design.shard, self._design.share
+        if not shard.is_split:
+            return self._own_rows(indices, _places(blocks))
+        own = [np.asarray(shard.local(block)) for block in blocks]
+        matrices = self._own_rows(upload_indices(engine, np.concatenate(own)), _places(own))
+        # One matrix serves all blocks, since fresh pages cost more than sending the rows.
+        space = engine.arrays.empty((len(blocks[0]), share.width), self._design.columns.item_type)
+        return (share.of_rows(next(matrices), shard[block], space) for block in blocks)
 
     def _own_rows(self, indices: Array, places: list[slice]) -> Iterator[Array]:
         """Yields this peer's rows of each block. A GPU with room makes several at a time."""

@@ -15,6 +15,11 @@ from ....core.peers import BYTES_AT_ONCE
 from ....engines import Engine, concatenate, gather_rows
 
 
+def sending_bytes(n_values: int) -> int:
+    """The memory for the copies of some of a peer's values, of 16 bits, on their way out and in."""
+    return 4 * min(2 * n_values, BYTES_AT_ONCE)
+
+
 class ColumnShare:
     """If the rows are not split, it is all the columns, and its methods change nothing."""
 
@@ -26,12 +31,17 @@ class ColumnShare:
         self.own = self._columns.own
         self.width = len(range(n_columns)[self.own])
 
-    def of_rows(self, matrix: Array, rows: Shard) -> Array:
-        """Takes this peer's part of some rows, and returns its columns of all those rows."""
+    def of_rows(self, matrix: Array, rows: Shard, space: Array = None) -> Array:
+        """Takes this peer's part of some rows, and returns its columns of all those rows.
+
+        Any `space` is a matrix of this `width`, whose first rows are overwritten with the result.
+        """
         if not rows.is_split:
             return matrix
-        engine, peers = self._engine, rows.peers
-        whole = engine.arrays.empty((rows.starts[-1], self.width), matrix.dtype)
+        peers, shape = rows.peers, (rows.starts[-1], self.width)
+        whole = (
+            self._engine.arrays.empty(shape, matrix.dtype) if space is None else space[: shape[0]]
+        )
         by_peer = [whole[first:end] for first, end in pairwise(rows.starts)]
         step = max(1, BYTES_AT_ONCE // (matrix.shape[1] * matrix.itemsize))
         for some in slices(max(map(len, by_peer)), step):

@@ -99,7 +99,8 @@ class LinearMemberSpec(MemberSpec):
         self, engine: Engine, targets: Targets, shape: LevelShape, folds: FoldPlan
     ) -> Iterator[MemoryNeed]:
         size = RidgeSize(len(targets), _width(shape), shape.task.width, folds.n_folds)
-        n_bytes = ridge_bytes(size, CountColumns.item_bytes if shape.n_counts else TABLE_FIT_BYTES)
+        item_bytes = CountColumns.item_bytes if shape.n_counts else TABLE_FIT_BYTES
+        n_bytes = ridge_bytes(size, item_bytes, shape.n_shards)
         remedy = "a sample's size or n_ferns" if shape.n_counts else "the number of features"
         if shape.n_counts:  # a quarter of what an engine may work in goes to making them
             n_bytes = n_bytes * 4 // 3

@@ -13,7 +13,7 @@ from .... import defaults
 from ....core import Array, Deadline, Floats, Seed, State, read_array, to_host
 from ....core.data import WHOLE, Shard
 from ....engines import CpuEngine, Engine, Job, concatenate, elementwise, gather_rows, take_rows
-from . import blockwise, moments, primal
+from . import blockwise, column_share, moments, primal
 from .columns import Columns, CountColumns, TableColumns
 from .design import Design, as_shorts
 from .dual import choose_penalty, dual_bytes, solve_dual
@@ -191,11 +191,19 @@ def _gains(engine: Engine, solution: Solution) -> Floats:
     return to_host(gains)
 
 
-def ridge_bytes(size: RidgeSize, item_bytes: int) -> int:
+def ridge_bytes(size: RidgeSize, item_bytes: int, n_shards: int = 1) -> int:
     """The most working memory that a RidgeJob takes, on the host and the device together.
 
     `item_bytes` is what each value of the rows at hand takes while they are read and multiplied.
+    The size is that of the largest of so many shards.
     """
+    whole = size._replace(n_samples=size.n_samples * n_shards)
+    method = _method(whole.n_samples, size.n_columns)
+    if method != "primal" and n_shards > 1:
+        # Each peer has the duals and the targets of all rows. It holds at most its own rows at hand
+        # and its columns of all of them, which is no more than one machine does.
+        sending = column_share.sending_bytes(size.n_samples * size.n_columns)
+        return ridge_bytes(whole, item_bytes) + sending
     solvers = {
         "dual": dual_bytes,
         "primal": primal.primal_bytes,
@@ -204,4 +212,4 @@ def ridge_bytes(size: RidgeSize, item_bytes: int) -> int:
     solution = size.held_out.n_bytes + 2 * size.weights.n_bytes
     # An estimate for NumPy's copies of the targets and the weights, and the columns' statistics.
     copies = 7 * size.held_out.n_bytes + 3 * size.weights.n_bytes + 8 * 11 * size.n_columns
-    return solvers[_method(size.n_samples, size.n_columns)](size, item_bytes) + solution + copies
+    return solvers[method](size, item_bytes) + solution + copies
