@@ -76,9 +76,8 @@ class MeasuringUpload:
 
     @classmethod
     def if_on_gpu(cls, engine: Engine, layout: SampleLayout, X: Samples) -> Self | None:
-        """Returns None unless all peers have GPUs."""
         peers = X.peers if isinstance(X, Partitioned) else ALONE
-        return None if "cpu" in peers.all_gather(engine.device) else cls(engine, layout, peers)
+        return None if engine.device == "cpu" else cls(engine, layout, peers)
 
     def __call__(self, block: Array) -> Array:
         block = self.engine.upload(block)

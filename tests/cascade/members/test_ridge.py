@@ -185,6 +185,15 @@ def test_an_exact_solver_takes_the_penalty_with_the_least_held_out_error(
     np.testing.assert_allclose(found.covariances, problem.weighted_targets @ matrix, atol=1e-4)
 
 
+def test_light_rows_keep_their_precision_beside_heavy_ones():
+    """A few heavy rows cannot settle all the weights, so the light ones decide the rest."""
+    design, matrix, problem = make(150, 40, [1e-9], weighted=False)
+    weights = np.where(np.arange(150) < 9, 1e6, np.random.default_rng(0).uniform(0.1, 1, 150))
+    problem = replace(problem, sample_weights=weights / weights.mean())
+    found, (whole, _) = primal.solve_primal(design, problem), by_scikit_learn(matrix, problem, 1e-9)
+    np.testing.assert_allclose(matrix @ found.weights.T + found.intercepts, whole, atol=2e-3)
+
+
 @pytest.mark.parametrize(
     ("size", "slowdown", "limit", "takes"),
     [

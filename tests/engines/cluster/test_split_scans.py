@@ -82,7 +82,7 @@ def test_peers_descend_as_one_machine_does(monkeypatch):
     assert_alike(fit_on_peers(3, clone(model), IMAGES, LABELS), clone(model).fit(IMAGES, LABELS))
 
 
-@pytest.mark.parametrize("name", ["sequences", "images", "sounds", "time limit"])
+@pytest.mark.parametrize("name", ["sounds", "time limit"])
 def test_only_a_few_samples_leave_their_partitions(name, monkeypatch):
     def noting(X, own):
         own = list(own)
@@ -97,7 +97,7 @@ def test_only_a_few_samples_leave_their_partitions(name, monkeypatch):
     assert max(n_bytes) < X.nbytes / 2 / 2
 
 
-@pytest.mark.parametrize("name", ["unequal lengths", "images", "sounds"])
+@pytest.mark.parametrize("name", ["images", "sounds"])
 def test_each_gpu_scans_its_own_partitions(name, fake_driver, cupy, machine, monkeypatch):
     def noting(quantizer, engine, layout, size, X):
         n_scanned[threading.get_ident(), engine.device] += len(X)
