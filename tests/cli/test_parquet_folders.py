@@ -13,6 +13,8 @@ from command_line import AMOUNTS, LABELS, SMALL, TABLE, fit, run
 from deepforest_gpu import load
 from deepforest_gpu.cli.files import new_data, parquet_folders
 from deepforest_gpu.cli.files.hive import folder_columns
+from deepforest_gpu.cli.files.training_data import read_training_data
+from deepforest_gpu.cli.options import DataOptions, FileOptions
 from deepforest_gpu.estimators.base import input_schema
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
@@ -59,9 +61,9 @@ def folder(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def scheduler():
+def client():
     with cluster_of(1) as client:
-        yield f"--scheduler {client.scheduler.address}"
+        yield client
 
 
 def assert_fits_alike(options, where=""):
@@ -83,31 +85,39 @@ def test_a_folder_gives_the_model_and_the_results_of_one_file(folder, monkeypatc
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "options",
-    [
-        "-t y --ignore amount --group shop --validation whole.parquet",
-        "-t amount --ignore y --time day",
-    ],
-)
-def test_a_cluster_reads_the_features_itself(options, folder, scheduler, monkeypatch):
+def test_a_cluster_reads_the_features_itself(folder, client, monkeypatch):
     def noting_read(piece, fields):
         read_here.update(one.name for one in fields)
         return read(piece, fields)
 
     read, read_here = parquet_folders.Piece.read, set()
     monkeypatch.setattr(parquet_folders.Piece, "read", noting_read)
-    assert_fits_alike(f"{options} {ROLES}", scheduler)
-    assert "weight" in read_here and read_here <= {"y", "amount", "weight", "shop", "day", "code"}
+    options = f"-t y --ignore amount --time day --validation whole.parquet {ROLES}"
+    assert_fits_alike(options, f"--scheduler {client.scheduler.address}")
+    assert read_here == {"y", "weight", "day", "code"}  # the last is too long for floats
     assert_same_model(load("model"), load("whole"))
 
 
 @pytest.mark.slow
-def test_rows_that_must_be_sorted_are_loaded_with_a_warning(folder, scheduler):
-    result = assert_fits_alike(f"-t y --time size {ROLES}", scheduler)[1]
-    assert (
-        "loaded on this machine, because its rows are not in the order of 'size'" in result.stderr
-    )
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"group": "shop"}, None),
+        ({"time": "size"}, "its rows are not in the order of 'size'"),
+        ({"prose": ["town"]}, "'town' is prose"),
+    ],
+)
+def test_a_folder_is_loaded_for_a_cluster_only_with_a_warning(
+    options, reason, folder, client, capsys
+):
+    given = DataOptions(target=["amount"], ignore=["id"], **options), FileOptions()
+    whole = read_training_data(Path("whole.parquet"), *given)
+    parts = read_training_data(Path("parts"), *given, client)
+    assert (parts.source, parts.types) == (whole.source, whole.types)
+    np.testing.assert_equal([parts.target.y, parts.groups], [whole.target.y, whole.groups])
+    assert isinstance(parts.X, pa.Table) == bool(reason)
+    warning = f"loaded on this machine, because {reason or ''}"
+    assert (warning in capsys.readouterr().err) == bool(reason)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from deepforest_gpu.inputs.targets import check_classes
 from deepforest_gpu.models import HeldOutOutput
 
 RNG = np.random.default_rng(0)
-N_ROWS = 400_000
+N_ROWS = 800_000
 
 
 class Planned(Exception):  # ends a fit as soon as it has a plan
@@ -52,8 +52,8 @@ def plan_of(monkeypatch):
     ],
 )
 def test_a_plan_takes_few_bytes_a_row(estimator, n_values, max_bytes, plan_of):
-    X = RNG.integers(n_values, size=(N_ROWS, 20)).astype(np.float32)
-    lazy, y = da.from_array(X, (20_000, 20), name=False), RNG.integers(2, size=N_ROWS) * 1.0
+    X = RNG.integers(n_values, size=(N_ROWS, 20), dtype=np.int32).astype(np.float32)
+    lazy, y = da.from_array(X, (50_000, 20), name=False), RNG.integers(2, size=N_ROWS) * 1.0
     plan_of(estimator(), lazy[:1000], y[:1000])  # so that imports are not counted
     assert host_peak(lambda: plan_of(estimator(), lazy, y)) < max_bytes * N_ROWS
 
