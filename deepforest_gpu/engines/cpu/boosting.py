@@ -52,7 +52,7 @@ class CpuBoosting(Boosting):
         tree_bytes = 12 * size.stride + _node_bytes(size) * 2**size.depth // 2 + 2**15
         tree_bytes += MESSAGE_COPIES * _message_bytes(size)
         n_scratch_rows = min(size.stride, n_threads * _native.MAX_RUN_ROWS)
-        scratch_bytes = 20 * n_scratch_rows * min(n_threads, n_folds) + 2 * n_threads * _node_bytes(
+        scratch_bytes = 12 * n_scratch_rows * min(n_threads, n_folds) + 2 * n_threads * _node_bytes(
             size
         )
         return int(n_folds * fold_bytes + n_trees * tree_bytes + scratch_bytes)

@@ -23,7 +23,8 @@ struct RoundSlots {
       for (uint32 code = 0; code < 256; ++code) {
         bins |= uint32(own[code]) << slots[slot].bin(uint8(code));
       }
-      for (; bins; bins &= bins - 1) sent_bins.push_back(slot * N_BINS + uint32(__builtin_ctz(bins)));
+      for (; bins; bins &= bins - 1)
+        sent_bins.push_back(slot * N_BINS + uint32(__builtin_ctz(bins)));
     }
   }
 };
@@ -36,14 +37,14 @@ struct SharedTree {
 
   std::vector<uint64> histograms;
   GrowingTree tree;
-  std::vector<TreeRows<RowWithGradient>> rows;  // by run
-  BinTest tests[1 << MAX_BOOSTED_DEPTH];        // by node, as are
-  size_t places[1 << MAX_BOOSTED_DEPTH];        // the places of its sums in the message
+  std::vector<TreeRows<true>> rows;       // by run
+  BinTest tests[1 << MAX_BOOSTED_DEPTH];  // by node, as are
+  size_t places[1 << MAX_BOOSTED_DEPTH];  // the places of its sums in the message
 };
 
 struct Scratch {
   std::vector<Gradient> gradients;
-  std::vector<RowWithGradient> spare;
+  std::vector<uint32> spare;
   std::vector<uint64> by_slot, by_byte;
 };
 
@@ -149,7 +150,7 @@ class PeerGrower {
     }
     for (uint32 output = 0; output < n_outputs_; ++output) {
       SharedTree& shared = tree_of(fold, output);
-      TreeRows<RowWithGradient>& drawn = shared.rows[run];
+      TreeRows<true>& drawn = shared.rows[run];
       if (first == 1) {
         rows.find_gradients(first_output_ + output, own.gradients.data());
         drawn.draw(own.gradients.data());

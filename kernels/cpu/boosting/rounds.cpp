@@ -95,7 +95,7 @@ class RoundGrower {
   std::vector<Slot> slots_;
   RowRun<Bins> run_;
   std::vector<Gradient> gradients_;
-  TreeRows<uint32> drawn_;
+  TreeRows<false> drawn_;
   std::unique_ptr<uint32[]> spare_;
   std::vector<uint64> by_byte_;  // a node's histograms, before they are unpacked
   GrowingTree tree_;

@@ -3,73 +3,72 @@
 
 #include <algorithm>
 #include <memory>
-#include <type_traits>
 
 #include "boosting.h"
 
-// A row that carries its gradient. Trees that grow in step need it, since the gradients of all
-// their rows would not stay in the cache. A lone tree lists just the rows' numbers, as uint32.
-struct __attribute__((packed, aligned(4))) RowWithGradient {
-  uint32 row;
-  uint64 gradient;
-};
-
-template <class Entry>
+// With `KEEPS_GRADIENTS` it copies the drawn rows' gradients. Trees that grow in step need that,
+// since those of all their rows would not stay in the cache. A run then has at most MAX_RUN_ROWS,
+// so that an entry can hold its row in the low half, and the place of its gradient in the high one.
+template <bool KEEPS_GRADIENTS>
 class TreeRows {
  public:
-  explicit TreeRows(uint32 n_rows) : n_rows_(n_rows), entries_(new Entry[n_rows + 1]) {}
+  explicit TreeRows(uint32 n_rows)
+      : n_rows_(n_rows),
+        entries_(new uint32[n_rows + 1]),
+        kept_(KEEPS_GRADIENTS ? new uint64[n_rows] : nullptr) {}
 
-  // Entries that are only numbers go on reading the gradients.
   void draw(const Gradient* gradients) {
-    const PackedGradient* packed = gradients_ = reinterpret_cast<const PackedGradient*>(gradients);
-    Entry* entry = entries_.get();
+    const PackedGradient* all = gradients_ = reinterpret_cast<const PackedGradient*>(gradients);
+    uint32* entries = entries_.get();
+    size_t n_drawn = 0;
     for (uint32 row = 0, end = n_rows_; row < end; ++row) {
-      if constexpr (ARE_NUMBERS) {
-        *entry = row;
-      } else {
-        *entry = {row, packed[row]};
-      }
-      entry += packed[row] != 0;
+      const bool is_drawn = all[row];
+      entries[n_drawn] = row;
+      n_drawn += is_drawn;
     }
-    *entry = {};  // it is read ahead
-    spans_[1] = {0, uint32(entry - entries_.get())};
+    entries[n_drawn] = 0;  // it is read ahead
+    spans_[1] = {0, uint32(n_drawn)};
+    if constexpr (KEEPS_GRADIENTS) {
+      uint64* __restrict kept = kept_.get();
+      for (size_t place = 0; place < n_drawn; ++place) {
+        kept[place] = all[entries[place]];
+        entries[place] |= uint32(place) << 16;
+      }
+      gradients_ = kept;
+    }
   }
 
   bool is_empty(uint32 node) const { return spans_[node].begin == spans_[node].end; }
 
   // Writes a node's histograms, by slot. `scratch` is as large as they are.
   template <class Bins>
-  void build(const Bins& bins, uint32 node, PackedGradient* by_slot, PackedGradient* scratch) const {
+  void build(const Bins& bins, uint32 node, PackedGradient* by_slot,
+             PackedGradient* scratch) const {
     PackedGradient* const all = bins.is_packed() ? scratch : by_slot;
     std::fill_n(all, size_t(bins.n_bytes()) * N_BINS, 0);
     const auto reader = bins.reader();  // a copy, which the compiler knows that no store changes
-    const Entry* entries = entries_.get();
+    const uint32* entries = entries_.get();
     const PackedGradient* gradients = gradients_;
     for (uint32 index = spans_[node].begin, end = spans_[node].end; index < end; ++index) {
-      const uint32 ahead = row_of(entries[smaller(index + 12, end)]);
-      reader.prefetch(ahead);
-      if constexpr (ARE_NUMBERS) {
-        __builtin_prefetch(gradients + ahead);
-        reader.add(entries[index], gradients[entries[index]], all);
-      } else {
-        reader.add(entries[index].row, entries[index].gradient, all);
-      }
+      const uint32 ahead = entries[smaller(index + 12, end)];
+      reader.prefetch(row_of(ahead));
+      __builtin_prefetch(gradients + place_of(ahead));
+      reader.add(row_of(entries[index]), gradients[place_of(entries[index])], all);
     }
     bins.unpack(all, by_slot);
   }
 
   // Shares a node's rows between its children. `spare` has room for one more than all rows.
   template <class Bins>
-  void partition(const Bins& bins, uint32 node, BinTest test, Entry* spare) {
+  void partition(const Bins& bins, uint32 node, BinTest test, uint32* spare) {
     const Span span = spans_[node];
     uint32 middle = span.end;
     if (test.left_bins != BinTest::ALL_BINS) {
       const auto sends_left = bins.left_test(test);
-      Entry *entries = entries_.get(), *left = entries + span.begin, *right = spare;
+      uint32 *entries = entries_.get(), *left = entries + span.begin, *right = spare;
       for (size_t index = span.begin; index < span.end; ++index) {
-        const Entry entry = entries[index];
-        const uint32 goes_left = sends_left(row_of(entry));
-        *left = entry, *right = entry;
+        const uint32 entry = entries[index], goes_left = sends_left(row_of(entry));
+        *left = *right = entry;
         left += goes_left, right += 1 - goes_left;
       }
       std::copy(spare, right, left);
@@ -79,17 +78,18 @@ class TreeRows {
   }
 
  private:
-  static constexpr bool ARE_NUMBERS = std::is_same_v<Entry, uint32>;
+  static_assert(MAX_RUN_ROWS <= 1 << 16);
 
   struct Span {
     uint32 begin, end;  // of the entries
   };
 
-  static uint32 row_of(uint32 entry) { return entry; }
-  static uint32 row_of(const RowWithGradient& entry) { return entry.row; }
+  static uint32 row_of(uint32 entry) { return KEEPS_GRADIENTS ? entry & 0xffff : entry; }
+  static uint32 place_of(uint32 entry) { return KEEPS_GRADIENTS ? entry >> 16 : entry; }
 
   uint32 n_rows_;
-  std::unique_ptr<Entry[]> entries_;
+  std::unique_ptr<uint32[]> entries_;
+  std::unique_ptr<uint64[]> kept_;
   const PackedGradient* gradients_ = nullptr;
   Span spans_[1 << MAX_BOOSTED_DEPTH];
 };

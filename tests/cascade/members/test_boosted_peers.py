@@ -6,9 +6,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from boosting_jobs import CASES, grown, make_job, on_gpu
-from peers import on_peers
+from clusters import assert_same_model
+from peaks import host_peak
+from peers import fit_on_peers, on_peers
+from sklearn.base import clone
 
-from deepforest_gpu.core import LostPeerError
+from deepforest_gpu import BoostingClassifier
+from deepforest_gpu.cascade.members.boosted import BoostingData, BoostingJob, rounds
+from deepforest_gpu.cascade.members.boosted.losses import loss_unit, scale_targets
+from deepforest_gpu.core import LostPeerError, Peers, Seed
+from deepforest_gpu.core.data import Shard, Targets, View
+from deepforest_gpu.core.limits import MAX_ROWS, MAX_TARGETS
+from deepforest_gpu.core.trees import BoostingSpec
 from deepforest_gpu.engines import CpuEngine
 
 
@@ -103,3 +112,104 @@ def test_a_lost_peer_raises_and_leaves_no_thread():
         return counts[-1]
 
     assert on_peers(2, work)[1] >= count_threads() + 8
+
+
+def plain_job(spec, codes, targets, folds=None, shard=None):
+    features = np.arange(codes.shape[1], dtype=np.int32)
+    data = BoostingData.of(spec, codes, features, targets, folds, None, shard or Shard())
+    return BoostingJob(spec, data, None, Seed(0))
+
+
+def test_a_round_sends_8_bytes_for_each_bin_of_half_of_the_nodes(engine, rng):
+    """A CPU sends only the bins that rows can fall in: here 12 of a column, or 2."""
+    codes = (rng.integers([12] * 4 + [2] * 4, size=(600, 8)) * 20).astype(np.uint8)
+    targets, folds = Targets(values=rng.random((600, 3))), np.arange(600, dtype=np.uint32) % 2
+
+    def work(peers):
+        counts, shard = [], Shard(peers, (0, 250, 600))
+        for n_rounds in (1, 2):
+            spec = BoostingSpec("squared_error", 0.1, n_rounds, 3, symmetric=True, patience=9)
+            peers.n_exchanges = peers.n_bytes_sent = 0
+            own = CpuEngine(1) if engine.device == "cpu" else on_gpu()
+            grown(plain_job(spec, codes[shard.own], targets, folds, shard), own)
+            counts.append((peers.n_exchanges, peers.n_bytes_sent))
+        return np.diff(counts, axis=0)[0]
+
+    n_exchanges, n_bytes = on_peers(2, work)[0]
+    n_bins = 4 * 12 + 4 * 2 if engine.device == "cpu" else 8 * 32
+    assert n_exchanges == 3
+    assert 0 <= n_bytes - 8 * n_bins * 2 ** (3 - 1) * (2 * 3) < 200 * n_exchanges  # for the pickle
+
+
+class LikePeers(Peers):
+    """One of many peers that all send what this one does."""
+
+    def __init__(self, count):
+        super().__init__(1, 3)
+        self.count = count
+
+    def all_reduce(self, array):
+        array *= array.dtype.type(self.count)
+        return array
+
+
+@pytest.mark.parametrize("loss", ["log_loss", "squared_error", "poisson", "quantile"])
+@pytest.mark.parametrize("heaviest", [1, 1000])
+def test_no_sum_overflows_with_the_most_rows(loss, heaviest, rng, monkeypatch):
+    monkeypatch.setattr(rounds, "SMOOTHED_ROWS", MAX_ROWS)  # since the others' errors never come
+    codes = (rng.integers(8, size=(8192, 2)) * 30).astype(np.uint8)
+    means, weights = np.where(codes[:, 0] > 190, 5.0, 1.0), np.ones(len(codes))
+    weights[:8] = heaviest
+    targets = Targets(values=means, weights=weights)
+    if loss == "log_loss":
+        targets = Targets(np.arange(2), (means > 1).astype(np.uint16), weights=weights)
+    spec = BoostingSpec(loss, 1.0 if loss == "poisson" else 0.5, 16, 2, patience=99)
+    folds = (np.arange(len(codes)) % 16 == 15).astype(np.uint32)
+    job, engine = plain_job(spec, codes, targets, folds), CpuEngine(1)
+    first = MAX_ROWS // 4 * 3
+    shard = Shard(LikePeers(MAX_ROWS // len(codes)), (0, first, first + len(codes), MAX_ROWS))
+    booster = replace(job, data=replace(job.data, shard=shard))(engine)
+    scores = booster.scores(engine, View.of_table(codes, engine.upload), np.ones_like(folds))
+    if loss == "log_loss":
+        assert (scores[:, 1] * np.where(means > 1, 1, -1) > 5).all()
+    else:
+        np.testing.assert_allclose(targets.quantizer.to_targets(scores)[:, 0], means, atol=0.2)
+
+
+def test_the_held_out_loss_fits_its_tally():
+    spec = BoostingSpec("squared_error", 0.1, 1)
+    assert loss_unit(spec, np.broadcast_to(1.0, (1, MAX_ROWS)), None) == 2**20
+    most = np.broadcast_to(1.0, (MAX_TARGETS, MAX_ROWS))
+    assert 2**52 < most.size * loss_unit(spec, most, None) < 2**62
+    spec, values = replace(spec, loss="quantile"), np.arange(800_000) % 3.0
+    values[::20] = 2**30
+    scaled = scale_targets(spec, Targets(values=values)).targets
+    assert (
+        np.abs(scaled).sum() * 2**20
+        > 2**64
+        > 2 * np.abs(scaled).sum() * loss_unit(spec, scaled, None)
+    )
+
+
+@pytest.mark.parametrize("copies_codes", [False, True])
+def test_the_arrays_of_a_peer_stay_within_its_spare_memory(copies_codes, rng):
+    """The labels are of ten times its own rows, and may not be copied."""
+    codes, n_all = rng.integers(255, size=(100_000, 100), dtype=np.uint8), 1_000_000
+    targets = Targets(np.arange(2), rng.integers(2, size=n_all, dtype=np.uint16))
+    folds, engine = np.arange(n_all, dtype=np.uint32) % 3, CpuEngine(2)
+    shard = Shard(LikePeers(10), (0, 1, 1 + len(codes), n_all))
+    spec = BoostingSpec("log_loss", 0.1, 1, 3, patience=9)
+    job = plain_job(spec, codes, targets, folds, shard)
+    size = job.size._replace(copies_codes=copies_codes, parallelism=1 + copies_codes)
+    engine.memory_budget = job.working_bytes(engine, size)
+    peak = host_peak(lambda: plain_job(spec, codes, targets, folds, shard)(engine))
+    assert peak <= engine.memory_budget < (5 if copies_codes else 1) * codes.nbytes
+
+
+def test_estimators_fit_the_same_model_on_peers(rng):
+    X = rng.normal(size=(400, 4))
+    y = np.sort(rng.integers(3, size=400))
+    X[:, 0] += y
+    model = BoostingClassifier(n_estimators=20, early_stopping=True, random_state=0, device="cpu")
+    split = fit_on_peers(3, clone(model), X, y, sample_weight=np.arange(400) % 3)
+    assert_same_model(split, model.fit(X, y, sample_weight=np.arange(400) % 3))

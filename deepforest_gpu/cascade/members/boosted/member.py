@@ -92,7 +92,8 @@ class BoostedMemberSpec(MemberSpec):
         sizes = (len(targets), shape.n_columns), shape.task.sizes, folds.n_folds
         n_bytes = boosting_bytes(engine, self.boosting, *sizes)
         # Every peer briefly scales the targets and weights of all samples.
-        n_floats = 5 * targets.n_targets + 3 * (targets.weights is not None)
+        n_floats = 4 * targets.n_targets + 3 * (targets.weights is not None)
+        n_floats += 6 * (self.boosting.loss == "quantile")
         if engine.peers.size > 1:
             n_bytes = max(n_bytes, 8 * n_floats * len(targets) * engine.peers.size)
         yield MemoryNeed(n_bytes, "boosting", "cv or the number of samples", transient=True)
