@@ -146,9 +146,10 @@ class LikePeers(Peers):
 
     def __init__(self, count):
         super().__init__(1, 3)
-        self.count = count
+        self.count, self.sent = count, []
 
     def all_reduce(self, array):
+        self.sent.append(array.copy())
         array *= array.dtype.type(self.count)
         return array
 
@@ -157,18 +158,23 @@ class LikePeers(Peers):
 @pytest.mark.parametrize("heaviest", [1, 1000])
 def test_no_sum_overflows_with_the_most_rows(loss, heaviest, rng, monkeypatch):
     monkeypatch.setattr(rounds, "SMOOTHED_ROWS", MAX_ROWS)  # since the others' errors never come
-    codes = (rng.integers(8, size=(8192, 2)) * 30).astype(np.uint8)
+    codes = (rng.integers(8, size=(8192, 1)) * 30).astype(np.uint8)
     means, weights = np.where(codes[:, 0] > 190, 5.0, 1.0), np.ones(len(codes))
     weights[:8] = heaviest
     targets = Targets(values=means, weights=weights)
     if loss == "log_loss":
         targets = Targets(np.arange(2), (means > 1).astype(np.uint16), weights=weights)
-    spec = BoostingSpec(loss, 1.0 if loss == "poisson" else 0.5, 16, 2, patience=99)
+    spec = BoostingSpec(loss, 1.0 if loss == "poisson" else 0.5, 48, 2, patience=99)
     folds = (np.arange(len(codes)) % 16 == 15).astype(np.uint32)
     job, engine = plain_job(spec, codes, targets, folds), CpuEngine(1)
     first = MAX_ROWS // 4 * 3
     shard = Shard(LikePeers(MAX_ROWS // len(codes)), (0, first, first + len(codes), MAX_ROWS))
     booster = replace(job, data=replace(job.data, shard=shard))(engine)
+    peers = shard.peers
+    halves = np.concatenate([one for one in peers.sent if one.ndim == 1]).view(np.int32)
+    by_node = np.abs(halves.reshape(-1, 8, 2)).sum(axis=1)  # of curvatures and slopes, in 8 bins
+    assert 2**26 < by_node.max() * peers.count < 2**30
+    assert 0 < max(int(one.max()) for one in peers.sent if one.ndim == 2) * peers.count < 2**62
     scores = booster.scores(engine, View.of_table(codes, engine.upload), np.ones_like(folds))
     if loss == "log_loss":
         assert (scores[:, 1] * np.where(means > 1, 1, -1) > 5).all()

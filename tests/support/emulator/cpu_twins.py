@@ -41,7 +41,7 @@ def _standardize(grid, codes, n_rows, n_columns, scales):
 
 
 def _begin_round(grid, models, *rest):
-    """All rounds are grown at the first, and the launches after it do nothing."""
+    """All rounds are grown at the first, and later launches do nothing. So no peers are met."""
     if _number(rest[-1]) == 0:
         for first in range(0, grid[2] * BOOSTING.itemsize, BOOSTING.itemsize):
             _native.boost(models[first : first + BOOSTING.itemsize], 2**14, N_THREADS)
