@@ -54,7 +54,8 @@ def folder(monkeypatch):
     write(f"{north}/part-2.parquet", parts[:30].astype({"town": "category"}), index=True)
     write(f"{north}/part-3.parquet", parts[:0][["id"]])
     write(f"{north}/part-10.parquet", parts[30:120].astype({"count": float}), row_group_size=20)
-    write("parts/region=south/000000_0", parts[120:].drop(columns="id").iloc[:, ::-1])
+    south = parts[120:].drop(columns="id").iloc[:, ::-1].rename_axis("__null_dask_index__")
+    write("parts/region=south/000000_0", south, index=True)
     write("parts/_temporary/part-0.parquet", parts)
     for name in "_SUCCESS", "_metadata", ".part-2.parquet.crc":
         Path("parts", name).write_bytes(b"PAR1")

@@ -8,8 +8,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-# What pandas calls an index that has no name.
-PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+# What pandas and Dask call an index that has no name.
+PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 @contextmanager
