@@ -100,10 +100,7 @@ def standardize(codes: NDArray[np.uint8], scales: NDArray[np.int16], n_threads: 
 def descend(block: bytes, n_threads: int, /) -> None: ...
 def boost(boosting: bytes, min_thread_codes: int, n_threads: int, /) -> None: ...
 def boost_with_peers(
-    boosting: bytes,
-    n_folds: int,
-    n_outputs: int,
-    has_code: NDArray[np.uint8],
+    models: list[tuple[bytes, int, int, NDArray[np.uint8]]],
     all_reduce: Callable[[bytearray], object],
     min_thread_codes: int,
     n_threads: int,

@@ -51,10 +51,8 @@ class CpuBoosting(Boosting):
         )
         tree_bytes = 12 * size.stride + _node_bytes(size) * 2**size.depth // 2 + 2**15
         tree_bytes += MESSAGE_COPIES * _message_bytes(size)
-        n_scratch_rows = min(size.stride, n_threads * _native.MAX_RUN_ROWS)
-        scratch_bytes = 12 * n_scratch_rows * min(n_threads, n_folds) + 2 * n_threads * _node_bytes(
-            size
-        )
+        n_scratch_rows = min(n_folds * size.stride, n_threads * _native.MAX_RUN_ROWS)
+        scratch_bytes = 12 * n_scratch_rows + 2 * n_threads * _node_bytes(size)
         return int(n_folds * fold_bytes + n_trees * tree_bytes + scratch_bytes)
 
     def max_parallelism(self, size: BoostingSize) -> int:
@@ -67,21 +65,21 @@ class CpuBoosting(Boosting):
         return min(size.n_trees if size.copies_codes else size.n_outputs, by_work, by_message)
 
     def boost(self, requests: Sequence[BoostRequest]) -> None:
+        if requests[0].size.is_split:
+            self._boost_with_peers(requests)
+            return
         for request in requests:
-            if request.size.is_split:
-                self._boost_with_peers(request)
-                continue
             n_threads = min(self.engine.n_threads, request.size.parallelism)
             _native.boost(request.record().tobytes(), self.min_thread_codes, n_threads)
 
-    def _boost_with_peers(self, request: BoostRequest) -> None:
-        n_folds, n_trees = request.size.in_step
+    def _boost_with_peers(self, requests: Sequence[BoostRequest]) -> None:
+        models = []
+        for request in requests:
+            (n_folds, n_trees), job = request.size.in_step, request.record().tobytes()
+            models.append((job, n_folds, n_trees // n_folds, request.arrays["has_code"]))
         _native.boost_with_peers(
-            request.record().tobytes(),
-            n_folds,
-            n_trees // n_folds,
-            request.arrays["has_code"],
-            lambda words: request.shard.all_reduce(np.frombuffer(words, np.uint64)),
+            models,
+            lambda words: requests[0].shard.all_reduce(np.frombuffer(words, np.uint64)),
             self.min_thread_codes,
             self.engine.n_threads,
         )

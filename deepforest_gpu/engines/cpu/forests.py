@@ -54,6 +54,8 @@ class CpuTrainer(Trainer):
         return Forest(arrays, request.meta)
 
     def run(self, jobs: Sequence[Job[Fitted]]) -> Iterator[Fitted]:
+        if jobs[0].shard.peers.size > 1:  # they can then share their messages
+            return type(jobs[0]).run_together(self.engine, jobs)
         return (job(self.engine) for job in jobs)
 
 

@@ -18,20 +18,21 @@ struct BinTest {
 // With peers, a thread takes at most so many rows at a time. Their bins then stay in its cache.
 constexpr int64 MAX_RUN_ROWS = 1 << 16;
 
-// How trees grow when each of several peers holds some of the rows.
-struct PeerGrowth {
+// A model whose rows are split among peers.
+struct PeerModel {
+  Boosting job;
   uint32 n_folds, n_outputs;  // whose trees grow in step. They must be the same on all peers
-  uint32 n_threads;
-  int64 min_thread_codes;
-  const uint8* has_code;  // (n_columns, 256): 1 if any peer's rows have that code, else 0
-  // Replaces words by their sums over all peers. The calling thread runs it, and it may throw.
-  std::function<void(uint64*, size_t)> all_reduce;
+  const uint8* has_code;      // (n_columns, 256): 1 if any peer's rows have that code, else 0
 };
+
+// Replaces words by their sums over all peers. The calling thread runs it, and it may throw.
+using AllReduce = std::function<void(uint64*, size_t)>;
 
 // Grows the job's rounds, and adds them to its margins. A thread gets at least `min_thread_codes`.
 void boost(const Boosting& job, int64 min_thread_codes, Workers& workers);
 
-// Does the same on this peer's rows. The job's losses are of those alone.
-void boost_with_peers(const Boosting& job, const PeerGrowth& growth);
+// Does the same for several models, on this peer's rows. Their losses are of those rows alone.
+void boost_with_peers(const std::vector<PeerModel>& models, const AllReduce& all_reduce,
+                      int64 min_thread_codes, uint32 n_threads);
 
 void sum_margins(const MarginSums& job, Workers& workers);

@@ -1,6 +1,7 @@
-// Grows rounds of boosted trees whose rows are split among peers. Several trees grow in step, so
-// that one sum over the peers serves a level of them all. Threads share the rows, in runs.
+// Grows rounds of boosted trees whose rows are split among peers. Several trees of each model grow
+// in step, so that one sum over the peers serves a level of them all. Threads share rows, in runs.
 #include <deque>
+#include <list>
 
 #include "growing_tree.h"
 #include "row_run.h"
@@ -43,60 +44,93 @@ struct SharedTree {
 };
 
 struct Scratch {
+  void reserve(size_t n_rows, size_t n_slots) {
+    if (gradients.size() < n_rows) gradients.resize(n_rows), spare.resize(n_rows + 1);
+    by_slot.resize(n_slots * N_BINS), by_byte.resize(n_slots * N_BINS);
+  }
+
   std::vector<Gradient> gradients;
   std::vector<uint32> spare;
   std::vector<uint64> by_slot, by_byte;
 };
 
-template <class Bins>
-class PeerGrower {
+// One model's part in a step, which grows a level of some of its trees.
+class Stepping {
  public:
-  PeerGrower(const Boosting& job, const PeerGrowth& growth)
-      : job_(job),
-        growth_(growth),
-        n_runs_(count_runs(job, growth)),
-        slots_(growth.n_folds),
-        scratch_(smaller(growth.n_threads, growth.n_folds * n_runs_)),
-        pool_(uint32(scratch_.size())) {
-    for (uint32 index = 0; index < growth.n_folds * n_runs_; ++index) {
-      runs_.emplace_back(job, index % n_runs_, n_runs_);
+  virtual ~Stepping() = default;
+
+  virtual bool is_done() const = 0;
+  // Places its sums in the message from `start` on, and returns where they end.
+  virtual size_t lay_out(size_t start) = 0;
+  // Adds this peer's histograms to the message.
+  virtual void build(uint64* message) = 0;
+  // Splits the level by all peers' sums, and goes on to the next.
+  virtual void split(const uint64* message) = 0;
+};
+
+template <class Bins>
+class PeerGrower : public Stepping {
+ public:
+  PeerGrower(const PeerModel& model, int64 min_thread_codes, TaskPool& pool)
+      : job_(model.job),
+        model_(model),
+        pool_(pool),
+        n_runs_(count_runs(job_, pool.n_threads(), min_thread_codes)),
+        slots_(model.n_folds),
+        scratch_(pool.n_threads()) {
+    for (uint32 index = 0; index < model.n_folds * n_runs_; ++index) {
+      runs_.emplace_back(job_, index % n_runs_, n_runs_);
     }
-    for (uint32 index = 0; index < growth.n_folds * growth.n_outputs; ++index) {
-      SharedTree& shared = trees_.emplace_back(job);
+    for (uint32 index = 0; index < model.n_folds * model.n_outputs; ++index) {
+      SharedTree& shared = trees_.emplace_back(job_);
       for (uint32 run = 0; run < n_runs_; ++run) shared.rows.emplace_back(runs_[run].n_rows);
     }
-    const size_t n_rows = runs_[0].n_rows + BOOSTING_TILE, n_bins = size_t(job.n_slots) * N_BINS;
-    for (Scratch& own : scratch_) {
-      own.gradients.resize(n_rows), own.spare.resize(n_rows + 1);
-      own.by_slot.resize(n_bins), own.by_byte.resize(n_bins);
-    }
+    begin_trees();
   }
 
-  void grow() {
-    const BoostedTrees& trees = job_.trees;
-    for (first_fold_ = 0; first_fold_ < trees.n_folds; first_fold_ += n_folds_) {
-      n_folds_ = smaller(growth_.n_folds, trees.n_folds - first_fold_);
-      for (round_ = 0; round_ < trees.n_rounds; ++round_) {
-        for (uint32 fold = 0; fold < n_folds_; ++fold) {
-          slots_[fold].draw(job_, growth_.has_code, round_, first_fold_ + fold);
-        }
-        for (first_output_ = 0; first_output_ < trees.n_outputs; first_output_ += n_outputs_) {
-          n_outputs_ = smaller(growth_.n_outputs, trees.n_outputs - first_output_);
-          grow_trees();
-        }
+  bool is_done() const override { return first_fold_ == job_.trees.n_folds; }
+
+  size_t lay_out(size_t start) override {
+    for (uint32 index = 0; index < n_folds_ * n_outputs_; ++index) {
+      for (uint32 node = first_node_; node < 2 * first_node_; ++node) {
+        trees_[index].places[node] = start;
+        if (trees_[index].is_sent(node)) start += slots_[index / n_outputs_].sent_bins.size();
       }
     }
+    return start;
+  }
+
+  void build(uint64* message) override {
+    pool_.run(n_folds_ * n_runs_, [&](uint32 index, uint32 thread) {
+      Scratch& own = scratch_[thread];
+      own.reserve(runs_[index].n_rows, job_.n_slots);
+      run_tuned([&] { build_run(index / n_runs_, index % n_runs_, own, message); });
+    });
+  }
+
+  void split(const uint64* message) override {
+    pool_.run(n_folds_ * n_outputs_, [&](uint32 index, uint32) {
+      run_tuned([&] { split_tree(index / n_outputs_, index % n_outputs_, message); });
+    });
+    if ((first_node_ *= 2) < 1u << job_.trees.depth) return;
+    pool_.run(n_folds_ * n_runs_, [&](uint32 index, uint32) {
+      run_tuned([&] { add_trees(index / n_runs_, index % n_runs_); });
+    });
+    // Some folds grow all their rounds before the next begin.
+    if ((first_output_ += n_outputs_) == job_.trees.n_outputs) first_output_ = 0, ++round_;
+    if (round_ == job_.trees.n_rounds) round_ = 0, first_fold_ += n_folds_;
+    if (!is_done()) begin_trees();
   }
 
  private:
   static constexpr uint32 N_LOCKS = 61;
 
   // Each thread gets as many runs, unless they would be too short to repay their histograms.
-  static uint32 count_runs(const Boosting& job, const PeerGrowth& growth) {
-    const int64 n_threads = growth.n_threads, most_rows = n_threads * MAX_RUN_ROWS;
+  static uint32 count_runs(const Boosting& job, int64 n_threads, int64 min_thread_codes) {
+    const int64 most_rows = n_threads * MAX_RUN_ROWS;
     const int64 wanted = (job.stride + most_rows - 1) / most_rows * n_threads;
     const int64 least = (job.stride + MAX_RUN_ROWS - 1) / MAX_RUN_ROWS;
-    return uint32(larger(least, smaller(wanted, most_runs(job, growth.min_thread_codes))));
+    return uint32(larger(least, smaller(wanted, most_runs(job, min_thread_codes))));
   }
 
   // Folds and outputs are counted from the first that is growing.
@@ -105,45 +139,22 @@ class PeerGrower {
     return job_.trees.start(round_, first_fold_ + fold, first_output_ + output);
   }
 
-  template <class Work>
-  void for_each_run(Work work) {
-    pool_.run(n_folds_ * n_runs_, [&](uint32 index, uint32 thread) {
-      run_tuned([&] { work(index / n_runs_, index % n_runs_, scratch_[thread]); });
-    });
-  }
-
-  void grow_trees() {
+  void begin_trees() {
+    n_folds_ = smaller(model_.n_folds, job_.trees.n_folds - first_fold_);
+    n_outputs_ = smaller(model_.n_outputs, job_.trees.n_outputs - first_output_);
+    first_node_ = 1;
     for (uint32 fold = 0; fold < n_folds_; ++fold) {
+      if (!first_output_) slots_[fold].draw(job_, model_.has_code, round_, first_fold_ + fold);
       for (uint32 output = 0; output < n_outputs_; ++output) {
         const uint64 key = job_.tree_key(round_, first_fold_ + fold, first_output_ + output);
         tree_of(fold, output).tree.begin(slots_[fold].slots.data(), key);
       }
     }
-    for (uint32 first = 1; first < 1u << job_.trees.depth; first *= 2) {
-      lay_out_message(first);
-      for_each_run([&](uint32 fold, uint32 run, Scratch& own) { build(first, fold, run, own); });
-      if (!message_.empty()) growth_.all_reduce(message_.data(), message_.size());
-      pool_.run(n_folds_ * n_outputs_, [&](uint32 index, uint32) {
-        run_tuned([&] { split(first, index / n_outputs_, index % n_outputs_); });
-      });
-    }
-    for_each_run([&](uint32 fold, uint32 run, Scratch&) { add_trees(fold, run); });
-  }
-
-  // The functions that take `first` work on the level that begins with that node.
-  void lay_out_message(uint32 first) {
-    size_t size = 0;
-    for (uint32 index = 0; index < n_folds_ * n_outputs_; ++index) {
-      for (uint32 node = first; node < 2 * first; ++node) {
-        trees_[index].places[node] = size;
-        if (trees_[index].is_sent(node)) size += slots_[index / n_outputs_].sent_bins.size();
-      }
-    }
-    message_.assign(size, 0);
   }
 
   // Moves a run's rows down to the level, and adds their histograms to the message.
-  void build(uint32 first, uint32 fold, uint32 run, Scratch& own) {
+  void build_run(uint32 fold, uint32 run, Scratch& own, uint64* message) {
+    const uint32 first = first_node_;
     RowRun<Bins>& rows = runs_[fold * n_runs_ + run];
     if (first == 1 && first_output_ == 0) {
       rows.begin_round(round_, first_fold_ + fold, slots_[fold].slots);
@@ -162,14 +173,15 @@ class PeerGrower {
         if (!shared.is_sent(node) || drawn.is_empty(node)) continue;
         drawn.build(rows.bins, node, own.by_slot.data(), own.by_byte.data());
         const uint64* __restrict built = own.by_slot.data();
-        uint64* __restrict sums = message_.data() + shared.places[node];
+        uint64* __restrict sums = message + shared.places[node];
         const std::lock_guard lock(locks_[(fold * n_outputs_ + output + node) % N_LOCKS]);
         for (uint32 bin : slots_[fold].sent_bins) *sums++ += built[bin];
       }
     }
   }
 
-  void split(uint32 first, uint32 fold, uint32 output) {
+  void split_tree(uint32 fold, uint32 output, const uint64* message) {
+    const uint32 first = first_node_;
     SharedTree& shared = tree_of(fold, output);
     GrowingTree& tree = shared.tree;
     for (uint32 node = first; node < 2 * first; ++node) {
@@ -177,7 +189,7 @@ class PeerGrower {
       PackedGradient* built = tree.words(node, 0);
       std::fill_n(built, size_t(job_.n_slots) * N_BINS, 0);
       if (!shared.is_sent(node)) continue;
-      const uint64* sums = message_.data() + shared.places[node];
+      const uint64* sums = message + shared.places[node];
       for (uint32 bin : slots_[fold].sent_bins) built[bin] = *sums++;
       tree.subtract(node, 0, job_.n_slots);
     }
@@ -200,21 +212,39 @@ class PeerGrower {
   }
 
   const Boosting& job_;
-  const PeerGrowth& growth_;
+  const PeerModel& model_;
+  TaskPool& pool_;
   const uint32 n_runs_;
   uint32 round_ = 0, first_fold_ = 0, n_folds_ = 0, first_output_ = 0, n_outputs_ = 0;
+  uint32 first_node_ = 1;          // of the level
   std::vector<RoundSlots> slots_;  // by fold
   std::deque<RowRun<Bins>> runs_;  // by fold, then run
   std::deque<SharedTree> trees_;   // by fold, then output
-  std::vector<uint64> message_;    // the sums of the level's built nodes, in their sent bins
   std::mutex locks_[N_LOCKS];      // each for some nodes' sums
   std::vector<Scratch> scratch_;   // by thread
-  TaskPool pool_;
 };
 
 }  // namespace
 
-void boost_with_peers(const Boosting& job, const PeerGrowth& growth) {
-  job.row_stride ? PeerGrower<TableBins>(job, growth).grow()
-                 : PeerGrower<RowBins>(job, growth).grow();
+void boost_with_peers(const std::vector<PeerModel>& models, const AllReduce& all_reduce,
+                      int64 min_thread_codes, uint32 n_threads) {
+  TaskPool pool(n_threads);
+  std::list<std::unique_ptr<Stepping>> growing;
+  for (const PeerModel& model : models) {
+    if (model.job.row_stride) {
+      growing.push_back(std::make_unique<PeerGrower<TableBins>>(model, min_thread_codes, pool));
+    } else {
+      growing.push_back(std::make_unique<PeerGrower<RowBins>>(model, min_thread_codes, pool));
+    }
+  }
+  std::vector<uint64> message;  // the sums of each level's built nodes, in their sent bins
+  while (!growing.empty()) {
+    size_t size = 0;
+    for (auto& model : growing) size = model->lay_out(size);
+    message.assign(size, 0);
+    for (auto& model : growing) model->build(message.data());
+    if (size) all_reduce(message.data(), size);
+    for (auto& model : growing) model->split(message.data());
+    growing.remove_if([](auto& model) { return model->is_done(); });
+  }
 }

@@ -24,6 +24,8 @@ class TaskPool {
   }
   ~TaskPool() { close(); }
 
+  uint32 n_threads() const { return uint32(threads_.size()) + 1; }
+
   // Returns once the task has run for every index, and throws what any of them threw.
   void run(uint32 n_tasks, const Task& task) {
     std::unique_lock lock(mutex_);
@@ -67,7 +69,7 @@ class TaskPool {
     for (std::thread& thread : threads_) thread.join();
   }
 
-  std::mutex mutex_;  // guards all below
+  std::mutex mutex_;  // guards all below but the threads
   std::condition_variable has_work_, is_finished_;
   const Task* task_ = nullptr;
   uint32 next_ = 0, n_tasks_ = 0, n_unfinished_ = 0;

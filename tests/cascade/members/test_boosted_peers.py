@@ -219,3 +219,16 @@ def test_estimators_fit_the_same_model_on_peers(rng):
     model = BoostingClassifier(n_estimators=20, early_stopping=True, random_state=0, device="cpu")
     split = fit_on_peers(3, clone(model), X, y, sample_weight=np.arange(400) % 3)
     assert_same_model(split, model.fit(X, y, sample_weight=np.arange(400) % 3))
+
+
+def test_models_on_cpus_share_one_message_for_each_level():
+    def work(peers):
+        job, counts = make_job("softmax", peers=peers), []
+        for n_models in (1, 3):
+            peers.n_exchanges = 0
+            list(CpuEngine(1).trainer.run([replace(job, seed=Seed(at)) for at in range(n_models)]))
+            counts.append(peers.n_exchanges)
+        return counts
+
+    alone, together = on_peers(2, work)[0]
+    assert 4 * 3 < alone == together < 2 * 4 * 3
