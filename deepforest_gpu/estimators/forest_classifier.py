@@ -78,8 +78,8 @@ class ForestClassifier(BaseForest, ClassifierMixin):
         and the trees are not counted. A fit that needs more raises a `MemoryError` before it
         starts.
     client : dask.distributed.Client or None, default=None
-        A Dask client, whose workers then grow the trees and predict. `device`, `n_jobs` and
-        `memory_limit` apply to each worker. The client is neither pickled nor saved.
+        A Dask client, whose workers then share out the rows, to fit and to predict. `device`,
+        `n_jobs` and `memory_limit` apply to each worker. The client is neither pickled nor saved.
     random_state : int, RandomState or None, default=None
         The seed. With the native engine, one seed gives the same trees on any device and with any
         number of threads. A cascade's ridge can differ between devices by rounding.

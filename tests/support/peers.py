@@ -3,6 +3,7 @@
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from unittest import mock
 
@@ -91,6 +92,7 @@ def fit_on_peers(size, model, *arguments, prepare=None, devices=None, **keywords
         mock.patch(
             "deepforest_gpu.engines.dask.cluster._ask_scheduler", return_value={"workers": {}}
         ),
+        mock.patch("deepforest_gpu.estimators.runtime.settings.as_current", nullcontext),
         mock.patch("deepforest_gpu.engines.dask.cluster.results", lambda _, some: _compute(some)),
     ):
         client = mock.MagicMock(asynchronous=False)

@@ -1,14 +1,16 @@
 """Finds a cluster's workers, and waits for Dask's tasks without ever hanging."""
 
 import math
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 POLL_SECONDS = 0.2
+_SETTING_LOCK = threading.Lock()
 
 
 class ClusterError(RuntimeError):
@@ -60,6 +62,22 @@ def running_workers(client: Any) -> list[str]:
             )
         else:
             raise ClusterError(f"The Dask cluster has had no workers for {seconds:g} s.")
+
+
+@contextmanager
+def as_current(client: Any) -> Iterator[None]:
+    """Makes this thread compute on the client, once that has a worker to do so."""
+    import dask
+
+    running_workers(client)
+    with ExitStack() as stack:
+        # Dask also changes a setting of all threads, which two fits at once would leave changed.
+        with _SETTING_LOCK:
+            is_unset = dask.config.get("scheduler", None) is None
+            stack.enter_context(client.as_current())
+            if is_unset:
+                dask.config.set(scheduler=None)
+        yield
 
 
 def results(

@@ -82,8 +82,7 @@ class ClusterFit:
         """Fits take turns, since each counts on all of a worker's memory and of its GPU."""
         from distributed import Lock
 
-        cluster.running_workers(self.client)
-        with self.client.as_current():
+        with cluster.as_current(self.client):
             lock = Lock(LOCK, scheduler_rpc=self.client.scheduler, loop=self.client.loop)
         while not lock.acquire(timeout=5 * POLL_SECONDS):
             cluster.running_workers(self.client)

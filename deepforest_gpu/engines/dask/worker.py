@@ -127,7 +127,7 @@ def _take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> O
                 "place": partial(client.scatter, hash=False),  # which stays on this worker
             }
             steps = SavedSteps(earlier.open(), send and partial(send, "step"))
-            with client.as_current(), _logs_sent(attempt, send):
+            with _logs_sent(attempt, send):
                 partitions = [Partitioned(**fields | reading) for fields in own.open()]
                 before_step = partial(_check_new_workers, client, attempt, peers.rank)
                 result = fit_with_peers(engine, peers, attempt, fit, partitions, steps, before_step)

@@ -15,6 +15,7 @@ import numpy as np
 from ...core import check_choice, check_memory_limit, is_integer, on_host
 from ...core.data import Samples, dense
 from ...engines import Engine, Progress, Workload
+from ...engines.dask.cluster import as_current
 from ...engines.dask.worker import WorkerConfig
 from ...engines.selection import ENGINES, check_device, select_engine
 
@@ -82,7 +83,7 @@ class RunSettings:
 
     def using_client(self) -> AbstractContextManager[Any]:
         """Makes Dask compute on `client`, whichever is its default."""
-        return nullcontext() if self.client is None else self.client.as_current()
+        return nullcontext() if self.client is None else as_current(self.client)
 
     @contextmanager
     def start_engine(self, X: Samples, workload: Workload) -> Iterator[Engine]:

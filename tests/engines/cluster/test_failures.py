@@ -138,6 +138,7 @@ def test_two_fits_at_once_are_both_right(client):
         fits = [pool.submit(fit, client, random_state=seed) for seed in (0, 1)]
     assert_same_model(fits[0].result(), expected())
     assert_same_model(fits[1].result(), fit(random_state=1))
+    assert dask.config.get("scheduler", None) is None
 
 
 def refuse():
