@@ -114,21 +114,22 @@ class ClusterFit:
         from distributed import Queue
 
         client, (attempt, own_parcels) = self.client, self.plan_attempt(addresses)
-        queue, tasks = Queue(attempt.name, client), []
+        queue, tasks, sent = Queue(attempt.name, client), [], []
         try:
-            shared = self._scatter([self.parcel, Parcel.of(self.steps)[0]], addresses[0])
+            sent += self._scatter([self.parcel, Parcel.of(self.steps)[0]], addresses[0])
             for rank, address in enumerate(addresses):
-                (own,) = self._scatter([own_parcels[rank]], address)
+                sent += self._scatter([own_parcels[rank]], address)
                 placing = {"key": f"{attempt.name}-{rank}", "workers": [address], "priority": 1}
                 tasks.append(
-                    client.submit(worker.take_part, attempt, shared[0], own, shared[1], **placing)
+                    client.submit(worker.take_part, attempt, sent[0], sent[-1], sent[1], **placing)
                 )
             del own_parcels
             return self._outcomes(attempt, queue, tasks)
         finally:
             with suppress(OSError, RuntimeError, ClusterError):  # the scheduler may be gone
+                for future in (*tasks, *sent):  # or else a traceback would keep them alive
+                    future.release()
                 cluster.list_workers(client)
-                client.cancel([task for task in tasks if not task.done()])
                 self._read_messages(queue)
                 queue.close()
                 for rank in range(len(addresses)):

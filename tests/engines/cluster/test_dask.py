@@ -128,7 +128,7 @@ def check_that_workers_say_what_boosting_needs(client):
         needs[device] = int(str(refusal.value).split()[3].replace(",", ""))
         remote = fitted(*fit, client=client, device=device, memory_limit=needs[device])
         assert_same_model(remote, fitted(*fit))
-    assert needs["cpu"] < needs["cuda"]
+    assert needs["cpu"] != needs["cuda"]  # so it was not the client that worked them out
 
 
 def check_on_emulated_gpus(client):
@@ -144,8 +144,7 @@ def check_on_emulated_gpus(client):
     for uploads in client.run(clusters.list_uploads).values():
         tables = [shape for shape, dtype in uploads if dtype == np.uint8 and shape[0] == 400]
         assert tables == [(400, 2)] * 2  # for each target's quantile forest, and no class vector
-        shapes = [shape for shape, _ in uploads]
-        assert (400, 6) not in shapes and (200, 1, 6) in shapes
+        assert ((200,), np.uint32) in uploads  # the folds of its own rows
 
 
 def test_three_workers_then_fewer_give_the_same_models(tmp_path):

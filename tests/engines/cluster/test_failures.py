@@ -54,7 +54,9 @@ def shared_client():
 
 @pytest.fixture
 def client(shared_client):
-    shared_client.wait_for_workers(2)  # a nanny replaces a worker that has died
+    wait_until(
+        lambda: len(shared_client.nthreads()) == 2
+    )  # a nanny replaces a worker that has died
     shared_client.run(clusters.watch_steps)
     shared_client.run(partial(clusters.set_status, "running"))
     wait_until(lambda: n_running(shared_client) == 2)
