@@ -65,12 +65,13 @@ class RowBins {
   bool is_packed() const { return !binary_.empty(); }  // if not, each byte is that slot's
   Reader reader() const { return {bins_.get(), stride(), n_bytes()}; }
 
-  // A function of a row, which is 1 if the test sends it left, and else 0.
+  // The first row's byte for a slot. The others follow at the reader's stride.
+  const uint8* first_byte(uint32 slot) const { return bins_.get() + places_[slot].byte; }
+
+  // A function of that byte, which is 1 if the test sends its row left, and else 0.
   auto left_test(BinTest test) const {
-    return [values = values_in(test.slot, test.left_bins), step = stride(),
-            bins = bins_.get() + places_[test.slot].byte](uint32 row) {
-      return values >> bins[row * step] & 1;
-    };
+    return
+        [values = values_in(test.slot, test.left_bins)](uint8 byte) { return values >> byte & 1; };
   }
 
   // Sends the tile of rows from `first` on down a finished tree.

@@ -30,17 +30,20 @@ class TableBins {
       const Source* source = first;
       for (; end - source >= 4; source += 4, to += 4 * N_BINS) {
         uint8 bins[4];
-        for (uint32 slot = 0; slot < 4; ++slot) bins[slot] = source[slot].bins[own[source[slot].column]];
+        for (uint32 slot = 0; slot < 4; ++slot)
+          bins[slot] = source[slot].bins[own[source[slot].column]];
         for (uint32 slot = 0; slot < 4; ++slot) (to + slot * N_BINS)[bins[slot]] += gradient;
       }
-      for (; source < end; ++source, to += N_BINS) to[source->bins[own[source->column]]] += gradient;
+      for (; source < end; ++source, to += N_BINS)
+        to[source->bins[own[source->column]]] += gradient;
     }
   };
 
   TableBins(const Boosting& job, int64 first, uint32)
       : job_(job), first_(first), sources_(job.n_slots) {
     for (uint32 shift = 0; shift < BIN_WIDTH; ++shift) {
-      for (uint32 code = 0; code < 256; ++code) bins_[shift][code] = Slot{0, shift}.bin(uint8(code));
+      for (uint32 code = 0; code < 256; ++code)
+        bins_[shift][code] = Slot{0, shift}.bin(uint8(code));
     }
   }
 
@@ -59,14 +62,16 @@ class TableBins {
 
   Reader reader() const {
     const size_t last = smaller(last_column_, first_column_ + MAX_PREFETCHED);
-    return {codes(first_), size_t(job_.row_stride), first_column_, last,
-            sources_.data(), sources_.data() + sources_.size()};
+    return {codes(first_), size_t(job_.row_stride), first_column_,
+            last,          sources_.data(),         sources_.data() + sources_.size()};
   }
 
+  const uint8* first_byte(uint32 slot) const { return codes(first_) + sources_[slot].column; }
+
   auto left_test(BinTest test) const {
-    const Source source = sources_[test.slot];
-    return [=, column = codes(first_) + source.column, stride = size_t(job_.row_stride)](
-               uint32 row) { return test.left_bins >> source.bins[column[row * stride]] & 1; };
+    return [test, bins = sources_[test.slot].bins](uint8 code) {
+      return test.left_bins >> bins[code] & 1;
+    };
   }
 
   // The table has no padding, so the places of rows beyond its end are zero.

@@ -65,9 +65,15 @@ class TreeRows {
     uint32 middle = span.end;
     if (test.left_bins != BinTest::ALL_BINS) {
       const auto sends_left = bins.left_test(test);
+      const uint8* bytes = bins.first_byte(test.slot);
+      const size_t stride = bins.reader().stride;
       uint32 *entries = entries_.get(), *left = entries + span.begin, *right = spare;
       for (size_t index = span.begin; index < span.end; ++index) {
-        const uint32 entry = entries[index], goes_left = sends_left(row_of(entry));
+        if constexpr (KEEPS_GRADIENTS) {  // other trees have had the cache since the last level
+          __builtin_prefetch(bytes +
+                             row_of(entries[smaller<size_t>(index + 32, span.end)]) * stride);
+        }
+        const uint32 entry = entries[index], goes_left = sends_left(bytes[row_of(entry) * stride]);
         *left = *right = entry;
         left += goes_left, right += 1 - goes_left;
       }
