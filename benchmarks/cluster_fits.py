@@ -14,7 +14,7 @@ from trials import Trials
 from deepforest_gpu import DeepForestClassifier
 
 N_ROWS, N_COLUMNS, PARTITION_ROWS, N_WORKERS, WORKER_BYTES = 4_500_000, 200, 25_000, 6, 800_000_000
-FEW_TREES = 5
+FEW_TREES = {"n_trees": 2, "cv": 2}
 
 
 def _load_code() -> None:
@@ -74,7 +74,7 @@ def _large_fit(n_rows: int) -> tuple[float, ...]:
     y = X.map_blocks(_labels, drop_axis=1, dtype=bool)
     _load_code()
     with _client(N_WORKERS, WORKER_BYTES) as client:
-        model = DeepForestClassifier(n_trees=FEW_TREES, client=client, **ON_CPU)
+        model = DeepForestClassifier(**FEW_TREES, client=client, **ON_CPU)
         idle, before, sent = client.run(reset_peak), reset_peak(), _loopback_bytes()
         time = seconds(model.fit, X, y)
         growth, sent = megabytes("VmHWM") - before, _loopback_bytes() - sent

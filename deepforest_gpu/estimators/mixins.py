@@ -163,9 +163,7 @@ class ScoredRegressorMixin(base.RegressorMixin, Predictor):
     def _set_held_out(self, held_out: HeldOutOutput) -> None:
         assert not isinstance(self._model, ForestModel)  # which has no folds
         (output, judged, targets), task, host = held_out, self._model.encoder.task, CpuEngine(1)
-        is_all = len(judged) == len(output) and (judged[1:] > judged[:-1]).all()
-        rows = slice(None) if is_all else judged  # which spares the copies
-        self.held_out_score_ = task.metric(host, targets[rows])([output[rows]])[0]
+        self.held_out_score_ = task.metric(host, targets[judged])([output[judged]])[0]
         values = task.vectors(host, output)[:, 0]
         self.held_out_prediction_ = values if task.width > 1 else values[:, 0]
 

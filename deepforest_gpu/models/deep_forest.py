@@ -93,7 +93,8 @@ class DeepForestModel:
         cascade, held_out = Cascade.fit(
             config, plan.stopping, scorer, inputs, training, seed.child("levels")
         )
-        shard, codes = samples.shard, samples.codes
+        # Only the quantiles read the codes again.
+        shard, codes = samples.shard, samples.codes if isinstance(task, Regression) else None
         del inputs, samples, scorer, training
         measures = upload.measures if upload else None
         ranges = Ranges.of_encoded(engine, plan, encoder, data, measures, stage.extremes)

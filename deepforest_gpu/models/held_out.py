@@ -13,7 +13,7 @@ from ..engines import Engine, gather_rows
 
 class HeldOutOutput(NamedTuple):
     output: NDArray[Any]  # of all samples, on the host. On a cluster, only the first peer has it
-    judged: NDArray[np.intp]  # those by which the model is judged
+    judged: NDArray[np.intp] | slice  # those by which the model is judged
     targets: Targets  # of all samples
 
     @classmethod
@@ -30,9 +30,8 @@ class HeldOutOutput(NamedTuple):
         X, targets = data.framed, data.targets
         wanted = slice(0 if engine.peers.rank else None)
         trained = gather_rows(engine, shard, to_host(trained), wanted)
-        rows = np.arange(len(X))[targets.nonzero_rows]
-        if len(rows) == len(X):
-            return cls(trained, rows[folds.judged], targets)
+        if isinstance(rows := targets.nonzero_rows, slice):
+            return cls(trained, folds.judged, targets)
         output = np.empty((len(X), *trained.shape[1:]), trained.dtype)[wanted]
         others = np.delete(np.arange(len(X)), rows)
         output[rows[wanted]] = trained

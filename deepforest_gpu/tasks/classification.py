@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import defaults
-from ..core import Array, Floats, State, abi, limits, read, require, take, to_host
+from ..core import Array, Floats, State, abi, limits, read, require, slices, take, to_host
 from ..core.data import WHOLE, Shard, Targets, TrainingSet, View
 from ..core.trees import Forest
 from ..engines import Engine, elementwise, gather_rows
@@ -19,6 +19,7 @@ from .weighting import Vote, product_weights
 
 ERROR_UNIT = 2**-8  # see weighted_error in kernels/common/vectors.h
 WHOLE_VOTE = 2**24
+COUNTED_ROWS = 2**20
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,12 @@ class Classification:
         priors: Floats,
         shard: Shard = WHOLE,
     ) -> Vote:
-        labels, weights = to_host(targets.labels), targets.relative_weights
-        totals = np.bincount(labels, weights)
+        labels, weights = to_host(targets.labels), np.broadcast_to(1.0, len(targets))
+        if targets.fixed_weights is None:  # in blocks, since `bincount` widens what it counts
+            blocks = (labels[rows] for rows in slices(len(labels), COUNTED_ROWS))
+            totals = np.sum([np.bincount(one, minlength=self.width) for one in blocks], axis=0)
+        else:
+            totals = np.bincount(labels, weights := targets.relative_weights)
         rarest = totals[totals > 0].min() / len(labels)
         floor = math.ceil(WHOLE_VOTE * min(defaults.tables.VOTE_FLOOR / self.width, rarest / 16))
         rows = spread_rows(len(labels), self.width)

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 POLL_SECONDS = 0.2
@@ -80,16 +81,36 @@ def as_current(client: Any) -> Iterator[None]:
         yield
 
 
-def results(
-    client: Any, delayed: list[Any], check: Callable[[], None] = lambda: None
-) -> Iterator[Any]:
-    """Yields the values of Delayed calls, in order. Dask places them, and repeats what it loses.
-
-    `check` is called while they are awaited, and may raise.
-    """
+def results(client: Any, delayed: list[Any]) -> Iterator[Any]:
+    """Yields the values of Delayed calls, in order. Dask places them, and repeats what it loses."""
     pending = deque(client.compute(delayed))
     while pending:
-        yield result_of(client, pending.popleft(), check)
+        yield result_of(client, pending.popleft())
+
+
+class _AllPausedError(Exception):
+    pass
+
+
+def results_on_worker(client: Any, check: Callable[[], None], delayed: list[Any]) -> Iterator[Any]:
+    """Is `results` within a fit's task. `check` is called while it waits, and may raise.
+
+    The fit's own rows can fill all workers so far that Dask pauses them. The task then makes each
+    call itself, unless that reads data which was persisted on the workers.
+    """
+    from distributed import futures_of
+
+    def check_workers(call: Any) -> None:
+        check()
+        if not list_workers(client, only_running=True) and not futures_of(call):
+            raise _AllPausedError
+
+    pending = deque(client.compute(delayed))
+    for call in delayed:
+        try:
+            yield result_of(client, pending.popleft(), partial(check_workers, call))
+        except _AllPausedError:
+            yield call.compute(scheduler="sync")
 
 
 def result_of(client: Any, future: Any, check: Callable[[], None] = lambda: None) -> Any:

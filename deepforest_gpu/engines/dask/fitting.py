@@ -145,9 +145,9 @@ class ClusterFit:
 
     def _outcomes(self, attempt: Attempt, queue: Any, tasks: list[Any]) -> list[Outcome]:
         """Waits for the tasks. Raises the error of one that fails, unless a loss caused that."""
-        next_check = 0.0
+        start, next_check = time.monotonic(), 0.0
         while not all(task.type is Outcome for task in tasks):
-            time.sleep(POLL_SECONDS / 20)
+            time.sleep(min(POLL_SECONDS, 0.01 + (time.monotonic() - start) / 100))
             if time.monotonic() > next_check:
                 self._check_workers(attempt, tasks)
                 self._read_messages(queue)

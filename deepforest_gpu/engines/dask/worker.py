@@ -123,7 +123,7 @@ def _take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> O
             engine = attempt.config.make_engine(worker.state.nthreads, progress, peers)
             engine.free_host_bytes = partial(_free_bytes, worker)
             reading = {
-                "compute": partial(cluster.results, client, check=check),
+                "compute": partial(cluster.results_on_worker, client, check),
                 "place": partial(client.scatter, hash=False),  # which stays on this worker
             }
             steps = SavedSteps(earlier.open(), send and partial(send, "step"))

@@ -104,6 +104,12 @@ def test_a_paused_worker_does_not_hold_a_fit_up(client):
         fit(client)
 
 
+def test_a_fit_that_makes_all_workers_pause_still_reads_its_partitions(client):
+    client.run(clusters.watch_steps, "forest", 1, partial(clusters.set_status, "paused"))
+    assert_same_model(fit(client, da.from_array(X, (150, 6))), expected())
+    assert not n_running(client)
+
+
 def test_a_worker_that_pauses_before_its_task_starts_is_left_out(client, caplog, monkeypatch):
     submit = client.submit
 
