@@ -102,7 +102,9 @@ def results_on_worker(client: Any, check: Callable[[], None], delayed: list[Any]
 
     def check_workers(call: Any) -> None:
         check()
-        if not list_workers(client, only_running=True) and not futures_of(call):
+        if futures_of(call):
+            running_workers(client)
+        elif not list_workers(client, only_running=True):
             raise _AllPausedError
 
     pending = deque(client.compute(delayed))
@@ -113,8 +115,8 @@ def results_on_worker(client: Any, check: Callable[[], None], delayed: list[Any]
             yield call.compute(scheduler="sync")
 
 
-def result_of(client: Any, future: Any, check: Callable[[], None] = lambda: None) -> Any:
-    """Waits for a future, for as long as some worker could compute it."""
+def result_of(client: Any, future: Any, check: Callable[[], Any] | None = None) -> Any:
+    """Waits for a future until `check` raises, or by default while a worker could compute it."""
     from distributed import KilledWorker
 
     # Even a finished task's value can be lost as it is fetched, so a thread waits for it.
@@ -123,8 +125,7 @@ def result_of(client: Any, future: Any, check: Callable[[], None] = lambda: None
     thread.shutdown(wait=False)
     try:
         while not wait([fetching], POLL_SECONDS).done:
-            check()
-            running_workers(client)
+            check() if check else running_workers(client)
         return fetching.result()
     except CancelledError as error:
         running_workers(client)
