@@ -94,8 +94,14 @@ class Engine(ABC):
 
 
 def reserve_memory(engine: Engine, needs: Iterable[MemoryNeed]) -> None:
-    """Takes what a fit holds out of the engine's budget. Raises a MemoryError if it is short."""
-    engine.memory_budget = check_budget(needs, engine.memory_budget, engine.device)
+    """Takes what a fit holds out of the engine's budget. Raises a MemoryError if it is short.
+
+    Peers may differ in their needs, so all go by the largest, and all raise or none.
+    """
+    if (budget := engine.memory_budget) < math.inf:
+        by_peer = engine.peers.all_gather(list(needs))
+        by_peer.sort(key=lambda own: -sum(need.n_bytes for need in own))
+        engine.memory_budget = min(check_budget(own, budget, engine.device) for own in by_peer)
 
 
 def tree_need(engine: Engine, size: TreeSize, remedy: str) -> MemoryNeed:

@@ -9,7 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
-from ..core import Array, check_choice
+from ..core import Array, check_choice, to_input_device
 from ..core.data import Targets, TrainingData
 from ..encoders.scan import SampleLayout, ScannerModel
 from ..encoders.scan.fern_drawing import N_WINDOWS
@@ -177,7 +177,7 @@ class MultiGrainedScanner(
             (model, features), device = run_fit(RunSettings.of(self), work, data, workload)
             self._set_fitted(model, device, Targets() if y is None else targets)
             warn_of_idle_scan_settings(self, model)
-        return features
+        return to_input_device(features, X) if transform else None
 
     def _check_y(self, y: Any, n_samples: int) -> Targets:
         check = check_targets if self._is_regression(y) else check_labels

@@ -39,7 +39,7 @@ def fit_table_or_scan(
     if (as_scan := plan.as_scan) is None:
         return DriftingModel.fit(engine, plan, data, deadline, parts)
     if plan.scans_first:
-        scan = _if_affordable(lambda: fit(as_scan, data, "scan"), Deadline())
+        scan = _if_affordable(engine, lambda: fit(as_scan, data, "scan"), Deadline())
         if scan and (
             deadline.has_passed or _is_clearly_sound(scan[0], data.targets.nonzero_weight)
         ):
@@ -48,7 +48,7 @@ def fit_table_or_scan(
         return scan if scan and _scan_wins(plan, table[0], scan[0]) else table
     if (subsample := plan.subsample) is None:
         table = fit(plan, data, "", 1 / 2)
-        scan = _if_affordable(lambda: fit(as_scan, data, "scan"), deadline)
+        scan = _if_affordable(engine, lambda: fit(as_scan, data, "scan"), deadline)
         return scan if scan and _scan_wins(plan, table[0], scan[0]) else table
 
     def scan_if_better() -> Fitted | None:
@@ -57,7 +57,7 @@ def fit_table_or_scan(
         scan = fit(subsample.scan, some, "subsample-scan", share)[0]
         return fit(as_scan, data, "scan") if _scan_wins(plan, table, scan) else None
 
-    return _if_affordable(scan_if_better, deadline) or fit(plan, data, "")
+    return _if_affordable(engine, scan_if_better, deadline) or fit(plan, data, "")
 
 
 def some_samples(data: TrainingData, rows: NDArray[np.intp]) -> TrainingData:
@@ -73,11 +73,15 @@ def some_samples(data: TrainingData, rows: NDArray[np.intp]) -> TrainingData:
     return replace(data, X=take(data.X, rows), targets=data.targets[rows], groups=groups)
 
 
-def _if_affordable(fit_scan: Callable[[], Fitted | None], deadline: Deadline) -> Fitted | None:
+def _if_affordable(
+    engine: Engine, fit_scan: Callable[[], Fitted | None], deadline: Deadline
+) -> Fitted | None:
     """Nobody asked for the scan, so it must not break limits that the table keeps."""
     try:
         return None if deadline.has_passed else fit_scan()
     except MemoryError as error:
+        if engine.peers.size > 1 and "memory_limit is" not in str(error):
+            raise  # this peer alone ran out, and the others are still in the scan
         message = f"The rows of X are signals, but a scan of them is left out. {error}"
         warnings.warn(message, stacklevel=2)
         return None

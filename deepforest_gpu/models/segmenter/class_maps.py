@@ -69,7 +69,8 @@ def tile_boxes(
     usual = HOST_TILE_BYTES if engine.arrays is np else GPU_TILE_BYTES
     least = least_tile_bytes(pyramids, n_classes)
     check_limit(least, MAX_TILE_BYTES, "bytes in the features of one tile")
-    n_bytes = min(engine.spare_bytes(), max(usual, MIN_LEAST_TILES * least), MAX_TILE_BYTES)
+    spare = min(engine.peers.all_gather(engine.spare_bytes()))  # peers predict each tile together
+    n_bytes = min(spare, max(usual, MIN_LEAST_TILES * least), MAX_TILE_BYTES)
     max_area = max(least, n_bytes) / (cell_bytes + OUTPUT_BYTES * n_classes)
     tiles = cut_tiles(box_shape(whole), margin, max_area, is_padded=True)
     return [moved(tile.core, (whole[0].start, whole[1].start)) for tile in tiles]

@@ -1,6 +1,7 @@
 """A fit whose rows are split among peers, which here are threads."""
 
 import logging
+from functools import partial
 
 import dask.array as da
 import dask.dataframe as dd
@@ -18,15 +19,19 @@ from sklearn.model_selection import TimeSeriesSplit
 from deepforest_gpu import (
     DeepForestClassifier,
     DeepForestRegressor,
+    DeepForestSegmenter,
     ForestClassifier,
     ForestRegressor,
+    MultiGrainedScanner,
     defaults,
 )
-from deepforest_gpu.core import Deadline, peers
+from deepforest_gpu.core import Deadline, MemoryNeed, peers
 from deepforest_gpu.core.data import Shard
-from deepforest_gpu.engines import CpuEngine, gather_rows, gathering
+from deepforest_gpu.encoders.scan import ScannerModel
+from deepforest_gpu.engines import CpuEngine, gather_rows, gathering, reserve_memory
 from deepforest_gpu.engines.cpu.forests import CpuTrainer
 from deepforest_gpu.estimators.runtime import fitting
+from deepforest_gpu.models.segmenter.class_maps import tile_boxes
 
 RNG, N = np.random.default_rng(0), 300
 LABELS = np.sort(RNG.integers(3, size=N))  # so that most peers never see some class
@@ -75,6 +80,58 @@ def test_all_peers_get_the_same_sum(size, length, monkeypatch):
 
 def test_a_deadline_passes_for_all_peers_when_it_does_for_one():
     assert on_peers(3, lambda own: Deadline(1000 * own.rank, own).has_passed) == [True] * 3
+
+
+def test_all_peers_go_by_the_largest_need_of_memory():
+    def reserve(limit, own):
+        engine = CpuEngine(1)
+        engine.peers, engine.memory_budget = own, limit
+        needs = MemoryNeed(10 * (1 + own.rank), "rows"), MemoryNeed(5, "a tree", transient=True)
+        try:
+            reserve_memory(engine, needs)
+        except MemoryError as refusal:
+            return str(refusal).split()[3]
+        return engine.memory_budget
+
+    assert on_peers(3, partial(reserve, 40)) == [10] * 3
+    assert on_peers(3, partial(reserve, 20)) == ["35"] * 3
+
+
+def test_a_peer_that_runs_out_of_memory_in_a_scan_does_not_go_on_alone(monkeypatch):
+    fit = ScannerModel.fit
+
+    def fit_or_fail(engine, *arguments, **keywords):
+        if engine.peers.rank:
+            raise MemoryError("on one peer")
+        return fit(engine, *arguments, **keywords)
+
+    monkeypatch.setattr(ScannerModel, "fit", fit_or_fail)
+    curves = np.random.default_rng(0).normal(size=(N, 64)).cumsum(axis=1) + LABELS[:, None]
+    with pytest.raises(MemoryError, match="on one peer"):
+        fit_on_peers(2, DeepForestClassifier(**SMALL), curves, LABELS)
+
+
+def test_peers_with_unequal_memory_cut_the_same_tiles():
+    def cut(own):
+        engine = CpuEngine(1)
+        engine.peers, engine.free_host_bytes = own, lambda: 1e12 if own.rank else 1
+        return tile_boxes(engine, [pyramid], (slice(0, 1), slice(0, 2000)), 2)
+
+    segmenter = DeepForestSegmenter(n_trees=2, cv=2, max_levels=1, n_scales=1, device="cpu")
+    pyramid = segmenter.fit(X[:, :1], LABELS)._model.scan.first.pyramid
+    first, second = on_peers(2, cut)
+    assert first == second
+
+
+def test_a_scan_of_samples_on_a_gpu_comes_back_there(cupy):
+    images, scanner = (
+        X.reshape(-1, 5, 6),
+        MultiGrainedScanner(n_ferns=4, random_state=0, device="cpu"),
+    )
+    expected = clone(scanner).fit_transform(images)
+    scanner.fit = scanner.fit_transform
+    found = fit_on_peers(2, scanner, cupy.asarray(images))
+    np.testing.assert_array_equal(found.get(), expected)
 
 
 FITS = {
