@@ -6,7 +6,7 @@ from typing import Any, Self
 from sklearn.metrics import accuracy_score, r2_score
 
 from ..core import Array
-from ..inputs import check_labels, check_targets, host_values, with_weights
+from ..inputs import check_labels, check_targets, with_weights
 from ..models.quantiles import SHARES_BYTES
 from . import far_rules
 from .base import public
@@ -69,8 +69,8 @@ class JointForest(BaseForest, ProbabilityMixin, QuantileMixin):
 
     def score(self, X: Any, labels: Any, targets: Any, sample_weight: Any = None) -> float:
         """Returns the mean of the labels' accuracy and the targets' R²."""
-        predicted_labels, predicted_targets = map(host_values, self.predict(X))
-        weights = host_values(sample_weight)
-        accuracy = accuracy_score(host_values(labels), predicted_labels, sample_weight=weights)
-        explained = r2_score(host_values(targets), predicted_targets, sample_weight=weights)
+        given = labels, targets, sample_weight, *self.predict(X)
+        labels, targets, weights, predicted_labels, predicted_targets = map(self._on_host, given)
+        accuracy = accuracy_score(labels, predicted_labels, sample_weight=weights)
+        explained = r2_score(targets, predicted_targets, sample_weight=weights)
         return float(accuracy + explained) / 2

@@ -123,8 +123,7 @@ class ClassifierMixin(base.ClassifierMixin, ProbabilityMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns the accuracy: the share of the samples that are predicted correctly."""
-        predicted, weights = host_values(self.predict(X)), host_values(sample_weight)
-        truth = host_values(y)
+        predicted, truth, weights = map(self._on_host, (self.predict(X), y, sample_weight))
         truth = typed_labels(truth) if predicted.ndim == 1 else truth
         if predicted.dtype.kind in "OSmM" and not isinstance(predicted[0], str):  # no known type
             truth, predicted = np.ones(len(truth), bool), truth == predicted
@@ -157,8 +156,8 @@ class ClassifierMixin(base.ClassifierMixin, ProbabilityMixin):
 class ScoredRegressorMixin(base.RegressorMixin, Predictor):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns R², averaged over the targets."""
-        predicted, weights = host_values(self.predict(X)), host_values(sample_weight)
-        return float(r2_score(host_values(y), predicted, sample_weight=weights))
+        predicted, truth, weights = map(self._on_host, (self.predict(X), y, sample_weight))
+        return float(r2_score(truth, predicted, sample_weight=weights))
 
     def _set_held_out(self, held_out: HeldOutOutput) -> None:
         assert not isinstance(self._model, ForestModel)  # which has no folds

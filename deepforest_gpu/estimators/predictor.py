@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,8 @@ from .. import defaults
 from ..core import require, to_host
 from ..core.data import ProseTable, Ragged, dense, sparse_rows
 from ..explain import NamedColumns, explaining_bytes, sparse_importances
-from ..inputs import LazyInput, check_new_samples
+from ..inputs import LazyInput, check_new_samples, host_values
+from ..inputs.gpu import is_lazy
 from ..models import Model
 from . import far_rules
 from .base import Estimator
@@ -57,6 +59,11 @@ class Predictor(Estimator):
         order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
         names = table.word_names(order, self._column_names(range(len(table.types))))
         return dict(zip(names, shares[order].tolist(), strict=True))
+
+    def _on_host(self, values: Any) -> Any:
+        """Predictions, labels or weights for a metric. Lazy ones are computed on `client`."""
+        with RunSettings.of(self).using_client() if is_lazy(values) else nullcontext():
+            return host_values(values)
 
     def _column_names(self, columns: Iterable[int]) -> list[str]:
         known = getattr(self, "feature_names_in_", None)

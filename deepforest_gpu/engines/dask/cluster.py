@@ -67,7 +67,10 @@ def running_workers(client: Any) -> list[str]:
 
 @contextmanager
 def as_current(client: Any) -> Iterator[None]:
-    """Makes this thread compute on the client, once that has a worker to do so."""
+    """Makes this thread compute on the client, once that has a worker to do so.
+
+    Meanwhile, tasks that wait on a paused worker are moved to others.
+    """
     import dask
 
     running_workers(client)
@@ -78,7 +81,28 @@ def as_current(client: Any) -> Iterator[None]:
             stack.enter_context(client.as_current())
             if is_unset:
                 dask.config.set(scheduler=None)
+        has_ended = threading.Event()
+        stack.callback(has_ended.set)
+        threading.Thread(target=_watch_paused, args=(client, has_ended), daemon=True).start()
         yield
+
+
+def _watch_paused(client: Any, has_ended: threading.Event) -> None:
+    with suppress(OSError, RuntimeError, CancelledError):  # the scheduler may be gone
+        while not has_ended.wait(5 * POLL_SECONDS):
+            if list_workers(client, only_running=True) != list_workers(client):
+                client.run_on_scheduler(_move_waiting_tasks)
+
+
+def _move_waiting_tasks(dask_scheduler: Any) -> None:
+    """Dask would leave a paused worker its last few tasks, although it starts none of them."""
+    stealing, running = dask_scheduler.extensions.get("stealing"), dask_scheduler.running
+    for paused in set(dask_scheduler.workers.values()) - running if stealing else ():
+        for task in paused.processing - paused.long_running:
+            allowed = dask_scheduler.valid_workers(task)
+            if others := running if allowed is None else allowed:
+                idlest = min(others, key=lambda worker: worker.occupancy)
+                stealing.move_task_request(task, paused, idlest)  # refused if it has started
 
 
 def results(client: Any, delayed: list[Any]) -> Iterator[Any]:

@@ -50,12 +50,14 @@ class ConnectedPeers(Peers):
             self._all_came.set()
 
     def exchange(self, messages: Sequence[Any]) -> list[Any]:
+        from cloudpickle import dumps  # a user's learner may be of a class in `__main__`
+
         self._check()
         if self.size == 1:
             return list(messages)
         # Pickling copies them, which matters: a message may still be on its way when this returns.
         distinct = {id(messages[rank]): messages[rank] for rank in self._comms}
-        pickled = {key: pickle.dumps(one, protocol=5) for key, one in distinct.items()}
+        pickled = {key: dumps(one, protocol=5) for key, one in distinct.items()}
         replies = self._wait(
             self._send({rank: pickled[id(messages[rank])] for rank in self._comms})
         )

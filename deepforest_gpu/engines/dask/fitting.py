@@ -7,7 +7,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -126,14 +126,13 @@ class ClusterFit:
             del own_parcels
             return self._outcomes(attempt, queue, tasks)
         finally:
-            with suppress(OSError, RuntimeError, ClusterError):  # the scheduler may be gone
+            with suppress(OSError, RuntimeError), closing(queue):  # the scheduler may be gone
                 for future in (*tasks, *sent):  # or else a traceback would keep them alive
                     future.release()
                 cluster.list_workers(client)
-                self._read_messages(queue)
-                queue.close()
                 for rank in range(len(addresses)):
                     attempt.event(client, rank).clear()
+                self._read_messages(queue)
 
     def _scatter(self, parcels: list[Parcel], address: str) -> list[Any]:
         try:
@@ -152,6 +151,7 @@ class ClusterFit:
                 self._check_workers(attempt, tasks)
                 self._read_messages(queue)
                 next_check = time.monotonic() + POLL_SECONDS
+        self._read_messages(queue)
         outcomes = []
         for task in tasks:
             try:

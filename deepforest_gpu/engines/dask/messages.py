@@ -7,14 +7,27 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from ...core import LostPeerError
 from ..progress import Progress
 from .cluster import POLL_SECONDS
 
 Send = Callable[..., None]  # takes the name of a kind of message, and then its content
 
 
-def sender(queue: Any) -> Send:
-    return lambda *message: queue.put(pickle.dumps(message))
+def sender(client: Any, name: str) -> Send:
+    """Puts messages on the queue of that name, for as long as the fit's client keeps it open."""
+    from distributed import Queue
+
+    queue = Queue(name, client)
+    queue.close()  # or else the scheduler would keep it for ever if this worker died
+
+    def send(*message: Any) -> None:
+        try:
+            queue.put(pickle.dumps(message))
+        except KeyError:
+            raise LostPeerError("The fit was called off.") from None
+
+    return send
 
 
 class SentProgress(Progress):

@@ -118,7 +118,7 @@ def _take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> O
                 while not attempt.event(client, rank).wait(cluster.POLL_SECONDS):
                     check()
             peers.connect()
-            send = None if peers.rank else sender(distributed.Queue(attempt.name, client))
+            send = None if peers.rank else sender(client, attempt.name)
             progress = SentProgress(send if attempt.shows_progress else None, check)
             engine = attempt.config.make_engine(worker.state.nthreads, progress, peers)
             engine.free_host_bytes = partial(_free_bytes, worker)

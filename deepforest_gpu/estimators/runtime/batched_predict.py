@@ -137,7 +137,7 @@ def _predict_on_cluster(settings: RunSettings, predictor: BatchPredictor, X: Sam
     done = map_on_workers(
         client, settings.worker_config, plain.predict, (X[rows] for rows in parts)
     )
-    with closing(Progress(settings.verbose)) as progress:
+    with settings.using_client(), closing(Progress(settings.verbose)) as progress:
         results = _joined(X, zip(progress.steps("Predicting", parts), done, strict=True))
     return tuple(to_input_device(result, X) for result in results)
 

@@ -1,5 +1,6 @@
 """Workers that die, pause or join in the middle of a fit, on real processes."""
 
+import copy
 import logging
 import os
 import signal
@@ -15,6 +16,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from clusters import assert_same_model, cluster_of
+from sklearn.naive_bayes import GaussianNB
 
 from deepforest_gpu import DeepForestClassifier
 
@@ -83,6 +85,11 @@ def test_a_worker_that_dies_loses_nothing(client, caplog, tmp_path):
     check_a_death(client, caplog, "boosting", 0)
     check_a_death(client, caplog, "ridge", 1, samples=da.from_array(X, (150, 6)))
     check_a_death(client, caplog, "forest", 0, checkpoint=tmp_path)
+    queues = partial(
+        client.run_on_scheduler,
+        lambda dask_scheduler: len(dask_scheduler.extensions["queues"].queues),
+    )
+    wait_until(lambda: not queues())
 
 
 def test_a_paused_worker_does_not_hold_a_fit_up(client):
@@ -124,6 +131,37 @@ def test_a_worker_that_pauses_before_its_task_starts_is_left_out(client, caplog,
     assert "Dask has paused the worker" in caplog.text
 
 
+def pause_once_busy(client):
+    """Makes the first worker pause after it has been given a task, and before it starts that."""
+
+    def wait_and_pause():
+        from distributed import get_worker
+
+        wait_until(lambda: get_worker().state.ready)
+        clusters.set_status("paused")
+
+    first, _ = sorted(client.nthreads())
+    busy = client.submit(wait_and_pause, workers=[first], pure=False)
+    wait_until(lambda: client.run(lambda dask_worker: dask_worker.state.executing_count)[first])
+    return busy, first
+
+
+def test_a_task_that_waits_on_a_paused_worker_is_moved(client):
+    _busy, first = pause_once_busy(client)
+    with client.as_current():
+        parts = da.from_delayed(
+            dask.delayed(np.array)(client.scatter(X, [first], hash=False)), X.shape, X.dtype
+        )
+    model = copy.copy(expected()).set_params(client=client)
+    with ThreadPoolExecutor(1) as pool:
+        scoring = pool.submit(model.score, parts, Y)
+        try:
+            assert scoring.result(30) == expected().score(X, Y)
+            assert n_running(client) == 1
+        finally:
+            client.run(partial(clusters.set_status, "running"))
+
+
 def resume_and_wait(address):
     from distributed import get_client
 
@@ -147,6 +185,14 @@ def test_two_fits_at_once_are_both_right(client):
     assert_same_model(fits[0].result(), expected())
     assert_same_model(fits[1].result(), fit(random_state=1))
     assert dask.config.get("scheduler", None) is None
+
+
+def test_a_learner_that_workers_cannot_import_is_sent_to_them(client):
+    class Learner(GaussianNB):
+        pass
+
+    found, here = (fit(one, forests=["extra", Learner()]) for one in (client, None))
+    np.testing.assert_array_equal(found.predict_proba(X), here.predict_proba(X))
 
 
 def refuse():
