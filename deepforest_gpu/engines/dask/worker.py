@@ -6,7 +6,7 @@ import os
 import socket
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -109,8 +109,8 @@ def _take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> O
 
     worker = distributed.get_worker()
     check = partial(_check_wanted, worker, worker.get_current_task())
-    # This frees the task's thread, for the tasks that read the partitions.
-    with distributed.worker_client() as client, _watched(attempt) as warned:
+    distributed.secede()  # which frees the task's thread, for the tasks that read the partitions
+    with closing(_own_client(worker)) as client, _watched(attempt) as warned:
         peers, has_failed = ConnectedPeers(worker, attempt.name, attempt.addresses, check), True
         try:
             attempt.event(client, peers.rank).set()
@@ -159,6 +159,14 @@ def fit_with_peers(
         result = work(engine, steps)
         peers.confirm()  # so that none closes a connection which another still needs
         return None if peers.rank else Parcel.of(result)[0]
+
+
+def _own_client(worker: Any) -> Any:
+    """Dask's `worker_client` would become the user's default, if the worker is in their process."""
+    from distributed import Client
+
+    shared = {"loop": worker.loop, "security": worker.security}
+    return Client(worker.scheduler.address, set_as_default=False, direct_to_workers=True, **shared)
 
 
 def _check_wanted(worker: Any, key: str) -> None:

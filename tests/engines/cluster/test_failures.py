@@ -235,6 +235,15 @@ def test_ctrl_c_ends_the_fit_on_the_workers_too(client):
     assert_same_model(fit(client), expected())
 
 
+def test_workers_in_this_process_leave_no_default_client():
+    from distributed import default_client
+
+    with cluster_of(2, processes=False, protocol="tcp://", threads_per_worker=2) as client:
+        assert_same_model(fit(client, da.from_array(X, (150, 6))), expected())
+        with pytest.raises(ValueError, match="No clients found"):
+            default_client()
+
+
 def test_a_fit_ends_with_the_cause_once_no_worker_is_left():
     with cluster_of(1) as client:
         for nanny in client.cluster.workers.values():
