@@ -102,4 +102,6 @@ class Level:
         if len(kept := choose(vote.shares.tolist())) < len(self.members):
             vote = fit_vote([outputs[index] for index in kept], priors[kept])
         level = type(self)([self.members[index] for index in kept], vote)
-        return level, level._combine(inputs, [by_member[index] for index in kept]), kept
+        by_member = [by_member[index] for index in kept]
+        del outputs  # so that the others' are freed before the vote is made
+        return level, level._combine(inputs, by_member), kept

@@ -82,7 +82,8 @@ class GrowingTree {
 
   void find_leaves(int32* leaves) const {
     const uint32 n_leaves = 1u << job_.trees.depth;
-    for (uint32 leaf = 0; leaf < n_leaves; ++leaf) leaves[leaf] = nodes_[n_leaves + leaf].leaf(job_);
+    for (uint32 leaf = 0; leaf < n_leaves; ++leaf)
+      leaves[leaf] = nodes_[n_leaves + leaf].leaf(job_);
   }
 
   // Writes the finished tree to the job's arrays, from that index on.

@@ -13,7 +13,8 @@ inline void draw_slots(const Boosting& job, uint32 round, uint32 fold, std::vect
 
 // The most runs of whole tiles that each have so many codes in a round.
 inline int64 most_runs(const Boosting& job, int64 min_codes) {
-  return larger<int64>(1, smaller(job.stride * job.n_slots / min_codes, job.stride / BOOSTING_TILE));
+  return larger<int64>(1,
+                       smaller(job.stride * job.n_slots / min_codes, job.stride / BOOSTING_TILE));
 }
 
 // `Bins` is RowBins or TableBins.

@@ -85,14 +85,6 @@ def test_unlike_models_grow_together_on_peers(engine):
     np.testing.assert_equal(on_peers(2, work), [[grown(job, CpuEngine(1)) for job in jobs()]] * 2)
 
 
-def test_a_cpu_and_a_gpu_refuse_to_boost_together(cupy):
-    def work(peers):
-        return grown(make_job("deep", peers=peers), on_gpu() if peers.rank else CpuEngine(1))
-
-    with pytest.raises(ValueError, match="Some workers have a GPU and others have none"):
-        on_peers(2, work)
-
-
 def test_a_lost_peer_raises_and_leaves_no_thread():
     def count_threads():
         return len(list(Path("/proc/self/task").iterdir()))

@@ -89,15 +89,9 @@ def _spare_bytes(engine: Engine, data: BoostingData) -> float:
     return engine.spare_bytes()
 
 
-def _agreed(engine: Engine, shard: Shard, sizes: Sequence[BoostingSize]) -> list[BoostingSize]:
+def _agreed(shard: Shard, sizes: Sequence[BoostingSize]) -> list[BoostingSize]:
     """Peers must grow the same trees in step, so all take the least parallelism of any."""
-    wishes = shard.peers.all_gather((engine.arrays is np, [size.parallelism for size in sizes]))
-    on_cpus, counts = zip(*wishes, strict=True)
-    if len(set(on_cpus)) > 1:
-        raise ValueError(
-            "Some workers have a GPU and others have none, so they cannot boost trees together."
-            " Pass device='cpu', or use only workers with a GPU."
-        )
+    counts = shard.peers.all_gather([size.parallelism for size in sizes])
     least = map(min, zip(*counts, strict=True))
     return [size._replace(parallelism=count) for size, count in zip(sizes, least, strict=True)]
 
@@ -108,7 +102,7 @@ def _boost(
     shard = jobs[0].shard
     staged: dict[BoostingData, Staged] = {}
     models = []
-    for job, size in zip(jobs, _agreed(engine, shard, sizes), strict=True):
+    for job, size in zip(jobs, _agreed(shard, sizes), strict=True):
         if job.data not in staged:
             staged[job.data] = Staged(engine, job.data, job.spec, size.copies_codes)
         models.append(Rounds(staged[job.data], job.spec, job.monotonic, job.seed, size))
