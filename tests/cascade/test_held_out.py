@@ -249,7 +249,7 @@ def test_a_folds_targets_do_not_move_its_own_predictions(member, n_rows, n_colum
     edges = np.r_[np.linspace(-1, 1, 254), np.inf]
     monkeypatch.setattr(Bins, "of_table", lambda _, X, __: Bins(np.tile(edges, (X.shape[1], 1))))
 
-    def fixed_scales(columns, engine, values):
+    def fixed_scales(columns, engine, values, shard):
         return np.tile(np.float32([0, 500]), (values.shape[1], 1)), np.full(values.shape[1], 1e4)
 
     monkeypatch.setattr(TableColumns, "fit_scales", fixed_scales)

@@ -31,7 +31,7 @@ def fit_features(X, y, dates=(), groups=None, weights=None, engine=HOST, folds=N
 
 
 def derive(X, y, engine=HOST, **settings):
-    features, derived, _ = fit_features(X, y, engine=engine, **settings)
+    features, derived, *_ = fit_features(X, y, engine=engine, **settings)
     return features, features.joined(engine, engine.upload(X * 1.0), derived)
 
 

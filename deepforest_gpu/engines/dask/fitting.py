@@ -2,7 +2,6 @@
 
 import logging
 import math
-import pickle
 import time
 import uuid
 import warnings
@@ -19,6 +18,7 @@ from ..progress import Progress
 from . import cluster, worker
 from .cluster import POLL_SECONDS, ClusterError
 from .dealing import deal
+from .messages import Receiver
 from .parcels import Parcel
 from .saved_steps import SavedSteps
 from .worker import Attempt, NewWorkersError, Outcome, WorkerConfig
@@ -111,10 +111,8 @@ class ClusterFit:
         return attempt, [Parcel.of([vars(one[rank]) for one in dealt])[0] for rank in ranks]
 
     def _attempt(self, addresses: list[str]) -> list[Outcome]:
-        from distributed import Queue
-
         client, (attempt, own_parcels) = self.client, self.plan_attempt(addresses)
-        queue, tasks, sent = Queue(attempt.name, client), [], []
+        queue, tasks, sent = Receiver(client, attempt.name), [], []
         try:
             sent += self._scatter([self.parcel, Parcel.of(self.steps)[0]], addresses[0])
             for rank, address in enumerate(addresses):
@@ -142,7 +140,7 @@ class ClusterFit:
                 f"The worker at {address} could not be reached ({error!r})."
             ) from None
 
-    def _outcomes(self, attempt: Attempt, queue: Any, tasks: list[Any]) -> list[Outcome]:
+    def _outcomes(self, attempt: Attempt, queue: Receiver, tasks: list[Any]) -> list[Outcome]:
         """Waits for the tasks. Raises the error of one that fails, unless a loss caused that."""
         start, next_check = time.monotonic(), 0.0
         while not all(task.type is Outcome for task in tasks):
@@ -183,9 +181,9 @@ class ClusterFit:
         if has_lost_peer or any(task.status in ("error", "cancelled", "lost") for task in tasks):
             raise _Interrupted("The workers lost touch with each other.")
 
-    def _read_messages(self, queue: Any) -> None:
-        for message in queue.get(batch=True):
-            match pickle.loads(message):
+    def _read_messages(self, queue: Receiver) -> None:
+        for message in queue.new_messages():
+            match message:
                 case "progress", stage, share:
                     self.progress.show(stage, share)
                 case "log", name, level, text:

@@ -4,13 +4,14 @@ import logging
 import pickle
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...core import LostPeerError
+from ...core import LostPeerError, slices
 from ..progress import Progress
 from .cluster import POLL_SECONDS
 
+MAX_ITEM_BYTES = 2**24  # on the queue, which cannot carry a forest of gigabytes in one piece
 Send = Callable[..., None]  # takes the name of a kind of message, and then its content
 
 
@@ -22,12 +23,33 @@ def sender(client: Any, name: str) -> Send:
     queue.close()  # or else the scheduler would keep it for ever if this worker died
 
     def send(*message: Any) -> None:
+        pickled = pickle.dumps(message)
         try:
-            queue.put(pickle.dumps(message))
+            for part in slices(len(pickled), MAX_ITEM_BYTES):
+                queue.put((pickled[part], part.stop >= len(pickled)))
         except KeyError:
             raise LostPeerError("The fit was called off.") from None
 
     return send
+
+
+class Receiver:
+    """The client's end of the queue of that name."""
+
+    def __init__(self, client: Any, name: str) -> None:
+        from distributed import Queue
+
+        self._queue, self._parts = Queue(name, client), list[bytes]()
+
+    def new_messages(self) -> Iterator[Any]:
+        for part, is_last in self._queue.get(batch=True):
+            self._parts.append(part)
+            if is_last:
+                pickled, self._parts = b"".join(self._parts), []
+                yield pickle.loads(pickled)
+
+    def close(self) -> None:
+        self._queue.close()
 
 
 class SentProgress(Progress):

@@ -8,6 +8,7 @@ import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import cache, partial
 
 import clusters
@@ -19,6 +20,7 @@ from clusters import assert_same_model, cluster_of
 from sklearn.naive_bayes import GaussianNB
 
 from deepforest_gpu import DeepForestClassifier
+from deepforest_gpu.engines.dask import messages
 
 pytestmark = pytest.mark.slow
 
@@ -193,6 +195,15 @@ def test_a_learner_that_workers_cannot_import_is_sent_to_them(client):
 
     found, here = (fit(one, forests=["extra", Learner()]) for one in (client, None))
     np.testing.assert_array_equal(found.predict_proba(X), here.predict_proba(X))
+
+
+def test_a_long_message_reaches_the_client_whole(client, monkeypatch):
+    monkeypatch.setattr(messages, "MAX_ITEM_BYTES", 100)
+    sent = [("step", "forest", RNG.bytes(950)), ("progress", "Growing", 0.5)]
+    with closing(messages.Receiver(client, "test")) as receiver:
+        for message in sent:
+            messages.sender(client, "test")(*message)
+        assert list(receiver.new_messages()) == sent
 
 
 def refuse():
