@@ -6,7 +6,16 @@ from ..core.data import TrainingSet
 from ..core.trees import TreeSize
 
 MIN_SAMPLED_ROWS = 2**12  # from which a forest is grown, however little room there seems to be
+MAX_GATHERED_CODES = 2**28  # for boosting. With more, a wait is short beside the work before it
 MAX_NUMBERS_SHARE = 1 / 3  # of the workers' memory, for a table's codes with its unbinned values
+
+
+def shares_out_folds(n_peers: int, n_folds: int, n_codes: int, spare_bytes: float) -> bool:
+    """Whether CPUs should each boost some folds on all rows, and so not wait at every depth.
+
+    On `covertype`, with 2**25 codes, such waits took a third of the time of two workers.
+    """
+    return 1 < n_peers <= n_folds and n_codes <= min(MAX_GATHERED_CODES, spare_bytes / 8)
 
 
 def listing_bytes(training: TrainingSet) -> int:

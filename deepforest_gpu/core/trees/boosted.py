@@ -1,5 +1,6 @@
 """Boosted trees: their settings, what is asked of the kernels, and what they grow."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -159,6 +160,7 @@ class BoostRequest:
     arrays: dict[str, Array]  # on the engine's device
     settings: dict[str, Any]
     shard: Shard  # the samples that are here. The losses that are tallied are of those alone
+    grows_fold: Callable[[int], bool]  # CPUs that hold all rows may each grow only some folds
 
     def record(self) -> Record:
         pointers = {name: address(array) for name, array in self.arrays.items()}

@@ -70,7 +70,8 @@ class CpuBoosting(Boosting):
             return
         for request in requests:
             n_threads = min(self.engine.n_threads, request.size.parallelism)
-            _native.boost(request.record().tobytes(), self.min_thread_codes, n_threads)
+            job = request.record().tobytes()
+            _native.boost(job, self.min_thread_codes, n_threads, request.grows_fold)
 
     def _boost_with_peers(self, requests: Sequence[BoostRequest]) -> None:
         models = []

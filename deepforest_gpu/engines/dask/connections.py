@@ -9,6 +9,7 @@ from ...core import LostPeerError, Peers
 from .cluster import POLL_SECONDS
 
 MAX_INLINE_BYTES = 2**14  # a longer message travels as a frame of its own, which is not copied
+MAX_COPIED_BYTES = 2**19  # of an array. For a larger one, a copy takes longer than a receipt
 
 
 class ConnectedPeers(Peers):
@@ -50,31 +51,47 @@ class ConnectedPeers(Peers):
             self._all_came.set()
 
     def exchange(self, messages: Sequence[Any]) -> list[Any]:
-        from cloudpickle import dumps  # a user's learner may be of a class in `__main__`
-
         self._check()
         if self.size == 1:
             return list(messages)
-        # Pickling copies them, which matters: a message may still be on its way when this returns.
         distinct = {id(messages[rank]): messages[rank] for rank in self._comms}
-        pickled = {key: dumps(one, protocol=5) for key, one in distinct.items()}
-        replies = self._wait(
-            self._send({rank: pickled[id(messages[rank])] for rank in self._comms})
-        )
-        return [
-            messages[rank] if rank == self.rank else pickle.loads(replies.pop(rank))
-            for rank in range(self.size)
-        ]
+        frames = {key: self._frames(message) for key, message in distinct.items()}
+        replies = self._wait(self._send({rank: frames[id(messages[rank])] for rank in self._comms}))
+        received = {rank: pickle.loads(own[0], buffers=own[1:]) for rank, own in replies.items()}
+        return [received.get(rank, messages[rank]) for rank in range(self.size)]
 
-    async def _send(self, messages: dict[int, bytes]) -> dict[int, bytes]:
+    def _frames(self, message: Any) -> list[Any]:
+        """Returns a pickle, followed by the memory of any large arrays that it leaves out."""
+        from cloudpickle import dumps  # a user's learner may be of a class in `__main__`
+
+        buffers = []
+
+        def is_copied(buffer: pickle.PickleBuffer) -> bool:
+            # Within one process nothing travels, so the peer would share our arrays.
+            if buffer.raw().nbytes < MAX_COPIED_BYTES or self._worker.address.startswith("inproc"):
+                return True
+            buffers.append(buffer.raw())
+            return False
+
+        return [dumps(message, protocol=5, buffer_callback=is_copied), *buffers]
+
+    async def _send(self, messages: dict[int, list[Any]]) -> dict[int, list[Any]]:
+        replies = await self._swap(messages)
+        # An array that was not copied must stay as it is until the peer says that it has come.
+        await self._swap({rank: [] for rank in messages if messages[rank][1:] or replies[rank][1:]})
+        return replies
+
+    async def _swap(self, messages: dict[int, list[Any]]) -> dict[int, list[Any]]:
         from distributed.protocol import to_serialize
 
-        for rank, message in messages.items():
-            is_long = len(message) > MAX_INLINE_BYTES
-            content = to_serialize(memoryview(message)) if is_long else message
+        for rank, frames in messages.items():
+            content = [
+                to_serialize(memoryview(one)) if len(one) > MAX_INLINE_BYTES else one
+                for one in frames
+            ]
             await self._comms[rank].write({"content": content}, serializers=["dask"])
         replies = await asyncio.gather(*(self._comms[rank].read() for rank in messages))
-        return {rank: reply["content"] for rank, reply in zip(messages, replies, strict=True)}
+        return {rank: list(reply["content"]) for rank, reply in zip(messages, replies, strict=True)}
 
     def _wait(self, steps: Coroutine[Any, Any, Any]) -> Any:
         """Runs the steps on the worker's event loop, which owns the connections."""

@@ -5,6 +5,17 @@
 
 namespace {
 
+// Without `grows_fold`, all folds are grown.
+void boost_all_rows(nb::bytes record, int64 min_thread_codes, int n_threads,
+                    nb::handle grows_fold) {
+  const auto job = from_record<Boosting>(record);
+  std::vector<uint32> folds;
+  for (uint32 fold = 0; fold < job.trees.n_folds; ++fold) {
+    if (grows_fold.is_none() || nb::cast<bool>(grows_fold(fold))) folds.push_back(fold);
+  }
+  with_workers(n_threads, [&](Workers& workers) { boost(job, folds, min_thread_codes, workers); });
+}
+
 // Each given model is a tuple of the fields of a PeerModel.
 void boost_split_rows(nb::list given, nb::callable all_reduce, int64 min_thread_codes,
                       uint32 n_threads) {
@@ -29,10 +40,8 @@ void boost_split_rows(nb::list given, nb::callable all_reduce, int64 min_thread_
 }  // namespace
 
 void define_boosting(nb::module_& module) {
-  module.def("boost", [](nb::bytes record, int64 min_thread_codes, int n_threads) {
-    const auto job = from_record<Boosting>(record);
-    with_workers(n_threads, [&](Workers& workers) { boost(job, min_thread_codes, workers); });
-  });
+  module.def("boost", boost_all_rows, nb::arg(), nb::arg(), nb::arg(),
+             nb::arg("grows_fold").none() = nb::none());
   module.def("boost_with_peers", boost_split_rows);
   module.def("sum_margins", [](nb::bytes record, int n_threads) {
     const auto job = from_record<MarginSums>(record);

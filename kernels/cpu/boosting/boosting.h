@@ -28,8 +28,10 @@ struct PeerModel {
 // Replaces words by their sums over all peers. The calling thread runs it, and it may throw.
 using AllReduce = std::function<void(uint64*, size_t)>;
 
-// Grows the job's rounds, and adds them to its margins. A thread gets at least `min_thread_codes`.
-void boost(const Boosting& job, int64 min_thread_codes, Workers& workers);
+// Grows the job's rounds in those folds, and adds them to its margins. A thread gets at least
+// `min_thread_codes`.
+void boost(const Boosting& job, const std::vector<uint32>& folds, int64 min_thread_codes,
+           Workers& workers);
 
 // Does the same for several models, on this peer's rows. Their losses are of those rows alone.
 void boost_with_peers(const std::vector<PeerModel>& models, const AllReduce& all_reduce,

@@ -104,7 +104,10 @@ class RoundGrower {
 // Gives a team the next round of the fold that is furthest behind, so that all end together.
 class Schedule {
  public:
-  explicit Schedule(const BoostedTrees& trees) : n_rounds_(trees.n_rounds), next_(trees.n_folds) {}
+  Schedule(const BoostedTrees& trees, const std::vector<uint32>& folds)
+      : n_rounds_(trees.n_rounds), next_(trees.n_folds, n_rounds_) {
+    for (uint32 fold : folds) next_.at(fold) = 0;
+  }
 
   // Takes back the team's round, if it has one. It gets `n_rounds` if none is left.
   void advance(Team& team, bool has_round) {
@@ -118,7 +121,7 @@ class Schedule {
  private:
   std::mutex mutex_;
   uint32 n_rounds_;
-  std::vector<uint32> next_;  // by fold; `n_rounds` while a team has it
+  std::vector<uint32> next_;  // by fold; `n_rounds` while a team has it, or if it is not to grow
 };
 
 template <class Bins>
@@ -135,14 +138,16 @@ void take_part(const Boosting& job, Team& team, uint32 rank, Schedule& schedule)
 
 }  // namespace
 
-void boost(const Boosting& job, int64 min_thread_codes, Workers& workers) {
-  const uint32 n_teams = smaller(job.trees.n_folds, uint32(workers.n_threads()));
+void boost(const Boosting& job, const std::vector<uint32>& folds, int64 min_thread_codes,
+           Workers& workers) {
+  if (folds.empty()) return;
+  const uint32 n_teams = smaller(uint32(folds.size()), uint32(workers.n_threads()));
   const auto size = uint32(
       smaller<int64>(uint32(workers.n_threads()) / n_teams, most_runs(job, min_thread_codes)));
   std::vector<std::unique_ptr<Team>> teams;
   for (uint32 team = 0; team < n_teams; ++team)
     teams.push_back(std::make_unique<Team>(job, size, workers));
-  Schedule schedule(job.trees);
+  Schedule schedule(job.trees, folds);
   const auto work = job.row_stride ? take_part<TableBins> : take_part<RowBins>;
   // There is a thread for each task, and none of a team's can end before all have begun.
   workers.run(

@@ -17,6 +17,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import TimeSeriesSplit
 
 from deepforest_gpu import (
+    BoostingClassifier,
     DeepForestClassifier,
     DeepForestRegressor,
     DeepForestSegmenter,
@@ -154,11 +155,24 @@ FITS = {
 
 
 @pytest.mark.parametrize("name", FITS)
-def test_any_number_of_peers_fits_the_model_of_one_machine(name):
+def test_any_number_of_peers_fits_the_model_of_one_machine(name, monkeypatch):
     model, y, keywords = FITS[name]
     expected = clone(model).fit(X, y, **keywords)
     assert_alike(fit_on_peers(2, clone(model), X, y, **keywords), expected)
+    monkeypatch.setattr(defaults.clusters, "MAX_GATHERED_CODES", 0)  # so boosting splits the rows
     assert_alike(fit_on_peers(3, clone(model), da.from_array(X, UNEVEN), y, **keywords), expected)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 4])
+def test_cpus_that_can_hold_a_table_each_boost_some_folds_and_seldom_wait(n_jobs, monkeypatch):
+    settings = {"n_estimators": 32, "early_stopping": True, "n_jobs": n_jobs, "random_state": 0}
+    model, seen = BoostingClassifier(**settings, device="cpu"), []
+    expected = clone(model).fit(X, LABELS)
+    for limit in X.size, X.size - 1:
+        monkeypatch.setattr(defaults.clusters, "MAX_GATHERED_CODES", limit)
+        found = fit_on_peers(3, clone(model), X, LABELS, prepare=lambda _, own: seen.append(own))
+        assert_alike(found, expected)
+    assert seen[-1].n_exchanges - seen[0].n_exchanges > 32 * 4
 
 
 def test_there_may_be_more_peers_than_rows():

@@ -30,6 +30,8 @@ class BoostingData:
     loss_unit: float
     fold_features: NDArray[np.int32] | None  # (n_folds, n_features), if each has its own
     shard: Shard
+    # If peers have gathered all rows and share out the folds: the shard that they started from.
+    gathered_from: Shard = WHOLE
 
     @classmethod
     def of(

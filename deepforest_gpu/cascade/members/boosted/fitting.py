@@ -30,11 +30,12 @@ class BoostingJob(Job[Booster]):
 
     @property
     def shard(self) -> Shard:
-        return self.data.shard
+        data = self.data
+        return data.shard if data.shard.is_split else data.gathered_from
 
     def __call__(self, engine: Engine) -> Booster:
         """Does as much at once as fits in the engine's memory. That never changes the trees."""
-        spare, size = _spare_bytes(engine, self.data), self.size
+        spare, size = _spare_bytes(engine, self.shard), self.size
         if self.working_bytes(engine, size) > spare:
             size = _smallest(engine, size)
         choices = range(1, engine.boosting.max_parallelism(size) + 1)
@@ -49,16 +50,16 @@ class BoostingJob(Job[Booster]):
     def run_together(cls, engine: Engine, jobs: Sequence[Self]) -> Iterator[Booster]:
         """Boosts jobs of the same samples, folds and outputs at once, with the same results."""
         # Against a deadline, one model that is finished is worth more than several that are not.
-        has_time, data = jobs[0].deadline.seconds_left == math.inf, jobs[0].data
+        has_time, shard = jobs[0].deadline.seconds_left == math.inf, jobs[0].shard
         sizes = [job.quickest_size(engine) for job in jobs]
         n_bytes = sum(
             job.working_bytes(engine, size) for job, size in zip(jobs, sizes, strict=True)
         )
-        if has_time and all(data.shard.peers.all_gather(n_bytes <= _spare_bytes(engine, data))):
+        if has_time and all(shard.peers.all_gather(n_bytes <= _spare_bytes(engine, shard))):
             try:
                 return iter(_boost(engine, jobs, sizes))
             except MemoryError:  # a pool of the user's own does not tell what it has left
-                if data.has_peers:  # which would not begin again with it
+                if shard.peers.size > 1:  # which would not begin again with it
                     raise
         return super().run_together(engine, jobs)
 
@@ -83,8 +84,8 @@ class BoostingJob(Job[Booster]):
         return Booster.from_state(state, len(self.data.features), *self.data.sizes)
 
 
-def _spare_bytes(engine: Engine, data: BoostingData) -> float:
-    if data.shard.is_split:  # a worker's limit also counts what the allocator keeps for reuse
+def _spare_bytes(engine: Engine, shard: Shard) -> float:
+    if shard.is_split:  # a worker's limit also counts what the allocator keeps for reuse
         _native.return_freed_memory()
     return engine.spare_bytes()
 
@@ -101,11 +102,13 @@ def _boost(
 ) -> list[Booster]:
     shard = jobs[0].shard
     staged: dict[BoostingData, Staged] = {}
-    models = []
+    models: list[Rounds] = []
     for job, size in zip(jobs, _agreed(shard, sizes), strict=True):
         if job.data not in staged:
             staged[job.data] = Staged(engine, job.data, job.spec, size.copies_codes)
-        models.append(Rounds(staged[job.data], job.spec, job.monotonic, job.seed, size))
+        models.append(
+            Rounds(staged[job.data], job.spec, job.monotonic, job.seed, size, len(models))
+        )
     growing, max_rounds = models, max(job.spec.max_rounds for job in jobs)
     while growing:
         shape = len(growing), ROUNDS_AT_ONCE // abi.LOSS_INTERVAL

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from .... import defaults
 from ....core import Array, Floats, MemoryNeed, Seed, State, limits, normalized
-from ....core.data import FoldPlan, Targets, TrainingSet
+from ....core.data import WHOLE, FoldPlan, Targets, TrainingSet
 from ....core.trees import BoostingSpec
-from ....engines import Engine, Workload
+from ....engines import Engine, Workload, gather_rows
 from ..base import Member, MemberSpec
 from ..level_input import LevelInput, LevelShape
 from .booster import Booster, count_outputs
@@ -71,15 +71,21 @@ class BoostedMemberSpec(MemberSpec):
     def fit_together(
         cls, specs: Sequence[Self], inputs: LevelInput, training: TrainingSet, seeds: Sequence[Seed]
     ) -> Iterator[BoostedMember]:
-        view = inputs.view
-        given = training.targets, training.all_folds, inputs.fold_columns, training.shard
+        view, shard, gathered_from = inputs.view, training.shard, WHOLE
+        codes = view.codes
+        if _shares_out_folds(specs, inputs, training):
+            codes, shard, gathered_from = gather_rows(inputs.engine, shard, codes), WHOLE, shard
+        given = training.targets, training.all_folds, inputs.fold_columns, shard
         shared: dict[object, BoostingData] = {}
         jobs = []
         for member, seed in zip(specs, seeds, strict=True):
             spec, monotonic = member.boosting, member.monotonic
             key = spec.loss, spec.quantile, max_repeats(spec, view.n_features)
             if key not in shared:
-                shared[key] = BoostingData.of(spec, view.codes, view.feature_offsets, *given)
+                shared[key] = replace(
+                    BoostingData.of(spec, codes, view.feature_offsets, *given),
+                    gathered_from=gathered_from,
+                )
             if monotonic is not None:
                 monotonic = np.pad(monotonic, (view.n_features - len(monotonic), 0))
             jobs.append(BoostingJob(spec, shared[key], monotonic, seed, inputs.deadline))
@@ -104,3 +110,15 @@ class BoostedMemberSpec(MemberSpec):
             self.boosting, len(targets), shape.n_columns, n_models
         )
         return Workload(seconds)
+
+
+def _shares_out_folds(
+    specs: Sequence[BoostedMemberSpec], inputs: LevelInput, training: TrainingSet
+) -> bool:
+    """The quantile loss never does, since every fold's steps follow the first fold's margins."""
+    engine, peers = inputs.engine, training.shard.peers
+    if engine.device != "cpu" or any(spec.boosting.loss == "quantile" for spec in specs):
+        return False
+    sizes = len(training.fold_sizes), len(training.targets) * inputs.view.codes.shape[1]
+    wish = defaults.clusters.shares_out_folds(peers.size, *sizes, engine.spare_bytes())
+    return all(peers.all_gather(wish))

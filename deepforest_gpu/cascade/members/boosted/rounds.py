@@ -36,7 +36,9 @@ class Rounds:
         monotonic: NDArray[np.int8] | None,
         seed: Seed,
         size: BoostingSize,
+        number: int = 0,
     ) -> None:
+        """`number` is its place among the models that are boosted together."""
         engine, data = staged.engine, staged.data
         self._engine, self._spec, self._data, self._staged = engine, spec, data, staged
         self._size = size._replace(n_slots=spec.n_slots(len(staged.searched)))
@@ -48,7 +50,13 @@ class Rounds:
         self._settings = self._fixed_settings(seed)
         self._parts: list[list[Array]] = [[], [], []]  # of each of the BoostedArrays
         self._losses: NDArray[np.number] = np.empty(0)
+        self._first_fold = number * data.n_folds
         self.n_grown = 0
+
+    def _grows_fold(self, fold: int) -> bool:
+        """Peers that share out the folds take those of all models in turn."""
+        peers = self._data.gathered_from.peers
+        return (self._first_fold + fold) % peers.size == peers.rank
 
     def request(self, tallies: Array) -> BoostRequest:
         """Asks for the next rounds, whose held-out losses are to be added to the tallies."""
@@ -57,16 +65,21 @@ class Rounds:
             (n_rounds, *self._staged.starts.shape, 2**self._spec.depth),
             self._engine.arrays,
         )
-        tests, leaves = library.zeros(shape, np.uint32), library.empty(shape, np.int32)
-        grown = BoostedArrays(tests, leaves, library.empty(shape, np.uint32))
+        make = library.zeros if self._data.gathered_from.is_split else library.empty
+        grown = BoostedArrays(
+            library.zeros(shape, np.uint32), make(shape, np.int32), make(shape, np.uint32)
+        )
         for parts, part in zip(self._parts, grown, strict=True):
             parts.append(part)
         settings = self._settings | self._steps() | {"first_round": self.n_grown}
         self.n_grown += n_rounds
         arrays = self._arrays | {"losses": tallies}
-        return BoostRequest(self._size, grown, arrays, settings, self._data.shard)
+        return BoostRequest(self._size, grown, arrays, settings, self._data.shard, self._grows_fold)
 
     def add_losses(self, tallies: NDArray[np.uint64]) -> None:
+        """Ends a request. It also takes in the trees of any folds that other peers have grown."""
+        for parts in self._parts:
+            self._data.gathered_from.all_reduce(parts[-1])
         self._losses = np.append(self._losses, tallies)[: self.n_grown // abi.LOSS_INTERVAL]
 
     @property
