@@ -56,7 +56,10 @@ class Peers:
         return np.concatenate(self.all_gather(own))
 
     def all_to_all(self, sent: Sequence[Array], received: Sequence[Array]) -> None:
-        """Copies `sent[rank]` into that peer's `received[self.rank]`. All are in C order."""
+        """Copies `sent[rank]` into that peer's `received[self.rank]`.
+
+        Arrays on a GPU must be in C order.
+        """
         _assign(received[self.rank], sent[self.rank])
         messages = [None if rank == self.rank else to_host(one) for rank, one in enumerate(sent)]
         for target, message in zip(received, self.exchange(messages), strict=True):

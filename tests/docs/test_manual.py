@@ -37,6 +37,8 @@ def the_readers_data():
     for name in ("train.csv", "test.csv"):
         table.assign(income=y).to_csv(name, index=False)
     table.to_csv("new.csv", index=False)
+    Path("sales").mkdir()
+    table[list("abcd")].assign(sold=y).to_parquet("sales/0.parquet")
     return {
         **{"X": X, "X_new": X, "y": y, "labels": y, "targets": X[:, 1], "recordings": recordings},
         **{"images": images, "new_images": images, "flat_images": images.reshape(40, -1)},

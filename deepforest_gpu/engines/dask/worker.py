@@ -1,7 +1,6 @@
 """A worker's part in a fit: one long task, which runs the whole fit on the worker's own rows."""
 
 import logging
-import math
 import os
 import socket
 import warnings
@@ -18,7 +17,7 @@ from ..base import Engine
 from ..cpu import CpuEngine
 from ..progress import Progress
 from ..selection import select_engine
-from . import cluster
+from . import cluster, memory
 from .connections import ConnectedPeers
 from .messages import Send, SentLogs, SentProgress, sender
 from .parcels import Parcel
@@ -121,13 +120,13 @@ def _take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> O
             send = None if peers.rank else sender(client, attempt.name)
             progress = SentProgress(send if attempt.shows_progress else None, check)
             engine = attempt.config.make_engine(worker.state.nthreads, progress, peers)
-            engine.free_host_bytes = partial(_free_bytes, worker)
+            engine.free_host_bytes = partial(memory.free_bytes, worker)
             reading = {
                 "compute": partial(cluster.results_on_worker, client, check),
                 "place": partial(client.scatter, hash=False),  # which stays on this worker
             }
             steps = SavedSteps(earlier.open(), send and partial(send, "step"))
-            with _logs_sent(attempt, send):
+            with _logs_sent(attempt, send), memory.reusing_freed_memory(worker):
                 partitions = [Partitioned(**fields | reading) for fields in own.open()]
                 before_step = partial(_check_new_workers, client, attempt, peers.rank)
                 result = fit_with_peers(engine, peers, attempt, fit, partitions, steps, before_step)
@@ -179,15 +178,6 @@ def _check_wanted(worker: Any, key: str) -> None:
 def _check_new_workers(client: Any, attempt: Attempt, rank: int) -> None:
     if not rank and len(cluster.list_workers(client, only_running=True)) >= attempt.n_wanted:
         raise NewWorkersError("More workers have come.")
-
-
-def _free_bytes(worker: Any) -> float:
-    """The memory that the worker's process can still take before Dask would pause it."""
-    manager = worker.memory_manager
-    if not manager.memory_limit:
-        return math.inf
-    share = manager.memory_pause_fraction or 1
-    return float(max(0, share * manager.memory_limit - worker.monitor.get_process_memory()))
 
 
 @contextmanager

@@ -181,6 +181,7 @@ NB_MODULE(_native, module) {
   module.def("address", address);
   module.def("grow", grow);
   module.def("return_freed_memory", return_freed_memory);
+  module.def("set_malloc_thresholds", set_malloc_thresholds);
   module.def("mark_in_bag", mark_drawn);
   define_evaluation<uint64_t>(module, "sum_classes", sum_classes);
   define_evaluation<uint64_t>(module, "sum_targets", sum_targets);

@@ -45,6 +45,15 @@ inline void return_freed_memory() {
 #endif
 }
 
+// glibc maps an allocation of `mapped_bytes` or more anew, and keeps `kept_bytes` that are free.
+inline void set_malloc_thresholds([[maybe_unused]] int mapped_bytes,
+                                  [[maybe_unused]] int kept_bytes) {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, mapped_bytes);
+  mallopt(M_TRIM_THRESHOLD, kept_bytes);
+#endif
+}
+
 // Joins one part of every tree into a flat array of words, freeing each tree's as it goes.
 template <class Tree, class Item>
 nb::object join(std::vector<Tree>& trees, std::vector<Item> Tree::* part, int64_t* starts) {

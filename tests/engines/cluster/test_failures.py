@@ -20,7 +20,10 @@ from clusters import assert_same_model, cluster_of
 from sklearn.naive_bayes import GaussianNB
 
 from deepforest_gpu import DeepForestClassifier
+from deepforest_gpu.engines import Progress
 from deepforest_gpu.engines.dask import messages
+from deepforest_gpu.engines.dask.fitting import ClusterFit
+from deepforest_gpu.engines.dask.worker import WorkerConfig
 
 pytestmark = pytest.mark.slow
 
@@ -204,6 +207,21 @@ def test_a_long_message_reaches_the_client_whole(client, monkeypatch):
         for message in sent:
             messages.sender(client, "test")(*message)
         assert list(receiver.new_messages()) == sent
+
+
+def add_and_overwrite(engine, steps):
+    sums = []
+    for number in range(3):
+        terms = np.full(2**18, number + engine.peers.rank)
+        sums.append(int(engine.peers.all_reduce(terms).sum()))
+        terms[:] = -1
+    return engine.peers.all_gather(sums)
+
+
+def test_a_large_array_may_be_overwritten_once_it_is_sent(client):
+    config = WorkerConfig("cpu", "native", 1, np.inf)
+    found, _ = ClusterFit(client, config, add_and_overwrite, Progress()).run()
+    assert found == [[2**18, 3 * 2**18, 5 * 2**18]] * 2
 
 
 def refuse():

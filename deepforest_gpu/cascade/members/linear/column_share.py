@@ -45,8 +45,9 @@ class ColumnShare:
         by_peer = [whole[first:end] for first, end in pairwise(rows.starts)]
         step = max(1, BYTES_AT_ONCE // (matrix.shape[1] * matrix.itemsize))
         for some in slices(max(map(len, by_peer)), step):
-            parts = (matrix[some, first:end] for first, end in pairwise(self._columns.starts))
-            sent = [self._in_order(part) for part in parts]
+            parts = [matrix[some, first:end] for first, end in pairwise(self._columns.starts)]
+            kept = parts[peers.rank] if on_host(matrix) else None  # which needs no second copy
+            sent = [part if part is kept else self._in_order(part) for part in parts]
             peers.all_to_all(sent, [target[some] for target in by_peer])
         return whole
 
