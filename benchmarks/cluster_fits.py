@@ -1,6 +1,7 @@
 """Fits on a local Dask cluster: their speed, their traffic and the memory of each process."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ FEW_TREES = {"n_trees": 2, "cv": 2}
 
 
 def _load_code() -> None:
+    """Hides CuPy, as on a machine without a GPU. Dask would import it, which takes 180 MB."""
+    sys.modules["cupy"] = None
     import dask.array  # noqa: F401
 
     DeepForestClassifier(n_trees=5, **ON_CPU).fit(np.eye(30), np.arange(30) % 2)
@@ -65,6 +68,7 @@ def _labels(X: Any) -> Any:
 
 
 def _large_fit(n_rows: int) -> tuple[float, ...]:
+    _load_code()
     import dask
     import dask.array as da
 
@@ -72,7 +76,6 @@ def _large_fit(n_rows: int) -> tuple[float, ...]:
     parts = (dask.delayed(_partition)(number) for number in range(1, count + 1))
     X = da.concatenate([da.from_delayed(part, shape, np.float32) for part in parts])
     y = X.map_blocks(_labels, drop_axis=1, dtype=bool)
-    _load_code()
     with _client(N_WORKERS, WORKER_BYTES) as client:
         model = DeepForestClassifier(**FEW_TREES, client=client, **ON_CPU)
         idle, before, sent = client.run(reset_peak), reset_peak(), _loopback_bytes()
