@@ -160,7 +160,7 @@ def test_boosting_gives_up_threads_and_stops_at_the_same_round(monkeypatch):
     model = BoostingClassifier(early_stopping=True, device="cpu", n_jobs=4, random_state=0)
     least, boost, threads = least_bytes(model, samples, y), _native.boost, []
     assert least == least_bytes(clone(model).set_params(n_jobs=1), samples, y)
-    monkeypatch.setattr(_native, "boost", lambda *given: (threads.append(given[-1]), boost(*given)))
+    monkeypatch.setattr(_native, "boost", lambda *given: (threads.append(given[2]), boost(*given)))
     limited = clone(model).set_params(memory_limit=least).fit(samples, y)
     assert set(threads) == {1}
     assert_same_model(limited, model.fit(samples, y))
