@@ -6,6 +6,7 @@ from .arrays import (
     Floats,
     Upload,
     as_array_of,
+    even_slices,
     get_namespace,
     is_numeric,
     on_device_of,

@@ -81,3 +81,8 @@ def shape_only(array: Array) -> NDArray[Any]:
 def slices(length: int, step: int) -> list[slice]:
     """Consecutive slices of at most `step` items that cover `length` of them."""
     return [slice(first, first + step) for first in range(0, length, step)]
+
+
+def even_slices(length: int, count: int) -> list[slice]:
+    """So many consecutive slices of like sizes that cover `length` items. Some may be empty."""
+    return [slice(length * one // count, length * (one + 1) // count) for one in range(count)]

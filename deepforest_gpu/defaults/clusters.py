@@ -7,6 +7,7 @@ from ..core.trees import TreeSize
 
 MIN_SAMPLED_ROWS = 2**12  # from which a forest is grown, however little room there seems to be
 MAX_GATHERED_CODES = 2**28  # for boosting. With more, a wait is short beside the work before it
+MIN_SHARED_FERNS = 8
 MAX_NUMBERS_SHARE = 1 / 3  # of the workers' memory, for a table's codes with its unbinned values
 
 
@@ -16,6 +17,15 @@ def shares_out_folds(n_peers: int, n_folds: int, n_codes: int, spare_bytes: floa
     On `covertype`, with 2**25 codes, such waits took a third of the time of two workers.
     """
     return 1 < n_peers <= n_folds and n_codes <= min(MAX_GATHERED_CODES, spare_bytes / 8)
+
+
+def shares_out_ferns(n_peers: int, n_ferns: int, n_counts: int, sample_bytes: int) -> bool:
+    """Whether peers should send each other a ridge's quantised samples, and not their leaf counts.
+
+    That must at least halve the traffic, since every peer then makes planes of each sample. Each
+    peer must get enough ferns to count them at full speed.
+    """
+    return n_ferns >= MIN_SHARED_FERNS * n_peers and 2 * sample_bytes <= n_counts / n_peers
 
 
 def listing_bytes(training: TrainingSet) -> int:

@@ -1,6 +1,7 @@
 """Describes a sample by how many of its windows reach each leaf of many random ferns."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -204,6 +205,24 @@ class LeafCountModel:
         """How many samples of so many values to quantise, or to make planes of, at a time."""
         n_bytes = min(BYTES_AT_ONCE[engine.device.partition(":")[0]], engine.memory_budget / 4)
         return max(1, int(n_bytes // self.plan.working_bytes(n_values)))
+
+    def share(self, rank: int, count: int) -> tuple[Self, NDArray[np.intp]]:
+        """Returns one of so many shares of the ferns, and the places of its codes among all.
+
+        Shares have like numbers of each kind of fern, and read as few dilations as they can.
+        """
+        kinds = [replace(spec, n_ferns=0, dilation=0) for spec in self.plan.specs]
+        totals, n_before, sets, places = Counter[FernSpec](), Counter[FernSpec](), [], []
+        for kind, spec in zip(kinds, self.plan.specs, strict=True):
+            totals[kind] += spec.n_ferns
+        for kind, ferns, codes in zip(kinds, self.ferns, self.plan.code_slices, strict=True):
+            numbers = n_before[kind] + np.arange(len(ferns.tests))
+            n_before[kind] += len(numbers)
+            if (own := numbers * count // totals[kind] == rank).any():
+                sets.append(Ferns(replace(ferns.spec, n_ferns=int(own.sum())), ferns.tests[own]))
+                places.append(np.arange(codes.start, codes.stop).reshape(len(own), -1)[own])
+        plan = replace(self.plan, specs=[ferns.spec for ferns in sets])
+        return replace(self, plan=plan, ferns=sets), np.concatenate(places, axis=None)
 
     def to_state(self) -> State:
         return {

@@ -179,6 +179,12 @@ class RidgeInput:
             engine.copy(self.responses, codes[:, self.n_counts :], upload_indices(engine, rows))
         return codes
 
+    def shares_out_ferns(self, n_peers: int) -> bool:
+        """Whether so many peers should each count some of the ferns, in each other's samples."""
+        signals, specs = self.counts.signals, self.counts.model.plan.specs
+        sizes = sum(spec.n_ferns for spec in specs), self.n_counts, signals.resized[0].nbytes
+        return signals.native is None and defaults.clusters.shares_out_ferns(n_peers, *sizes)
+
     def spread_responses(self, values: Floats, gains: Floats) -> Floats:
         """Shares a value for each response among the pixels, as `FilterBank.spread` does.
 

@@ -148,7 +148,9 @@ class ClusterFit:
             if time.monotonic() > next_check:
                 self._check_workers(attempt, tasks)
                 self._read_messages(queue)
-                next_check = time.monotonic() + POLL_SECONDS
+                # The questions take time from workers on the same machine, and so grow rarer.
+                now = time.monotonic()
+                next_check = now + min(POLL_SECONDS + (now - start) / 10, 5 * POLL_SECONDS)
         self._read_messages(queue)
         outcomes = []
         for task in tasks:

@@ -3,13 +3,12 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import _native, defaults
-from ...core import Array, Peers, slices
+from ...core import Array, Peers, even_slices, slices
 from ...core.data import WHOLE, Shard, TrainingSet, View
 from ...core.data.shard import Selection
 from ...core.trees import Forest, GrowRequest, TreeSize
@@ -18,10 +17,6 @@ from ..gathering import gather_rows
 from ..parts import Evaluation, Fitted, Forests, Job, Trainer
 
 logger = logging.getLogger(__name__)
-
-
-def even_slices(length: int, count: int) -> list[slice]:
-    return [slice(*span) for span in pairwise(length * one // count for one in range(count + 1))]
 
 
 @dataclass

@@ -25,6 +25,7 @@ from .saved_steps import SavedSteps
 from .trainer import PeerForests, PeerTrainer
 
 PACKAGE_LOGGER = logging.getLogger(__name__.partition(".")[0])
+PROFILE_MILLISECONDS = 250
 MIXED_DEVICES = (
     "Only some of the cluster's workers have a GPU, so all of them use their CPUs. Start a cluster"
     " with a GPU for each worker."
@@ -126,7 +127,11 @@ def _take_part(attempt: Attempt, fit: Parcel, own: Parcel, earlier: Parcel) -> O
                 "place": partial(client.scatter, hash=False),  # which stays on this worker
             }
             steps = SavedSteps(earlier.open(), send and partial(send, "step"))
-            with _logs_sent(attempt, send), memory.reusing_freed_memory(worker):
+            with (
+                _logs_sent(attempt, send),
+                memory.reusing_freed_memory(worker),
+                _seldom_profiled(worker),
+            ):
                 partitions = [Partitioned(**fields | reading) for fields in own.open()]
                 before_step = partial(_check_new_workers, client, attempt, peers.rank)
                 result = fit_with_peers(engine, peers, attempt, fit, partitions, steps, before_step)
@@ -188,6 +193,20 @@ def _watched(attempt: Attempt) -> Iterator[Any]:
         nullcontext() if is_here else warnings.catch_warnings(record=True, action="always") as seen
     ):
         yield seen
+
+
+@contextmanager
+def _seldom_profiled(worker: Any) -> Iterator[None]:
+    """Slows down Dask's profiler, since all peers wait whenever it interrupts one of them."""
+    if (sampler := worker.periodic_callbacks.get("profile")) is None:
+        yield
+        return
+    before = sampler.callback_time
+    sampler.callback_time = max(before, PROFILE_MILLISECONDS)
+    try:
+        yield
+    finally:
+        sampler.callback_time = before
 
 
 @contextmanager

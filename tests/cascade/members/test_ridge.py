@@ -14,6 +14,7 @@ from deepforest_gpu import defaults
 from deepforest_gpu.cascade.members.linear import (
     CountColumns,
     TableColumns,
+    block_columns,
     blockwise,
     moments,
     primal,
@@ -306,7 +307,7 @@ def test_with_a_hinge_it_reaches_the_support_vector_machine(small_blocks):
 )
 def test_a_gpu_descends_to_the_same_bits(cupy, monkeypatch, n_samples, hinge, blocks_at_once):
     block_bytes = 100 * 30 * make(4, 30, [0.1], False)[0].columns.item_bytes
-    monkeypatch.setattr(blockwise, "GPU_BYTES_AT_ONCE", blocks_at_once * block_bytes)
+    monkeypatch.setattr(block_columns, "GPU_BYTES_AT_ONCE", blocks_at_once * block_bytes)
     monkeypatch.setattr(blockwise, "BLOCK_ROWS", 100)
     monkeypatch.setattr(blockwise, "MAX_PASSES", 2)
     found = []

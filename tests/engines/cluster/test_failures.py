@@ -224,6 +224,19 @@ def test_a_large_array_may_be_overwritten_once_it_is_sent(client):
     assert found == [[2**18, 3 * 2**18, 5 * 2**18]] * 2
 
 
+def profiler_interval(*_, dask_worker=None):
+    from distributed import get_worker
+
+    return (dask_worker or get_worker()).periodic_callbacks["profile"].callback_time
+
+
+def test_dask_profiles_less_often_only_during_a_fit(client):
+    config, before = WorkerConfig("cpu", "native", 1, np.inf), client.run(profiler_interval)
+    during, _ = ClusterFit(client, config, profiler_interval, Progress()).run()
+    assert during > 10 * max(before.values())
+    assert client.run(profiler_interval) == before
+
+
 def refuse():
     raise ZeroDivisionError("on one worker")
 

@@ -40,6 +40,9 @@ class StoredCounts:
     def on(self, engine):
         return self
 
+    def shares_out_ferns(self, n_peers):
+        return False
+
     def codes(self, engine, rows):
         return engine.upload(self.table[to_host(rows)].copy())
 

@@ -14,7 +14,7 @@ from scipy.ndimage import gaussian_filter
 from sklearn.base import clone
 
 from deepforest_gpu import DeepForestClassifier, DeepForestRegressor, MultiGrainedScanner, defaults
-from deepforest_gpu.cascade.members.linear import blockwise, ridge
+from deepforest_gpu.cascade.members.linear import block_columns, blockwise, ridge
 from deepforest_gpu.core.data import Partitioned
 from deepforest_gpu.encoders.scan import leaf_counts
 from deepforest_gpu.encoders.scan.signals import SignalQuantizer
@@ -75,11 +75,64 @@ def test_any_number_of_peers_fits_the_scan_of_one_machine(name):
     assert_alike(fit_on_peers(3, clone(model), in_partitions(X), LABELS, **keywords), expected)
 
 
-def test_peers_descend_as_one_machine_does(monkeypatch):
+@pytest.fixture
+def counted_widths(monkeypatch):
+    """Makes the ridge descend, and lists the widths of the peers that count a share of ferns."""
+
+    def noting(columns, *arguments):
+        start(columns, *arguments)
+        widths.append(columns.width)
+
+    start, widths = block_columns.CountedColumns.__init__, []
+    monkeypatch.setattr(block_columns.CountedColumns, "__init__", noting)
     monkeypatch.setattr(ridge, "MAX_EXACT", 32)
-    monkeypatch.setattr(blockwise, "BLOCK_ROWS", 24)
-    model = FITS["images"][0]
-    assert_alike(fit_on_peers(3, clone(model), IMAGES, LABELS), clone(model).fit(IMAGES, LABELS))
+    monkeypatch.setattr(blockwise, "BLOCK_ROWS", 8)  # so that some peers have no row of a block
+    monkeypatch.setattr(blockwise, "MAX_PASSES", 1)
+    return widths
+
+
+def with_ferns(name, n_ferns):
+    model, X, _ = FITS[name]
+    return clone(model).set_params(scanner=MultiGrainedScanner(n_ferns=n_ferns)), X
+
+
+@pytest.mark.parametrize(
+    ("name", "n_ferns", "are_shared"),
+    [
+        ("images", 8, False),
+        ("images", 25, True),
+        ("sequences", 50, True),
+        ("unequal lengths", 50, False),
+    ],
+)
+def test_peers_descend_as_one_machine_does(name, n_ferns, are_shared, counted_widths):
+    model, X = with_ferns(name, n_ferns)
+    assert_alike(fit_on_peers(3, clone(model), X, LABELS), clone(model).fit(X, LABELS))
+    assert len(counted_widths) == 3 * are_shared
+    assert not are_shared or max(counted_widths) < 1.2 * min(counted_widths)
+
+
+def test_gpus_share_out_the_ferns_too(fake_driver, cupy, machine, counted_widths):
+    (model, X), machine.twins = with_ferns("images", 16), twins()
+    expected = clone(model).fit(X, LABELS)
+    assert_alike(fit_on_peers(2, model.set_params(device="cuda"), X, LABELS), expected)
+    assert len(counted_widths) == 2
+
+
+def test_peers_that_share_out_the_ferns_send_samples_and_no_counts(counted_widths, monkeypatch):
+    def noting(columns, block):
+        peers = columns._design.shard.peers
+        before, read = peers.n_bytes_sent, gathered(columns, block)
+        n_bytes[peers.rank] += peers.n_bytes_sent - before
+        n_rows[peers.rank] += len(columns._design.shard.local(block))
+        widths.append(2 * 2 * 12 * 12 + read.responses.shape[1])  # two planes of int16
+        return read
+
+    gathered, n_bytes, n_rows, widths = block_columns.CountedColumns._gathered, [0, 0], [0, 0], []
+    monkeypatch.setattr(block_columns.CountedColumns, "_gathered", noting)
+    fit_on_peers(2, *with_ferns("images", 64), LABELS)
+    assert np.divide(n_bytes, n_rows) == pytest.approx(widths[0], rel=0.1)
+    assert widths[0] < counted_widths[0] / 2
 
 
 @pytest.mark.parametrize("name", ["sounds", "time limit"])

@@ -4,23 +4,20 @@ Only a few blocks' rows exist at once. The model of all samples and those of the
 together, as further outputs. With `hinge`, a class's score that is already beyond its target costs
 nothing, so most samples soon need no work.
 
-On a cluster, each peer makes its own rows of a block, and then multiplies its share of the columns
-of all of them. Every peer takes the same steps on the duals of all samples.
+On a cluster, each peer multiplies its share of a block's columns. Every peer takes the same steps
+on the duals of all samples.
 """
 
 import logging
-import math
-from collections import deque
-from collections.abc import Iterator
-from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core import Array, Buffer, Deadline, Seed, slices, to_host
+from ....core import Array, Buffer, Deadline, Seed, to_host
 from ....engines import elementwise, product_buffer, sum_rows, take_rows, upload_indices
 from ....engines.elementwise import DUAL_BLOCK, IS_ACTIVE, IS_NEAR
+from .block_columns import block_columns, places
 from .design import Design, as_shorts
 from .dual import dual_bytes
 from .problem import Problem, RidgeSize, Solution
@@ -28,7 +25,6 @@ from .problem import Problem, RidgeSize, Solution
 logger = logging.getLogger(__name__)
 
 BLOCK_ROWS = 1024  # at most MAX_BLOCK_SAMPLES, of kernels/common/descent.h
-GPU_BYTES_AT_ONCE = 2**28  # of rows
 SWEEPS = 8  # over a block, at each visit
 MAX_PASSES = 8  # over all samples
 MAX_REVISITS = 4  # between those, over the samples that are near their margins
@@ -52,18 +48,14 @@ def blockwise_bytes(size: RidgeSize, item_bytes: int) -> int:
     return block + duals.n_bytes + weights.n_bytes + 2 * product_buffer(*weights.shape).n_bytes
 
 
-def _places(blocks: list[NDArray[np.intp]]) -> list[slice]:
-    """Where each block lies, once they are joined."""
-    return list(starmap(slice, pairwise(accumulate(map(len, blocks), initial=0))))
-
-
 class BlockwiseSolver:
     """Solves on the engine's device. kernels/common/descent.h has the shapes of its arrays."""
 
     def __init__(self, design: Design, problem: Problem, penalty: float, hinge: bool) -> None:
         self._design, self._engine, self._problem = design, design.engine, problem
         upload, arrays = design.engine.upload, design.engine.arrays
-        size = self._size = problem.size(design.share.width)
+        self._columns = block_columns(design)
+        size = self._size = problem.size(self._columns.width)
         duals, self._weights = (buffer.zeros(arrays) for buffer in _model_buffers(size))
         self._dual_problem: dict[str, Any] = {
             "targets": upload(problem.targets.astype(np.float32, order="C")),
@@ -106,11 +98,11 @@ class BlockwiseSolver:
         self._engine.copy(self._weights[own], weights)
         duals = to_host(self._dual_problem["duals"][own])
         return Solution(
-            weights=design.share.joined(weights),
+            weights=self._columns.joined(weights),
             intercepts=to_host(self._intercepts[own]),
             penalty=self._dual_problem["penalty"],
             held_out=self._held_out[design.shard.own],
-            covariances=design.share.joined(self._covariances),
+            covariances=self._columns.joined(self._covariances),
             self_fit=float((duals * self._host_targets).sum() / problem.unit),
         )
 
@@ -122,39 +114,14 @@ class BlockwiseSolver:
         blocks = list(map(np.sort, np.array_split(order, -(-len(order) // BLOCK_ROWS))))
         indices = upload_indices(engine, np.concatenate(blocks))
         objectives = engine.arrays.empty((len(order), 2), np.float64)
-        places, matrices = _places(blocks), self._matrices(blocks, indices)
+        by_block, matrices = places(blocks), self._columns.matrices(blocks, indices)
         for number in engine.progress.steps("Fitting the linear member", range(len(blocks))):
-            own = places[number]
+            own = by_block[number]
             flags = self._visit(indices[own], next(matrices), objectives[own], is_first)
             self._is_near[blocks[number]] = flags & IS_NEAR
         gap, objective = sum_rows(engine, objectives)
         logger.debug("A pass over %d samples left a gap of %g in %g", len(samples), gap, objective)
         return float(gap / objective) if objective > 0 else float(gap > 0)
-
-    def _matrices(self, blocks: list[NDArray[np.intp]], indices: Array) -> Iterator[Array]:
-        """Yields this peer's columns of each block. `indices` has all blocks, on the device."""
-        engine, shard, share = self._engine, self._design.shard, self._design.share
-        if not shard.is_split:
-            return self._own_rows(indices, _places(blocks))
-        own = [np.asarray(shard.local(block)) for block in blocks]
-        matrices = self._own_rows(upload_indices(engine, np.concatenate(own)), _places(own))
-        # One matrix serves all blocks, since fresh pages cost more than sending the rows.
-        space = engine.arrays.empty((len(blocks[0]), share.width), self._design.columns.item_type)
-        return (share.of_rows(next(matrices), shard[block], space) for block in blocks)
-
-    def _own_rows(self, indices: Array, places: list[slice]) -> Iterator[Array]:
-        """Yields this peer's rows of each block. A GPU with room makes several at a time."""
-        engine, columns, n_blocks = self._engine, self._design.columns, 1
-        if engine.arrays is not np and engine.memory_budget == math.inf:
-            n_bytes = min(GPU_BYTES_AT_ONCE, engine.spare_bytes() / 4)
-            n_blocks = max(1, int(n_bytes // (BLOCK_ROWS * columns.shape[1] * columns.item_bytes)))
-        for some in slices(len(places), n_blocks):
-            first, last = places[some][0].start, places[some][-1].stop
-            matrix = self._design.rows(indices[first:last])
-            parts = deque(matrix[own.start - first : own.stop - first] for own in places[some])
-            del matrix  # so that it goes with its last part
-            while parts:
-                yield parts.popleft()
 
     def _visit(
         self, samples: Array, matrix: Array, objectives: Array, is_first: bool

@@ -31,7 +31,7 @@ class Design:
     ) -> None:
         self.engine, self.columns, self.shard = engine, columns, shard
         self.share = ColumnShare(engine, shard, len(scales))
-        self._scales = engine.upload(scales)
+        self.scales = engine.upload(scales)
 
     def rows(self, rows: Rows) -> Array:
         """Returns some of this peer's rows of the standardised matrix, as integers."""
@@ -40,7 +40,7 @@ class Design:
     def standardized(self, values: Array) -> Array:
         if not len(values):
             return self.engine.arrays.empty(values.shape, self.columns.item_type)
-        return self.columns.standardized(self.engine, values, self._scales)
+        return self.columns.standardized(self.engine, values, self.scales)
 
     def multiply(self, left: Array, matrix: Array) -> Array:
         """Returns exactly `left @ matrix.T`. A matrix of int16 is split into high and low bytes."""
