@@ -45,11 +45,22 @@ def total_memory(client: Any, device: str) -> float:
     return float(len(sizes) * min(sizes) if sizes else math.inf)
 
 
-def running_workers(client: Any) -> list[str]:
-    """Returns the workers that take new tasks. With none, it waits for Dask's connect timeout."""
+def _connect_seconds() -> float:
     import dask
 
-    seconds = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    return float(dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))
+
+
+def wait_for_workers(client: Any, count: int, seconds: float) -> None:
+    """Returns once so many workers run, or else after those seconds or Dask's connect timeout."""
+    end = time.monotonic() + min(seconds, _connect_seconds())
+    while time.monotonic() < end and len(list_workers(client, only_running=True)) < count:
+        time.sleep(POLL_SECONDS)
+
+
+def running_workers(client: Any) -> list[str]:
+    """Returns the workers that take new tasks. With none, it waits for Dask's connect timeout."""
+    seconds = _connect_seconds()
     end = time.monotonic() + seconds
     while True:
         if running := list_workers(client, only_running=True):

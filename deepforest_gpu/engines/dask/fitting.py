@@ -57,8 +57,9 @@ class ClusterFit:
         """Returns the first worker's result, and the name of its device."""
         with self._turn():
             while True:
+                addresses, start = cluster.running_workers(self.client), time.monotonic()
                 try:
-                    outcomes = self._attempt(cluster.running_workers(self.client))
+                    outcomes = self._attempt(addresses)
                     break
                 except NewWorkersError:
                     self._n_growths += 1
@@ -71,6 +72,9 @@ class ClusterFit:
                             " workers ran out of memory, add workers or set memory_limit."
                         ) from None
                     logger.warning("%s The fit goes on from its last finished step.", loss)
+                    # A nanny soon replaces a worker, and the others may lack room for its rows.
+                    # Waiting no longer than the attempt took keeps a short fit short.
+                    cluster.wait_for_workers(self.client, len(addresses), time.monotonic() - start)
         warned = {(type(one), str(one)): one for outcome in outcomes for one in outcome.warned}
         for warning in warned.values():
             warnings.warn(warning, stacklevel=2)

@@ -1,6 +1,7 @@
 """Workers that die, pause or join in the middle of a fit, on real processes."""
 
 import copy
+import itertools
 import logging
 import os
 import signal
@@ -10,6 +11,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache, partial
+from types import SimpleNamespace
 
 import clusters
 import dask
@@ -21,7 +23,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from deepforest_gpu import DeepForestClassifier
 from deepforest_gpu.engines import Progress
-from deepforest_gpu.engines.dask import messages
+from deepforest_gpu.engines.dask import fitting, messages
 from deepforest_gpu.engines.dask.fitting import ClusterFit
 from deepforest_gpu.engines.dask.worker import WorkerConfig
 
@@ -95,6 +97,21 @@ def test_a_worker_that_dies_loses_nothing(client, caplog, tmp_path):
         lambda dask_scheduler: len(dask_scheduler.extensions["queues"].queues),
     )
     wait_until(lambda: not queues())
+
+
+def test_a_long_fit_waits_for_the_worker_that_replaces_a_dead_one(client, monkeypatch):
+    def noting(cluster_fit, addresses):
+        n_workers.append(len(addresses))
+        return plan_attempt(cluster_fit, addresses)
+
+    plan_attempt, n_workers, hours = ClusterFit.plan_attempt, [], itertools.count(step=3600)
+    monkeypatch.setattr(ClusterFit, "plan_attempt", noting)
+    monkeypatch.setattr(
+        fitting, "time", SimpleNamespace(monotonic=hours.__next__, sleep=time.sleep)
+    )
+    client.run(clusters.watch_steps, "boosting", 2, clusters.die, workers=[min(client.nthreads())])
+    assert_same_model(fit(client), expected())
+    assert n_workers == [2, 2]
 
 
 def test_a_paused_worker_does_not_hold_a_fit_up(client):
