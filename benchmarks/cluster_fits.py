@@ -1,7 +1,6 @@
 """Fits on a local Dask cluster: their speed, their traffic and the memory of each process."""
 
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,7 @@ FEW_TREES = {"n_trees": 2, "cv": 2}
 
 
 def _load_code() -> None:
-    """Hides CuPy, as on a machine without a GPU. Dask would import it, which takes 180 MB."""
-    sys.modules["cupy"] = None
+    """Does the imports, so that they count neither as a fit's time nor as its memory."""
     import dask.array  # noqa: F401
 
     DeepForestClassifier(n_trees=5, **ON_CPU).fit(np.eye(30), np.arange(30) % 2)

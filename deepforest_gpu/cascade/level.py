@@ -13,6 +13,8 @@ from ..core.data import TrainingSet
 from ..tasks import Vote
 from .members import LevelInput, Member, MemberSpec
 
+SMALL_BYTES = 2**22  # of a level's outputs, which are held without asking whether there is room
+
 
 @dataclass(frozen=True)
 class LevelOutput:
@@ -74,7 +76,7 @@ class Level:
 
     def _member_outputs(self, inputs: LevelInput, folds: Array | None) -> list[list[Array]]:
         """Given `folds`, a sample is predicted only by the models that held it out."""
-        steps = inputs.engine.progress.steps(f"Predicting level {inputs.level + 1}", self.members)
+        steps = inputs.engine.progress.steps(_stage(inputs), self.members)
         return [member.predict(inputs.reading(member.reads), folds) for member in steps]
 
     def _combine(self, inputs: LevelInput, by_member: list[list[Array]]) -> LevelOutput:
@@ -91,17 +93,47 @@ class Level:
         """Weighs the members by their held-out output, and keeps those that `choose` picks.
 
         Only the `judged` samples count. Returns the level, its held-out output, and the indices of
-        the members that are left.
+        the members that are left. If memory is short, an output is dropped once it has been
+        weighed, and made again if its member is kept.
         """
-        by_member = self._member_outputs(inputs, training.folds)
-        targets, shard = training.targets[judged], training.shard
-        fit_vote = partial(inputs.task.fit_vote, inputs.engine, targets, shard=shard[judged])
-        outputs = [take(own[0], shard.local(judged)) for own in by_member]
+        engine, own_judged = inputs.engine, training.shard.local(judged)
+        targets, shard = training.targets[judged], training.shard[judged]
+        has_room, held = self._has_room(inputs, training), {}
+
+        def predict(index: int) -> list[Array]:
+            return self.members[index].predict(
+                inputs.reading(self.members[index].reads), training.folds
+            )
+
+        def first_output(index: int) -> Array:
+            outputs = predict(index)
+            if has_room or not self.members[index].can_predict_again:
+                held[index] = outputs
+            return take(outputs[0], own_judged)
+
+        fit_vote = partial(inputs.task.fit_vote, engine, targets, shard=shard)
         priors = np.array([member.prior_weight for member in self.members])
-        vote = fit_vote(outputs, priors)
-        if len(kept := choose(vote.shares.tolist())) < len(self.members):
-            vote = fit_vote([outputs[index] for index in kept], priors[kept])
+        steps = engine.progress.steps(_stage(inputs), range(len(self.members)))
+        vote = fit_vote(map(first_output, steps), priors)
+        kept = choose(vote.shares.tolist())
+        held = {index: held[index] for index in kept if index in held}  # which frees the others
+        by_member = [held.get(index) or predict(index) for index in kept]
+        if len(kept) < len(self.members):
+            vote = fit_vote((take(own[0], own_judged) for own in by_member), priors[kept])
         level = type(self)([self.members[index] for index in kept], vote)
-        by_member = [by_member[index] for index in kept]
-        del outputs  # so that the others' are freed before the vote is made
         return level, level._combine(inputs, by_member), kept
+
+    def _has_room(self, inputs: LevelInput, training: TrainingSet) -> bool:
+        """Whether all peers can hold every member's held-out outputs at once."""
+        engine, task, n_rows = (
+            inputs.engine,
+            inputs.task,
+            training.shard.largest(len(training.targets)),
+        )
+        n_outputs = sum(member.n_outputs for member in self.members)
+        n_bytes = n_rows * n_outputs * task.width * task.entry_bytes[0]
+        return n_bytes < SMALL_BYTES or all(engine.peers.all_gather(n_bytes < engine.spare_bytes()))
+
+
+def _stage(inputs: LevelInput) -> str:
+    return f"Predicting level {inputs.level + 1}"

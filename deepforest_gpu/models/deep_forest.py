@@ -89,6 +89,7 @@ class DeepForestModel:
         del table
         scorer = _level_scorer(engine, plan, encoder, data)
         training = TrainingSet.build(targets, folds, engine.upload, shard=samples.shard)
+        del folds, adapt  # a peer keeps those of all rows only in a narrower type
         inputs = LevelInput.first(samples, deadline)
         cascade, held_out = Cascade.fit(
             config, plan.stopping, scorer, inputs, training, seed.child("levels")

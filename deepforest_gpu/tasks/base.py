@@ -1,6 +1,6 @@
 """What the scanner and the cascade ask of a task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, Protocol, Self, TypeAlias
 
 from ..core import Array, Floats, State
@@ -73,13 +73,14 @@ class Task(Protocol):
         self,
         engine: Engine,
         targets: Targets,
-        outputs: Sequence[Array],
+        outputs: Iterable[Array],
         priors: Floats,
         shard: Shard = WHOLE,
     ) -> Vote:
         """Returns the vote that has the least loss on the members' held-out outputs.
 
-        On few samples, the members' shares are drawn towards the proportions of `priors`.
+        On few samples, the members' shares are drawn towards the proportions of `priors`. The
+        outputs may be made on demand, so a task holds no more of them at once than it needs.
         """
 
     def metric(self, engine: Engine, targets: Targets, shard: Shard = WHOLE) -> Metric:

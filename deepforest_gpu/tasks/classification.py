@@ -1,7 +1,7 @@
 """Classification. An output is uint64 sums, in proportion to the classes' probabilities."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -87,7 +87,7 @@ class Classification:
         self,
         engine: Engine,
         targets: Targets,
-        outputs: Sequence[Array],
+        outputs: Iterable[Array],
         priors: Floats,
         shard: Shard = WHOLE,
     ) -> Vote:
@@ -100,13 +100,15 @@ class Classification:
         rarest = totals[totals > 0].min() / len(labels)
         floor = math.ceil(WHOLE_VOTE * min(defaults.tables.VOTE_FLOOR / self.width, rarest / 16))
         rows = spread_rows(len(labels), self.width)
-        logarithms = engine.arrays.empty((len(outputs), len(labels[rows]), self.width), np.float64)
-        for output, own in zip(outputs, logarithms, strict=True):
+        logarithms = engine.arrays.empty((len(priors), len(labels[rows]), self.width), np.float64)
+        # Unlike a loop's variable, `map` lets an output go before the next one is made.
+        sampled = map(lambda output: gather_rows(engine, shard, output[:, 0], rows), outputs)
+        for sums, own in zip(sampled, logarithms, strict=True):
             elementwise.share_logarithms(
                 engine,
                 len(own),
                 cost=16 * self.width,
-                sums=gather_rows(engine, shard, output[:, 0], rows),
+                sums=sums,
                 logarithms=own,
                 floor=floor / WHOLE_VOTE,
                 n_classes=self.width,

@@ -3,7 +3,7 @@
 They are in a TargetQuantizer's units. kernels/elementwise/regression.h does the arithmetic.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import ClassVar, Self
@@ -141,13 +141,13 @@ class Regression:
         self,
         engine: Engine,
         targets: Targets,
-        outputs: Sequence[Array],
+        outputs: Iterable[Array],
         priors: Floats,
         shard: Shard = WHOLE,
     ) -> Vote:
         pairs = list(combinations_with_replacement(outputs, 2))
         sums = _Errors(engine, self.quantizer, targets, shard).mean_products(pairs)
-        products, (firsts, seconds) = np.empty((len(outputs),) * 2), np.triu_indices(len(outputs))
+        products, (firsts, seconds) = np.empty((len(priors),) * 2), np.triu_indices(len(priors))
         products[firsts, seconds] = products[seconds, firsts] = sums.sum(axis=1)
         return Vote(mean_weights(products, len(targets), priors))
 

@@ -27,6 +27,7 @@ class Member(ABC):
     trained_by: str  # shown in `engines_`
     n_outputs: int = 1  # that it passes to the next level
     learns_residuals: ClassVar[bool] = False  # whether it adds to the last vote, if the task does
+    can_predict_again: ClassVar[bool] = False  # whether it can remake its held-out outputs
     reads: tuple[str, ...] = CODES  # the blocks that its spec named
     prior_weight: float = 1.0  # its spec's, while it is fitted
     carries: slice | None = None  # the outputs of the level before, if it only hands those on

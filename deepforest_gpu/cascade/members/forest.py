@@ -21,7 +21,7 @@ from .level_input import LevelInput, LevelShape
 class ForestMember(Member, type_name="forest"):
     """A fitted forest, followed by any copies whose leaves hold their parents or siblings."""
 
-    learns_residuals = True
+    learns_residuals = can_predict_again = True
 
     def __init__(self, forests: list[Forest]) -> None:
         self.forests = forests

@@ -79,7 +79,7 @@ class TrainingSet:
     fold_sizes: NDArray[np.int64]  # how many samples each fold trains on
     residuals: bool = False  # if so, `fixed_values` have twice the unit, around TOP_UNIT / 2
     shard: Shard = WHOLE
-    split_folds: NDArray[np.uint32] | None = None  # of all rows, if those are split
+    split_folds: NDArray[np.unsignedinteger] | None = None  # of all rows, if those are split
 
     @classmethod
     def build(
@@ -144,18 +144,18 @@ class TrainingSet:
             targets,
             labels=upload(labels),
             fixed_values=upload(targets.fixed_values[shard.own]) if targets.n_targets else None,
-            folds=None if folds is None else upload(folds[shard.own]),
+            folds=None if folds is None else upload(folds[shard.own].copy()),
             samples=None,
             class_starts=np.pad(counts, [(0, 0), (1, 0)]).cumsum(),
             weight_starts=None,
             fold_sizes=counts.sum(axis=1),
             shard=shard,
-            split_folds=folds,
+            split_folds=None if folds is None else folds.astype(np.min_scalar_type(folds.max())),
         )
 
     @property
-    def all_folds(self) -> NDArray[np.uint32] | None:
-        """The folds of all rows, on the host."""
+    def all_folds(self) -> NDArray[np.unsignedinteger] | None:
+        """The folds of all rows, on the host. If those are split, the type is the narrowest."""
         return (
             self.split_folds if self.shard.is_split or self.folds is None else to_host(self.folds)
         )

@@ -71,7 +71,7 @@ class PeerTrainer(Trainer):
         codes = gather_rows(engine, shard, view.codes, rows)
         sample = TrainingSet.build(
             training.targets.sample(rows),
-            None if training.all_folds is None else training.all_folds[rows],
+            None if training.all_folds is None else training.all_folds[rows].astype(np.uint32),
             engine.upload,
             len(training.fold_sizes),
         )

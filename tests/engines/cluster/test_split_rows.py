@@ -1,6 +1,7 @@
 """A fit whose rows are split among peers, which here are threads."""
 
 import logging
+import weakref
 from functools import partial
 
 import dask.array as da
@@ -26,8 +27,10 @@ from deepforest_gpu import (
     MultiGrainedScanner,
     defaults,
 )
+from deepforest_gpu.cascade import level
+from deepforest_gpu.cascade.members.boosted.member import BoostedMember
 from deepforest_gpu.core import Deadline, MemoryNeed, peers
-from deepforest_gpu.core.data import Shard
+from deepforest_gpu.core.data import Shard, Targets, TrainingSet
 from deepforest_gpu.encoders.scan import ScannerModel
 from deepforest_gpu.engines import CpuEngine, gather_rows, gathering, reserve_memory
 from deepforest_gpu.engines.cpu.forests import CpuTrainer
@@ -250,6 +253,40 @@ def test_with_little_room_each_peer_grows_on_a_sample_from_all_partitions(
     assert [len(one) for one in samples[:3]] == [64] * 3
     assert len({one.tobytes() for one in samples[:3]}) == 3
     assert model.score(table, LABELS) > 0.95  # a tree of one partition would know one class
+
+
+@pytest.mark.parametrize("is_short", [False, True])
+def test_if_one_peer_lacks_room_none_holds_all_the_outputs_that_it_weighs(is_short, monkeypatch):
+    def noting_predict(member, inputs, folds):
+        own = made.setdefault(inputs.engine.peers.rank, [])
+        n_held.append(sum(one() is not None for one in own))
+        outputs = predict(member, inputs, folds)
+        own.append(weakref.ref(outputs[0]))
+        return outputs
+
+    def with_room(engine, peers):
+        engine.free_host_bytes = lambda: 1 if is_short and peers.rank else 1e12
+
+    model = DeepForestClassifier(**SMALL | {"max_levels": 1})
+    expected = clone(model).fit(X, LABELS)
+    predict, made, n_held = BoostedMember.predict, {}, []
+    monkeypatch.setattr(BoostedMember, "predict", noting_predict)
+    monkeypatch.setattr(level, "SMALL_BYTES", 0)
+    assert_alike(fit_on_peers(2, model, X, LABELS, prepare=with_room), expected)
+    assert sorted(n_held[:6]) == ([0] * 6 if is_short else [0, 0, 1, 1, 2, 2])
+
+
+@pytest.mark.parametrize(("n_folds", "n_bytes"), [(3, 1), (N, 2)])
+def test_a_peer_keeps_the_folds_of_other_rows_in_few_bytes(n_folds, n_bytes):
+    def build(own):
+        return TrainingSet.build(targets, folds, np.asarray, shard=Shard(own, (0, 100, N)))
+
+    targets = Targets(np.arange(3), LABELS.astype(np.uint16))
+    folds = np.arange(N, dtype=np.uint32) % n_folds
+    for training in on_peers(2, build):
+        np.testing.assert_array_equal(training.all_folds, folds)
+        assert training.all_folds.itemsize == n_bytes
+        assert not np.shares_memory(training.folds, folds)
 
 
 def test_the_ridge_reads_codes_if_the_workers_lack_room_for_values(caplog, monkeypatch):

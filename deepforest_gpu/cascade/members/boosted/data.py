@@ -40,7 +40,7 @@ class BoostingData:
         codes: Array,
         features: Array,
         targets: Targets,
-        folds: NDArray[np.uint32] | None,
+        folds: NDArray[np.unsignedinteger] | None,
         fold_features: NDArray[np.int32] | None = None,
         shard: Shard = WHOLE,
     ) -> Self:
@@ -53,10 +53,8 @@ class BoostingData:
         if shard.is_split:  # copies, so that the arrays of all samples are freed
             scaled = scaled._replace(targets=scaled.targets[:, shard.own].copy())
             weights = None if weights is None else weights[shard.own].copy()
-            folds = None if folds is None else folds[shard.own]
-        return cls(
-            codes, features, scaled, sizes, weights, folds, starts, unit, fold_features, shard
-        )
+        own = None if folds is None else folds[shard.own].astype(np.uint32, copy=shard.is_split)
+        return cls(codes, features, scaled, sizes, weights, own, starts, unit, fold_features, shard)
 
     @property
     def n_all_samples(self) -> int:
@@ -90,7 +88,7 @@ def _starting_margins(
     spec: BoostingSpec,
     targets: NDArray[Any],
     weights: Floats | None,
-    folds: NDArray[np.uint32] | None,
+    folds: NDArray[np.unsignedinteger] | None,
     sizes: tuple[int, int],
     shard: Shard,
 ) -> NDArray[np.int32]:
@@ -101,7 +99,7 @@ def _starting_margins(
         rows = shard.own if weights is None else slice(None)
         cells = targets[0, rows].astype(np.intp)
         if folds is not None:
-            cells += folds[rows] * np.intp(n_classes)
+            cells += np.multiply(folds[rows], n_classes, dtype=np.intp)
             folds = np.arange(n_folds, dtype=np.uint32).repeat(n_classes)
         totals = np.bincount(cells, weights, n_folds * n_classes)
         weights = np.asarray(shard.all_reduce(totals) if weights is None else totals, np.float64)

@@ -23,6 +23,7 @@ from .staging import max_repeats
 
 class BoostedMember(Member, type_name="boosted"):
     trained_by = "boosted"
+    can_predict_again = True
 
     def __init__(self, booster: Booster, n_features: int) -> None:
         self.booster, self._n_features = booster, n_features
