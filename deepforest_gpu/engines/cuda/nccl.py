@@ -7,10 +7,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from ...core import Array, LostPeerError, Peers, on_host
 from .device import Device
 
 WATCH_SECONDS = 0.2
+STUCK_SECONDS = 2.0  # a call that takes longer once a peer is lost is waiting for that peer
+FIRST_SUM_WORDS = 1, 2**15, 2**21  # NCCL picks its algorithm by the size of a sum
+SYSTEM_ERROR, REMOTE_ERROR = 2, 6  # of NCCL's statuses, those that a lost peer causes
 NO_NCCL = (
     "NCCL cannot be loaded on every worker, so the GPUs' sums travel through their hosts, which is"
     " slower. Install nvidia-nccl-cu12 or nvidia-nccl-cu13."
@@ -40,7 +45,11 @@ def linked_by_nccl(gpu: Device, peers: Peers) -> Iterator[Peers]:
         gpu.free_spare_memory()  # NCCL cannot use what CuPy's pool holds
         linked = NcclPeers(gpu, nccl, peers)
         try:
+            linked.connect()
             yield linked
+        except Exception:
+            linked.check()  # an aborted call leaves wrong sums, which may cause any error
+            raise
         finally:
             linked.close()
 
@@ -51,23 +60,61 @@ class NcclPeers(Peers):
     def __init__(self, gpu: Device, nccl: Any, hosts: Peers) -> None:
         super().__init__(hosts.rank, hosts.size)
         self._gpu, self._nccl, self._hosts = gpu, nccl, hosts
-        name = hosts.once(nccl.get_unique_id)
-        self._communicator = nccl.NcclCommunicator(self.size, name, self.rank)
+        self._communicator: Any = None
         self._loss: Exception | None = None
-        self._closed = threading.Event()
-        self._watcher = threading.Thread(target=self._watch, daemon=True)
-        self._watcher.start()
+        self._is_connected = False
+        self._calling = threading.Lock()  # held during a call, since an abort frees what that uses
+        self._joined, self._closed = threading.Event(), threading.Event()
 
-    def _watch(self) -> None:
-        """A GPU would wait for a lost peer for ever, so only another thread can release it."""
-        try:
-            while not self._closed.wait(WATCH_SECONDS):
-                self._hosts.check()
-                self._communicator.check_async_error()
-        except Exception as error:
-            self._loss = error
+    def connect(self) -> None:
+        """Joins the others, and then makes each kind of call once.
+
+        NCCL allocates a connection's buffers at its first use. In the middle of a fit, CuPy's pool
+        may have left no memory for them.
+        """
+        name, failures = self._hosts.once(self._nccl.get_unique_id), list[Exception]()
+        self._watcher = threading.Thread(target=self._watch, args=(name, failures), daemon=True)
+        self._watcher.start()
+        while not self._joined.wait(WATCH_SECONDS):
+            self._hosts.check()
+        if failures:
+            raise self._explained(failures[0])
+        for n_words in FIRST_SUM_WORDS:
+            self.all_reduce(self._gpu.cupy.zeros(n_words, np.uint64))
+        sent, received = self._gpu.cupy.zeros((2, self.size, 1), np.uint64)
+        self.all_to_all(list(sent), list(received))
+        self.confirm()
+        self._is_connected = True
+
+    def _watch(self, name: bytes, failures: list[Exception]) -> None:
+        """A GPU would wait for a lost peer for ever, so only another thread can release it.
+
+        Nothing can release a thread that waits for a peer to join, so this one does that too.
+        """
         with self._gpu.cupy.cuda.Device(self._gpu.index):
+            try:
+                self._communicator = self._nccl.NcclCommunicator(self.size, name, self.rank)
+            except Exception as error:
+                failures.append(error)
+                return
+            finally:
+                self._joined.set()
+            try:
+                while not self._closed.wait(WATCH_SECONDS):
+                    self._hosts.check()
+                    self._communicator.check_async_error()
+            except Exception as error:
+                self._loss = error
+            if self._calling.acquire(timeout=STUCK_SECONDS):
+                self._calling.release()  # any later call sees the loss, and never reaches NCCL
             self._communicator.abort()
+
+    def _explained(self, error: Exception) -> Exception:
+        """Only a lost peer is worth another attempt. At first, a system error is of the set-up."""
+        status = getattr(error, "status", None)
+        if status == REMOTE_ERROR or (status == SYSTEM_ERROR and self._is_connected):
+            return LostPeerError(str(error))
+        return RuntimeError(f"The workers' GPUs could not talk through NCCL. {error}")
 
     def check(self) -> None:
         if self._loss is not None:
@@ -91,6 +138,7 @@ class NcclPeers(Peers):
         if on_host(sent[0]) or self.size == 1:
             super().all_to_all(sent, received)
             return
+        assert all(one.flags.c_contiguous for one in (*sent, *received))
         calls = (self._communicator.send, sent), (self._communicator.recv, received)
         with self._queued() as stream:
             self._nccl.groupStart()
@@ -104,16 +152,18 @@ class NcclPeers(Peers):
 
     @contextmanager
     def _queued(self) -> Iterator[int]:
-        self.check()
-        try:
-            yield self._gpu.cupy.cuda.get_current_stream().ptr
-        except self._nccl.NcclError as error:
-            raise LostPeerError(str(error)) from None
+        with self._calling:
+            self.check()
+            try:
+                yield self._gpu.cupy.cuda.get_current_stream().ptr
+            except self._nccl.NcclError as error:
+                raise self._explained(error) from None
 
     def close(self) -> None:
         """Drops whatever is still queued, so call `confirm` first if the fit has succeeded."""
         self._closed.set()
-        self._watcher.join()
+        if self._joined.is_set():
+            self._watcher.join()
 
     def confirm(self) -> None:
         self._gpu.synchronize()

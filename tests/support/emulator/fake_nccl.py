@@ -12,10 +12,13 @@ globals().update({f"NCCL_{name.upper()}": number for number, name in enumerate(T
 NCCL_SUM = 0
 
 thread = threading.local()  # a test sets its `peers`, which carry the data
+communicators = {}  # the latest of each rank
 
 
 class NcclError(RuntimeError):
-    pass
+    def __init__(self, status):
+        super().__init__({1: "unhandled cuda error", 2: "system error", 6: "remote error"}[status])
+        self.status = status
 
 
 def get_unique_id():
@@ -23,8 +26,9 @@ def get_unique_id():
 
 
 def _memory(address, count, item_type):
-    assert machine.owner(address) == machine.thread.card
     dtype = np.dtype(TYPES[item_type])
+    last = address + count * dtype.itemsize - 1
+    assert machine.owner(address) == machine.owner(last) == machine.thread.card
     return np.frombuffer((ctypes.c_char * (count * dtype.itemsize)).from_address(address), dtype)
 
 
@@ -43,21 +47,28 @@ def groupEnd():
 
 class NcclCommunicator:
     def __init__(self, ndev, commId, rank):
-        assert (ndev, commId, rank) == (thread.peers.size, get_unique_id(), thread.peers.rank)
+        assert commId == get_unique_id()
+        self._place = ndev, rank, machine.thread.card
         self.calls, self.error, self.aborted = [], None, threading.Event()
-        thread.peers.communicator = self
+        communicators[rank] = self
+
+    def _note(self, call):
+        assert self._place == (thread.peers.size, thread.peers.rank, machine.thread.card)
+        assert not self.aborted.is_set()
+        self.calls.append(call)
 
     def allReduce(self, sendbuf, recvbuf, count, datatype, op, stream):
-        assert op == NCCL_SUM and not self.aborted.is_set()
-        self.calls.append("allReduce")
+        assert op == NCCL_SUM
+        self._note("allReduce")
         terms = thread.peers.all_gather(_memory(sendbuf, count, datatype))
         _memory(recvbuf, count, datatype)[:] = sum(terms[1:], terms[0])
 
     def send(self, sendbuf, count, datatype, peer, stream):
-        self.calls.append("send")
+        self._note("send")
         thread.sent[peer] = _memory(sendbuf, count, datatype)
 
     def recv(self, recvbuf, count, datatype, peer, stream):
+        self._note("recv")
         thread.received[peer] = _memory(recvbuf, count, datatype)
 
     def check_async_error(self):
