@@ -14,6 +14,7 @@ from peers import fit_on_peers, on_peers
 from sklearn.base import clone
 
 from deepforest_gpu import DeepForestClassifier, ForestClassifier
+from deepforest_gpu.cascade.members.linear.design import as_shorts
 from deepforest_gpu.core import LostPeerError
 from deepforest_gpu.engines import select_engine
 from deepforest_gpu.engines.cuda import nccl
@@ -63,6 +64,18 @@ def test_every_connection_is_used_before_the_fit_can_fill_the_card(two_cards):
             return list(fake_nccl.communicators[peers.rank].calls)
 
     assert on_peers(2, work) == [FIRST_CALLS] * 2
+
+
+def test_cards_agree_on_the_units_of_a_ridges_weights_without_their_hosts(two_cards, meter):
+    def work(peers):
+        with linked_card(peers) as (engine, linked):
+            return as_shorts(engine, engine.upload(halves[peers.rank]), peers=linked)
+
+    halves = np.random.default_rng(0).normal(size=(2, 9, 70)).astype(np.float32)
+    found, expected = on_peers(2, work), as_shorts(select_engine("cpu", 1), np.hstack(halves))
+    assert not meter.downloads and not meter.cupy_launches
+    np.testing.assert_array_equal(np.hstack([one.values.get() for one in found]), expected.values)
+    np.testing.assert_array_equal([one.units.get() for one in found], [expected.units] * 2)
 
 
 def test_a_lost_peer_releases_the_card_and_no_later_sum_is_trusted(two_cards):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....core import ALONE, Array, Peers, to_host
+from ....core import ALONE, Array, Peers
 from ....core.data import WHOLE, Shard
 from ....engines import Engine, Rows, count_chunks, elementwise
 from .column_share import ColumnShare
@@ -99,17 +99,31 @@ def as_shorts(
     Any other `peers` have further columns of the same rows, and get the same units.
     """
     (n_rows, n_columns), arrays = floats.shape, engine.arrays
-    shared = {"floats": floats, "tops": arrays.zeros(n_rows, np.uint64), "n_columns": n_columns}
-    _kernel("find_tops", floats)(
-        engine, (n_rows, count_chunks(n_columns)), cost=elementwise.CHUNK_ROWS, **shared
-    )
-    if peers.size > 1:
-        shared["tops"] = engine.upload(np.max(peers.all_gather(to_host(shared["tops"])), axis=0))
+    tops = _find_tops(engine, floats)
+    if peers.size > 1:  # each fills one column of a sum, so a GPU need not wait for the host
+        by_peer = arrays.zeros((n_rows, peers.size), np.uint64)
+        engine.copy(tops[:, None], by_peer[:, peers.rank, None])
+        tops = _find_tops(engine, peers.all_reduce(by_peer).view(np.float64))
+    shared = {"floats": floats, "tops": tops, "n_columns": n_columns}
     shorts, units = arrays.empty(floats.shape, np.int16), arrays.empty(n_rows, floats.dtype)
     _kernel("round_rows", floats)(
         engine, floats.shape, shorts=shorts, units=units, leftovers=leftovers, **shared
     )
     return Shorts(shorts, units)
+
+
+def _find_tops(engine: Engine, floats: Array) -> Array:
+    """The largest size in each row, as the bits of a float64."""
+    (n_rows, n_columns), tops = floats.shape, engine.arrays.zeros(len(floats), np.uint64)
+    _kernel("find_tops", floats)(
+        engine,
+        (n_rows, count_chunks(n_columns)),
+        cost=elementwise.CHUNK_ROWS,
+        floats=floats,
+        tops=tops,
+        n_columns=n_columns,
+    )
+    return tops
 
 
 def _kernel(name: str, floats: Array) -> elementwise.Elementwise:
