@@ -293,10 +293,12 @@ def test_altered_files_with_a_right_checksum_are_refused_or_work(path, saved, ra
 def test_the_cpu_kernels_and_bad_files_are_clean_under_the_sanitizers():
     path = str(build_cpu_kernels())
     chosen = "damaged_files or altered_files or comes_back_whole"
+    chosen += " or (test_boosted_peers and not cuda and (same_trees or in_step or a_lost_peer))"
+    files = [__file__, str(Path(__file__).parents[1] / "cascade/members/test_boosted_peers.py")]
     result = run_sanitized(
         f"import sanitizers, pytest; sanitizers.use_cpu_kernels({path!r});"
         f"from deepforest_gpu.engines.cpu.forests import _native;"
         f"assert _native.__file__ == {path!r};"
-        f"raise SystemExit(pytest.main(['-q', '-x', '-s', '-k', {chosen!r}, {__file__!r}]))"
+        f"raise SystemExit(pytest.main(['-q', '-x', '-s', '-k', {chosen!r}, *{files!r}]))"
     )
     assert result.returncode == 0, result.stdout + result.stderr

@@ -7,7 +7,9 @@ from contextlib import nullcontext
 from dataclasses import replace
 from unittest import mock
 
-from deepforest_gpu.core import Peers
+import numpy as np
+
+from deepforest_gpu.core import Peers, on_host, to_host
 from deepforest_gpu.core.data import Partitioned
 from deepforest_gpu.engines.dask.fitting import ClusterFit
 from deepforest_gpu.engines.dask.saved_steps import SavedSteps
@@ -37,6 +39,20 @@ class ThreadPeers(Peers):
         finally:
             self._lock.acquire()
         return [pickle.loads(one) if one else messages[self.rank] for one in received]
+
+
+class LikePeers(Peers):
+    """One of many peers that all send what this one does."""
+
+    def __init__(self, count):
+        super().__init__(1, 3)
+        self.count, self.sent = count, []
+
+    def all_reduce(self, array):
+        self.sent.append(to_host(array).copy())
+        total = self.sent[-1] * array.dtype.type(self.count)
+        np.copyto(array, total) if on_host(array) else array.set(total)
+        return array
 
 
 def on_peers(size, work):

@@ -8,13 +8,13 @@ import pytest
 from boosting_jobs import CASES, grown, make_job, on_gpu
 from clusters import assert_same_model
 from peaks import host_peak
-from peers import fit_on_peers, on_peers
+from peers import LikePeers, fit_on_peers, on_peers
 from sklearn.base import clone
 
-from deepforest_gpu import BoostingClassifier
+from deepforest_gpu import BoostingClassifier, _native
 from deepforest_gpu.cascade.members.boosted import BoostingData, BoostingJob, rounds
 from deepforest_gpu.cascade.members.boosted.losses import loss_unit, scale_targets
-from deepforest_gpu.core import LostPeerError, Peers, Seed
+from deepforest_gpu.core import LostPeerError, Seed
 from deepforest_gpu.core.data import Shard, Targets, View
 from deepforest_gpu.core.limits import MAX_ROWS, MAX_TARGETS
 from deepforest_gpu.core.trees import BoostingSpec
@@ -112,6 +112,21 @@ def plain_job(spec, codes, targets, folds=None, shard=None):
     return BoostingJob(spec, data, None, Seed(0))
 
 
+@pytest.mark.parametrize("budget", [np.inf, 1])
+def test_peers_with_the_longest_run_of_rows_and_one_more_grow_the_same_trees(budget, rng):
+    """Every row is drawn, so the last of a run has the highest number that an entry can hold."""
+    starts = 0, _native.MAX_RUN_ROWS, 2 * _native.MAX_RUN_ROWS + 1
+    codes = rng.integers(256, size=(starts[-1], 2), dtype=np.uint8)
+    spec, targets = BoostingSpec("squared_error", 0.3, 1, 2), Targets(values=codes @ [1.0, 2.0])
+    spec = replace(spec, subsample=1.0, tree_features=1.0, patience=9)
+
+    def work(peers):
+        shard = Shard(peers, starts)
+        return grown(plain_job(spec, codes[shard.own], targets, None, shard), threaded(1, budget))
+
+    assert_all_equal(on_peers(2, work), plain_job(spec, codes, targets))
+
+
 def test_a_round_sends_8_bytes_for_each_bin_of_half_of_the_nodes(engine, rng):
     """A CPU sends only the bins that rows can fall in: here 12 of a column, or 2."""
     codes = (rng.integers([12] * 4 + [2] * 4, size=(600, 8)) * 20).astype(np.uint8)
@@ -131,19 +146,6 @@ def test_a_round_sends_8_bytes_for_each_bin_of_half_of_the_nodes(engine, rng):
     n_bins = 4 * 12 + 4 * 2 if engine.device == "cpu" else 8 * 32
     assert n_exchanges == 3
     assert 0 <= n_bytes - 8 * n_bins * 2 ** (3 - 1) * (2 * 3) < 200 * n_exchanges  # for the pickle
-
-
-class LikePeers(Peers):
-    """One of many peers that all send what this one does."""
-
-    def __init__(self, count):
-        super().__init__(1, 3)
-        self.count, self.sent = count, []
-
-    def all_reduce(self, array):
-        self.sent.append(array.copy())
-        array *= array.dtype.type(self.count)
-        return array
 
 
 @pytest.mark.parametrize("loss", ["log_loss", "squared_error", "poisson", "quantile"])
@@ -172,6 +174,19 @@ def test_no_sum_overflows_with_the_most_rows(loss, heaviest, rng, monkeypatch):
         assert (scores[:, 1] * np.where(means > 1, 1, -1) > 5).all()
     else:
         np.testing.assert_allclose(targets.quantizer.to_targets(scores)[:, 0], means, atol=0.2)
+
+
+def test_a_gpu_draws_the_last_of_the_most_rows_as_a_cpu_does(cupy):
+    def grown_from(first, engine):
+        starts = 0, first, first + len(job.data.codes), MAX_ROWS
+        shard = Shard(LikePeers(MAX_ROWS // len(job.data.codes)), starts)
+        return grown(replace(job, data=replace(job.data, shard=shard)), engine)
+
+    job, first = make_job("softmax"), MAX_ROWS - 301
+    expected = grown_from(first, CpuEngine(1))
+    np.testing.assert_equal(grown_from(first, on_gpu()), expected)
+    with pytest.raises(AssertionError):  # so the highest bit of a row's number counts
+        np.testing.assert_equal(grown_from(first - MAX_ROWS // 2, CpuEngine(1)), expected)
 
 
 def test_the_held_out_loss_fits_its_tally():

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from peers import on_peers
+from peers import LikePeers, on_peers
 
 from deepforest_gpu.cascade.members.linear import (
     CountColumns,
@@ -14,8 +14,11 @@ from deepforest_gpu.cascade.members.linear import (
     moments,
     ridge,
 )
+from deepforest_gpu.cascade.members.linear.design import Design
+from deepforest_gpu.cascade.members.linear.problem import Problem
 from deepforest_gpu.core import ALONE, Seed, to_host
 from deepforest_gpu.core.data import WHOLE, Shard
+from deepforest_gpu.core.limits import MAX_ROWS
 from deepforest_gpu.encoders.scan.stages import Stages
 from deepforest_gpu.engines.selection import select_engine
 
@@ -108,6 +111,28 @@ def test_only_the_first_peer_calls_lapack(method, monkeypatch):
     expected, calls = calls, []
     on_peers(2, lambda own: fitted_state(shape, "counts", own, (0, 20, shape[0])))
     assert calls == expected != []
+
+
+@pytest.mark.parametrize("kind", ["counts", "table"])
+@pytest.mark.parametrize("heaviest", [1.0, MAX_ROWS / 2], ids=["light", "heavy"])
+def test_no_moment_overflows_with_the_most_rows(kind, heaviest):
+    """All values are at their limits, and the weights differ, so that bytes are made finer."""
+    signs, engine = np.array([[1], [-1]] * 4), select_engine("cpu", 1)
+    codes = np.where(signs > 0, 254, 0).astype(np.uint8)
+    columns, scales = CountColumns(StoredCounts(codes)), np.array([[127 * 16, 2**15 - 1]], np.int16)
+    if kind == "table":
+        columns = TableColumns(codes, np.zeros(1, np.int32), np.empty((8, 0), np.float32), 1)
+        scales = np.array([[127, 1e6]], np.float32)
+    weights = heaviest * np.linspace(1, 1.01, 8)
+    problem = Problem(1e9 * signs, weights, np.zeros(8, np.uint32), np.ones(1), 1.0)
+
+    def summed(peers):
+        design = Design(engine, columns, scales, Shard(peers, (0, 8, 16, 24)))
+        return moments.Moments(design, problem, np).of_fold(0)
+
+    many = LikePeers(MAX_ROWS // 8)
+    np.testing.assert_array_equal(summed(many), many.count * summed(LikePeers(1)))
+    assert 2**56 < max(int(np.abs(one).max()) for one in many.sent) * many.count < 2**59
 
 
 def bytes_sent(shape, kind, size):

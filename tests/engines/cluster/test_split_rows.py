@@ -29,13 +29,15 @@ from deepforest_gpu import (
 )
 from deepforest_gpu.cascade import level
 from deepforest_gpu.cascade.members.boosted.member import BoostedMember
-from deepforest_gpu.core import Deadline, MemoryNeed, peers
+from deepforest_gpu.core import Deadline, MemoryNeed, abi, peers
 from deepforest_gpu.core.data import Shard, Targets, TrainingSet
+from deepforest_gpu.core.limits import MAX_ROWS
 from deepforest_gpu.encoders.scan import ScannerModel
 from deepforest_gpu.engines import CpuEngine, gather_rows, gathering, reserve_memory
 from deepforest_gpu.engines.cpu.forests import CpuTrainer
 from deepforest_gpu.estimators.runtime import fitting
 from deepforest_gpu.models.segmenter.class_maps import tile_boxes
+from deepforest_gpu.tasks.classification import ERROR_UNIT
 
 RNG, N = np.random.default_rng(0), 300
 LABELS = np.sort(RNG.integers(3, size=N))  # so that most peers never see some class
@@ -80,6 +82,16 @@ def test_all_peers_get_the_same_sum(size, length, monkeypatch):
     terms = np.random.default_rng(0).integers(2**64, size=(size, length, 2), dtype=np.uint64)
     for found in on_peers(size, lambda own: own.all_reduce(terms[own.rank].copy())):
         np.testing.assert_array_equal(found, terms.sum(axis=0))
+
+
+def test_the_tally_of_errors_holds_the_weight_of_the_most_rows(engine):
+    """One row has nearly all the weight, and its vector is as wrong as can be."""
+    weights = np.array([MAX_ROWS * abi.MEAN_WEIGHT, MAX_ROWS], np.uint64)
+    with engine.active():
+        sums, labels = np.array([[[1, 0]]] * 2, np.uint64), np.ones(2, np.uint16)
+        output, labels, own = map(engine.upload, (sums, labels, weights))
+        (tally,) = engine.class_vectors.tally_errors([output], labels, own)
+    assert int(tally) == 2 * int(weights.sum()) / ERROR_UNIT < 2**63
 
 
 def test_a_deadline_passes_for_all_peers_when_it_does_for_one():
