@@ -184,6 +184,11 @@ class ClusterFit:
         for task in tasks:
             if task.status == "error" and not isinstance(task.exception(), KilledWorker):
                 task.result()  # which raises the worker's error, with its traceback
+        for task in tasks:
+            if task.type is LostPeerError:
+                with suppress(cluster.ClusterError):
+                    cause = cluster.result_of(self.client, task)
+                    raise _Interrupted(f"The workers lost touch with each other ({cause}).")
         if has_lost_peer or any(task.status in ("error", "cancelled", "lost") for task in tasks):
             raise _Interrupted("The workers lost touch with each other.")
 
