@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
+from .fusing import fused
+
 POLL_SECONDS = 0.2
 _SETTING_LOCK = threading.Lock()
 
@@ -118,7 +120,7 @@ def _move_waiting_tasks(dask_scheduler: Any) -> None:
 
 def results(client: Any, delayed: list[Any]) -> Iterator[Any]:
     """Yields the values of Delayed calls, in order. Dask places them, and repeats what it loses."""
-    pending = deque(client.compute(delayed))
+    pending = deque(client.compute(fused(delayed)))
     while pending:
         yield result_of(client, pending.popleft())
 
@@ -142,7 +144,7 @@ def results_on_worker(client: Any, check: Callable[[], None], delayed: list[Any]
         elif not list_workers(client, only_running=True):
             raise _AllPausedError
 
-    pending = deque(client.compute(delayed))
+    pending = deque(client.compute(fused(delayed)))
     for call in delayed:
         try:
             yield result_of(client, pending.popleft(), partial(check_workers, call))

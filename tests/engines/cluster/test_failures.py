@@ -16,12 +16,16 @@ from types import SimpleNamespace
 import clusters
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from clusters import assert_same_model, cluster_of
+from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 
-from deepforest_gpu import DeepForestClassifier
+from deepforest_gpu import DeepForestClassifier, ForestClassifier
+from deepforest_gpu.core import LostPeerError
 from deepforest_gpu.engines import Progress
 from deepforest_gpu.engines.dask import fitting, messages
 from deepforest_gpu.engines.dask.fitting import ClusterFit
@@ -252,6 +256,29 @@ def test_dask_profiles_less_often_only_during_a_fit(client):
     during, _ = ClusterFit(client, config, profiler_interval, Progress()).run()
     assert during > 10 * max(before.values())
     assert client.run(profiler_interval) == before
+
+
+def lose_touch(engine, steps):
+    raise LostPeerError("no route")
+
+
+def test_a_lasting_fault_of_the_network_is_named(client, monkeypatch):
+    monkeypatch.setattr(fitting, "MAX_ATTEMPTS", 2)
+    config = WorkerConfig("cpu", "native", 1, np.inf)
+    with pytest.raises(RuntimeError, match=r"failed 2 times. .* \(no route\)"):
+        ClusterFit(client, config, lose_touch, Progress()).run()
+
+
+def test_a_table_that_dask_shuffles_between_workers_is_fitted(client):
+    table = dd.from_pandas(pd.DataFrame(X).add_prefix("x").assign(y=Y), npartitions=3)
+    with client.as_current():
+        table = table.shuffle("x0", shuffle_method="p2p", ignore_index=True)
+        table = table.map_partitions(pd.DataFrame.sort_values, "x0")
+        whole = table.compute()
+    model = ForestClassifier(n_estimators=3, random_state=0, device="cpu")
+    here = clone(model).fit(whole.drop(columns="y"), whole["y"])
+    model.set_params(client=client).fit(table.drop(columns="y"), table["y"])
+    assert_same_model(model, here)
 
 
 def refuse():
