@@ -9,6 +9,9 @@ MIN_SAMPLED_ROWS = 2**12  # from which a forest is grown, however little room th
 MAX_GATHERED_CODES = 2**28  # for boosting. With more, a wait is short beside the work before it
 MIN_SHARED_FERNS = 8
 MAX_NUMBERS_SHARE = 1 / 3  # of the workers' memory, for a table's codes with its unbinned values
+# Of a column of text in partitions. With more distinct texts than the first, only those that repeat
+# become categories, and at most the second number of them.
+MAX_COUNTED_TEXTS, MAX_CATEGORIES = 2**17, 2**20
 
 
 def shares_out_folds(n_peers: int, n_folds: int, n_codes: int, spare_bytes: float) -> bool:

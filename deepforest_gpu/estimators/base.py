@@ -120,8 +120,9 @@ class Estimator(RunParams, BaseEstimator, ABC):
     def _training_data(self, X: Samples, targets: Targets, groups: Any) -> TrainingData:
         table, names = self._schema.table, getattr(self, "feature_names_in_", None)
         groups = check_groups(groups, X, targets)
+        types, identifiers = (table.types, table.unlisted_identifiers) if table else (None, [])
         return TrainingData(
-            X, targets, groups, names, table.types if table else None, self._schema.free_axes
+            X, targets, groups, names, types, self._schema.free_axes, identifiers=identifiers
         )
 
     def _describe(self) -> None:

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import narwhals.stable.v2 as nw
-import numpy as np
 
 from ..core.spellings import VALUES_PER_SLIP, is_missing_word, plain_number
 from .columns import AS_CATEGORY, Cells, kind_of
 from .dates import read_dates
 from .formats import ColumnFormat, Hints
 from .numbers import are_long_codes, merged_codes, read_numbers
+from .text_counts import TextCounts
 
 # Codes such as 250.83 and V57 are spelt like numbers too, so text needs more of them.
 SPELT_VALUES_PER_SLIP = 20
@@ -42,26 +42,29 @@ class ColumnStats(NamedTuple):
     """What one column of a table, or of a partition, holds."""
 
     kind: str | None
-    counts: Counter[str]  # of text
+    texts: TextCounts
     declared: list[str]  # the order of its categories, if it has one
     is_categorical: bool = False  # whether its text must stay text
     has_numbers: bool = False  # among its text
 
     @classmethod
-    def of(cls, cells: Cells) -> Self:
+    def of(cls, cells: Cells, is_long: bool | None = None) -> Self:
+        """`is_long` says whether numbers are long codes. By default these cells decide that."""
         cells.refuse(lambda value: kind_of(type(value)) == "other")
-        counts, dtype = Counter[str](), cells.dtype
-        is_long = cells.kind == "number" and are_long_codes(
-            cells.values if cells.objects is None else np.asarray(cells.objects)[cells.values]
-        )
+        dtype = cells.dtype
+        if is_long is None:
+            is_long = are_long_codes(cells.stored_numbers)
         if cells.kind != "text" and not is_long:
-            return cls(cells.kind, counts, [])
-        objects, indices = cells.distinct()
-        for value, count in zip(objects, np.bincount(indices).tolist(), strict=True):
-            counts[str(value)] += count
+            return cls(cells.kind, TextCounts.of({}), [])
         declared = list(map(str, dtype.categories)) if isinstance(dtype, nw.Enum) else []
         is_categorical = is_long or dtype in (nw.Categorical, nw.Enum)
-        return cls("text", counts, declared, is_categorical, "number" in cells.kinds)
+        return cls(
+            "text",
+            TextCounts.of(cells.count_texts()),
+            declared,
+            is_categorical,
+            "number" in cells.kinds,
+        )
 
     @classmethod
     def merged(cls, name: str, parts: Sequence[Self]) -> Self:
@@ -70,12 +73,19 @@ class ColumnStats(NamedTuple):
             raise ValueError(
                 f"Column {name!r} is {' in some partitions and '.join(kinds)} in others."
             )
-        counts = Counter[str]()
-        for part in parts:
-            counts.update(part.counts)
+        texts = TextCounts.merged([part.texts for part in parts])
         declared = list(dict.fromkeys(text for part in parts for text in part.declared))
         flags = any(part.is_categorical for part in parts), any(part.has_numbers for part in parts)
-        return cls(kinds[-1] if kinds else "number", counts, declared, *flags)
+        return cls(kinds[-1] if kinds else None, texts, declared, *flags)
+
+    def bounded(self) -> Self:
+        """Keeps only a sample of the texts, if they are very many."""
+        texts = self.texts.bounded()
+        return self._replace(texts=texts, declared=[] if texts.is_sample else self.declared)
+
+    @property
+    def counts(self) -> Counter[str]:
+        return self.texts.counts
 
     @property
     def words(self) -> list[str]:
@@ -114,11 +124,6 @@ class ColumnStats(NamedTuple):
         if self.declared:
             return [text for text in self.declared if text in self.counts]
         return sorted(self.counts, key=lambda category: (-self.counts[category], category))
-
-    @property
-    def lone_share(self) -> float:
-        """The share of rows whose text no other row has. New text will be unseen as often."""
-        return sum(count == 1 for count in self.counts.values()) / max(1, self.counts.total())
 
 
 def _warn_of_categories(name: str, what: str) -> None:

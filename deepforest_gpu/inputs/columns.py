@@ -7,6 +7,7 @@ import math
 import pathlib
 import sys
 import uuid
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -109,6 +110,20 @@ class Cells:
             return self.objects, self.values
         values, indices = np.unique(self.values, return_inverse=True)
         return values.tolist(), indices
+
+    def count_texts(self) -> Counter[str]:
+        """The number of cells that have each value, by its spelling."""
+        (objects, indices), counts = self.distinct(), Counter[str]()
+        for value, count in zip(objects, np.bincount(indices).tolist(), strict=True):
+            counts[str(value)] += count
+        return counts
+
+    @property
+    def stored_numbers(self) -> NDArray[Any]:
+        """The present cells in a type that keeps them exact. It is empty unless all are numbers."""
+        if self.kind != "number":
+            return np.empty(0)
+        return self.values if self.objects is None else np.asarray(self.objects)[self.values]
 
     def as_list(self) -> list[Any]:
         """Each cell's Python value, or None if it is missing."""

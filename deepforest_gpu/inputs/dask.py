@@ -14,9 +14,9 @@ from ..core import is_numeric
 from ..core.data import Partitioned, ProseTable, Samples, SparseTable, calls_on, dense, value_type
 from ..engines.dask import cluster
 from .arrays import plain_array
-from .column_types import ColumnStats
-from .dataframe import TableEncoder, as_frame, column_stats
-from .gpu import is_cudf, is_gpu_sparse
+from .dataframe import TableEncoder, as_frame
+from .gpu import host_frame, is_gpu_sparse
+from .partitioned_types import fit_table
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class LazyInput:
         if X.ndim < 2:
             raise ValueError("X has one axis, but must have a row for each sample. Reshape it.")
         if hasattr(X, "columns"):
-            return cls(X.to_delayed(), (np.nan,) * X.npartitions, _host_frame(X._meta), table)
+            return cls(X.to_delayed(), (np.nan,) * X.npartitions, host_frame(X._meta), table)
         if not is_numeric(X.dtype):
             raise ValueError(f"X has type {X.dtype}, but must hold real numbers.")
         if np.isnan(X.shape[1:]).any():
@@ -60,13 +60,14 @@ class LazyInput:
         compute = _in_groups if client is None else partial(cluster.results, client)
         table, sizes = self.table, self.sizes
         if marks is not None and self.is_table:
-            stats, sizes = zip(*compute(calls_on(self.parts, _stats_and_rows)), strict=True)
-            table = TableEncoder.of_stats(list(self.example.columns), stats, marks)
+            table, sizes = fit_table(list(self.example.columns), self.parts, marks, compute)
         elif np.isnan(sizes).any():
             sizes = tuple(compute(calls_on(self.parts, _count_rows)))
-        calls = calls_on(self.parts, partial(_part_numbers, table))
+        firsts = np.cumsum([0, *sizes])
+        arguments = [(first,) for first in firsts[:-1].tolist()]
+        calls = calls_on(self.parts, partial(_part_numbers, table), arguments)
         parts = [call for call, size in zip(calls, sizes, strict=True) if size]
-        starts = np.unique(np.cumsum([0, *sizes]))
+        starts = np.unique(firsts)
         shape = int(starts[-1]), *self.example.shape[1:]
         dtype = np.dtype(np.float64) if self.is_table else self.example.dtype
         return Partitioned(parts, shape, dtype, starts, compute), table
@@ -78,7 +79,7 @@ def has_sparse_parts(X: Any) -> bool:
 
 def part_samples(table: TableEncoder | None, part: Any) -> Samples:
     """One partition as checked samples on its worker's host."""
-    if (frame := as_frame(_host_frame(part))) is not None:
+    if (frame := as_frame(host_frame(part))) is not None:
         part = (table or TableEncoder.of_numbers(frame.shape[1])).transform(frame)
     elif hasattr(part, "get") and not sparse.issparse(part):  # CuPy's
         part = part.get()
@@ -91,22 +92,18 @@ def part_samples(table: TableEncoder | None, part: Any) -> Samples:
     return numbers
 
 
-def _part_numbers(table: TableEncoder | None, part: Any) -> Any:
-    return dense(part_samples(table, part))
-
-
-def _host_frame(part: Any) -> Any:
-    return part.to_pandas() if is_cudf(part) else part
+def _part_numbers(table: TableEncoder | None, part: Any, first_row: int) -> Any:
+    numbers = dense(part_samples(table, part))
+    if table and (columns := table.unlisted_identifiers):
+        # Rows with different IDs must not pass for copies, nor the IDs for a count of time.
+        codes = np.arange(first_row, first_row + len(numbers)) * 0x9E3779B1 % 2**32
+        numbers = numbers.astype(np.float64, copy=False)
+        numbers[:, columns] -= codes[:, None]
+    return numbers
 
 
 def _count_rows(part: Any) -> int:
     return int(part.shape[0])
-
-
-def _stats_and_rows(part: Any) -> tuple[list[ColumnStats], int]:
-    frame = as_frame(_host_frame(part))
-    assert frame is not None
-    return column_stats(frame), len(frame)
 
 
 def _in_groups(delayed: list[Any]) -> Iterator[Any]:

@@ -45,10 +45,6 @@ def as_frame(X: Any) -> nw.DataFrame[Any] | None:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def column_stats(frame: nw.DataFrame[Any]) -> list[ColumnStats]:
-    return [ColumnStats.of(Cells.read(one)) for one in frame.iter_columns()]
-
-
 @dataclass(frozen=True)
 class TableEncoder:
     """The type of each column. A text becomes its index in `categories`, or NaN if it is new.
@@ -59,10 +55,12 @@ class TableEncoder:
     types: list[str]
     categories: list[list[str]]  # empty but for text
     marks_unseen: bool = False  # whether a new text is -1 instead
-    lone_shares: list[float] | None = None  # see ColumnStats
+    lone_shares: list[float] | None = None  # see TextCounts
     labels: list[str] | None = None  # the columns' names, if scikit-learn does not keep them
     formats: dict[str, ColumnFormat] = field(default_factory=dict)  # of text that spells values
     vocabularies: dict[int, Vocabulary] = field(default_factory=dict)  # by column of prose
+    # The columns with too many texts to list them all. Any other text is -1 there, even in fit.
+    partly_listed: list[int] = field(default_factory=list)
 
     @classmethod
     def of_numbers(cls, n_columns: int, names: Sequence[Any] = ()) -> Self:
@@ -72,26 +70,25 @@ class TableEncoder:
     def of_stats(
         cls,
         names: Sequence[Any],
-        by_part: Sequence[list[ColumnStats]],
+        columns: Sequence[ColumnStats],
         marks: Sequence[bool | None],
     ) -> Self:
         """Settles the types. Any vocabularies are still to be learned, by `fit_cells`."""
         types, categories, lone_shares, formats = [], [], [], {}
-        columns = list(map(ColumnStats.merged, names, zip(*by_part, strict=True)))
         words = [word for stats in columns for word in stats.words[:WORDS_SAMPLED]]
         # Python writes a decimal point, so that is the mark unless the text shows a comma.
         hints = Hints("", shown_decimal_mark(words) or ".", shown_date_order(words))
         for name, stats, is_prose in zip(names, columns, marks, strict=True):
             types.append("prose" if is_prose else stats.settled_kind(name, hints))
             may_guess = is_prose is None and types[-1] == "text" and not stats.is_categorical
-            if may_guess and looks_like_prose(stats.counts):
+            if may_guess and looks_like_prose(stats.texts):
                 types[-1] = "prose"
             if stats.kind == "text" and types[-1] not in ("text", "prose"):
                 reading = read_words(types[-1], stats.words, hints, ColumnFormat(), str(name))
                 formats[str(name)] = reading.format
             categories.append(stats.ranked() if types[-1] == "text" else [])
-            lone_shares.append(stats.lone_share)
-            if stats.lone_share < 0.5:  # free text is bound to have some
+            lone_shares.append(stats.texts.lone_share)
+            if lone_shares[-1] < 0.5:  # free text is bound to have some
                 warn_of_respellings(f"Column {name!r}", categories[-1])
         return cls(types, categories, False, lone_shares, _labels(names), formats)
 
@@ -111,13 +108,21 @@ class TableEncoder:
     def fit_cells(
         cls, names: Sequence[Any], columns: list[Cells], marks: Sequence[bool | None]
     ) -> tuple[Self, Table]:
-        encoder = cls.of_stats(names, [list(map(ColumnStats.of, columns))], marks)
+        encoder = cls.of_stats(names, list(map(ColumnStats.of, columns)), marks)
         vocabularies, words = {}, {}
         for index, kind in enumerate(encoder.types):
             if kind == "prose":
                 vocabularies[index], words[index] = Vocabulary.fit_transform(columns[index])
         encoder = replace(encoder, vocabularies=vocabularies)
         return encoder, encoder._join(columns, words, "holds mostly {}s")
+
+    def with_some_categories(self, column: int, texts: list[str], lone_share: float) -> Self:
+        """Lists only those texts of the column. All its others then count as one category."""
+        assert self.lone_shares is not None
+        categories, shares = list(self.categories), list(self.lone_shares)
+        categories[column], shares[column] = texts, lone_share
+        columns = [*self.partly_listed, column]
+        return replace(self, categories=categories, lone_shares=shares, partly_listed=columns)
 
     @property
     def n_words(self) -> list[int]:
@@ -145,8 +150,14 @@ class TableEncoder:
         return [
             column
             for column, (known, share) in columns
-            if share == 1 and len(known) >= defaults.tables.MIN_IDENTIFIERS
+            if share == 1
+            and (len(known) >= defaults.tables.MIN_IDENTIFIERS or column in self.partly_listed)
         ]
+
+    @property
+    def unlisted_identifiers(self) -> list[int]:
+        """Those `identifiers` whose texts were too many to keep."""
+        return [column for column in self.identifiers if column in self.partly_listed]
 
     def transform(self, frame: nw.DataFrame[Any]) -> Table:
         frame = self._in_order(frame)
@@ -196,6 +207,8 @@ class TableEncoder:
             return True
         if known != "text":
             return kind == "text" and (len(cells.distinct()[0]) == 1 or cells.has_any(known))
+        if index in self.partly_listed:
+            return True
         may_be_number = kind == "number" and bool(self._indices_by_number[index])
         return may_be_number or any(str(one) in self.indices[index] for one in cells.distinct()[0])
 
@@ -240,6 +253,8 @@ class TableEncoder:
         return cells.numbers(kind, learned, complaint.format(kind))
 
     def _category_indices(self, column: int, cells: Cells) -> NDArray[Any]:
+        if column in self.partly_listed and not self.categories[column]:
+            return np.full(len(cells.values), -1)
         objects, indices = cells.distinct()
         found = np.array([self.indices[column].get(str(one), -1) for one in objects], np.float64)
         for place in np.flatnonzero(found < 0).tolist():
@@ -248,6 +263,8 @@ class TableEncoder:
             elif isinstance(objects[place], str):  # an accent may be a character of its own
                 forms = (unicodedata.normalize(form, objects[place]) for form in ("NFC", "NFD"))
                 found[place] = max(self.indices[column].get(text, -1) for text in forms)
+        if column in self.partly_listed:
+            return np.asarray(found[indices])
         if unseen := list(dict.fromkeys(map(str, compress(objects, found < 0)))):
             n_unseen = int(np.count_nonzero(found[indices] < 0))
             share = self.lone_shares[column] if self.lone_shares else 0.0
@@ -263,7 +280,7 @@ class TableEncoder:
             "labels": self.labels,
             "formats": formats_to_state(self.formats),
             "vocabularies": [own.to_state() for own in self.vocabularies.values()],
-        }
+        } | ({"partly_listed": self.partly_listed} if self.partly_listed else {})
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -279,7 +296,9 @@ class TableEncoder:
         require(len(stored := read_list(state, "vocabularies", dict)) == len(prose), "words")
         vocabularies = dict(zip(prose, map(Vocabulary.from_state, stored), strict=True))
         marks_unseen = read(state, "marks_unseen", bool)
-        return cls(types, categories, marks_unseen, shares, labels, formats, vocabularies)
+        partly = read_list(state, "partly_listed", int) if "partly_listed" in state else []
+        require(all(0 <= one < len(types) and types[one] == "text" for one in partly), "columns")
+        return cls(types, categories, marks_unseen, shares, labels, formats, vocabularies, partly)
 
 
 def _labels(names: Sequence[Any]) -> list[str] | None:

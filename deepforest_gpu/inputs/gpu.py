@@ -69,6 +69,10 @@ def as_cupy(data: Any, name: str) -> Array:
     return data
 
 
+def host_frame(data: Any) -> Any:
+    return data.to_pandas() if is_cudf(data) else data
+
+
 def host_frame_unless_numbers(data: Any) -> Any:
     """Moves a cuDF frame to the host if it has text or dates, which CuPy cannot hold."""
     has_others = is_cudf(data) and not all(map(is_numeric, _column_types(data).values()))

@@ -5,7 +5,7 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -93,11 +93,18 @@ def merged_codes(words: Iterable[str]) -> tuple[str, str] | None:
 
 def are_long_codes(values: NDArray[Any]) -> bool:
     """Whether these are integers that repeat, as codes do, and that floats would not keep apart."""
+    return has_long_integers(values) and are_repeated_codes(np.unique(values), len(values))
+
+
+def has_long_integers(values: NDArray[Any]) -> bool:
+    """Whether these are integers, of which some are too long for a float."""
     is_integer = values.dtype.kind in "iu"
-    if not is_integer or max(-int(values.min(initial=0)), values.max(initial=0)) <= 2**53:
-        return False
-    distinct = np.unique(values)
-    return len(np.unique(distinct.astype(float))) < len(distinct) <= len(values) / 2
+    return is_integer and bool(max(-int(values.min(initial=0)), values.max(initial=0)) > 2**53)
+
+
+def are_repeated_codes(distinct: Collection[Any], n_rows: float) -> bool:
+    """Is `are_long_codes`, given the distinct integers of so many rows, or their spellings."""
+    return len(np.unique(np.asarray(distinct, float))) < len(distinct) <= n_rows / 2
 
 
 def in_learned_unit(values: Any, found: ColumnFormat, learned: ColumnFormat, name: str) -> Any:

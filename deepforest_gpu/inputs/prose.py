@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
@@ -17,6 +17,7 @@ from .. import defaults
 from ..core import State, read, read_array, require
 from ..core.spellings import is_missing_word
 from .columns import Cells
+from .text_counts import TextCounts
 
 # Chinese, Japanese, Thai and some neighbours put no spaces between words, so each of their
 # characters counts as one.
@@ -38,17 +39,18 @@ def split_words(text: str) -> list[str]:
     return WORD.findall(text.casefold())
 
 
-def looks_like_prose(counts: Mapping[str, int]) -> bool:
-    """Takes the number of rows that have each of a column's texts."""
+def looks_like_prose(column: TextCounts) -> bool:
+    counts = column.counts
     rules, texts = defaults.text, sorted(text for text in counts if not is_missing_word(text))
     if len(texts) < 2:
         return False
     n_words = np.mean(list(map(_count_plain_words, texts[:: 1 + len(texts) // TEXTS_SAMPLED])))
     if n_words >= rules.MIN_SENTENCE_WORDS and len(texts) >= rules.MIN_SENTENCES:
         return True
-    n_rows = np.array([counts[text] for text in texts])
+    n_lone = sum(counts[text] == 1 for text in texts) / column.share
+    n_rows = column.n_rows - (counts.total() - sum(counts[text] for text in texts))
     least_share = rules.MIN_LONE_SHARE if len(texts) >= rules.MIN_TEXTS else 1
-    return bool(n_words >= rules.MIN_WORDS and np.sum(n_rows == 1) >= least_share * n_rows.sum())
+    return bool(n_words >= rules.MIN_WORDS and n_lone >= least_share * n_rows)
 
 
 def _count_plain_words(text: str) -> float:

@@ -95,7 +95,7 @@ def test_a_cluster_reads_the_features_itself(folder, client, monkeypatch):
     monkeypatch.setattr(parquet_folders.Piece, "read", noting_read)
     options = f"-t y --ignore amount --time day --validation whole.parquet {ROLES}"
     assert_fits_alike(options, f"--scheduler {client.scheduler.address}")
-    assert read_here == {"y", "weight", "day", "code"}  # the last is too long for floats
+    assert read_here == {"y", "weight", "day"}
     assert_same_model(load("model"), load("whole"))
 
 

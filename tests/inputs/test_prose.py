@@ -29,6 +29,7 @@ from deepforest_gpu import (
 )
 from deepforest_gpu.inputs.columns import Cells
 from deepforest_gpu.inputs.prose import Vocabulary, looks_like_prose, split_words
+from deepforest_gpu.inputs.text_counts import TextCounts
 
 RNG = np.random.default_rng(0)
 TEXTS, Y = reviews(RNG, 120)
@@ -93,7 +94,7 @@ def test_a_term_counts_by_its_share_of_all_the_words():
     ],
 )
 def test_the_guess(texts, is_prose):
-    assert looks_like_prose(Counter(texts)) == is_prose
+    assert looks_like_prose(TextCounts.of(Counter(texts))) == is_prose
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ...inputs import ColumnFormat
 from ...inputs.prose import looks_like_prose
+from ...inputs.text_counts import TextCounts
 from ..messages import quoted, warn
 from .column import Column
 
@@ -41,9 +42,9 @@ def read_feature(
     return values.dictionary_encode() if column.name in as_text else values, found
 
 
-def count_texts(values: pa.Array) -> dict[str, int]:
+def count_texts(values: pa.Array) -> TextCounts:
     texts, counts = values.drop_null().value_counts().flatten()
-    return dict(zip(texts.to_pylist(), counts.to_pylist(), strict=True))
+    return TextCounts.of(dict(zip(texts.to_pylist(), counts.to_pylist(), strict=True)))
 
 
 def warn_of_empty(name: str) -> None:

@@ -3,7 +3,6 @@
 They get the types and the values that `read_features` would give them.
 """
 
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from ...core.data import calls_on
 from ...engines.dask import cluster
 from ...inputs import ColumnFormat
 from ...inputs.prose import looks_like_prose
+from ...inputs.text_counts import TextCounts, merged_in_tasks
 from .features import Features, count_texts, read_feature, warn_of_empty
 from .parquet_folders import ParquetTable, Piece
 
@@ -22,42 +22,42 @@ MAX_EXACT_INTEGER = 2**53  # in a float64
 
 
 class _Summary(NamedTuple):
-    """What one piece of a column holds."""
+    """What some pieces of a column hold."""
 
-    format: ColumnFormat
-    has_values: bool
+    format: ColumnFormat | None  # unless they are empty
     has_long_integers: bool
-    counts: dict[str, int]  # of its texts, if it may be prose
+    texts: TextCounts  # if it may be prose, or long codes
 
 
 def read_lazy_features(table: ParquetTable, as_text: list[str], client: Any) -> Features:
-    """The workers pass over the files once, to settle what depends on a whole column."""
+    """The workers pass over the files, to settle what depends on a whole column."""
     import dask.dataframe
 
     # The workers may run in another folder.
     pieces = [replace(piece, path=piece.path.absolute()) for piece in table.pieces]
     blank = replace(table, pieces=[])
     types = {one.name: "text" if one.name in as_text else one.kind for one in blank.read()}
-    formats: dict[str, ColumnFormat] = {}
-    counts, long_integers = {name: Counter[str]() for name in types}, set()
-    work = partial(_summarize, blank, dict(types), as_text)
-    for summaries in cluster.results(client, calls_on(pieces, work)):
-        for name, summary in summaries.items():
-            if summary.has_values or name in as_text:
-                known = formats.get(name, summary.format)
-                formats[name] = max(known, summary.format, key=lambda one: one.largest)
-            long_integers |= {name} if summary.has_long_integers else set()
-            counts[name].update(summary.counts)
-    for name in long_integers:  # which are rare, and are codes only if they repeat
-        if table.only([name]).read()[0].kind == "text":
-            types[name], formats[name] = "text", ColumnFormat()
+
+    def summarize(kinds: dict[str, str]) -> dict[str, _Summary]:
+        calls = calls_on(pieces, partial(_summarize, blank.only(kinds), dict(kinds), as_text))
+        found: dict[str, _Summary] = next(
+            cluster.results(client, [merged_in_tasks(calls, _merged)])
+        )
+        return found
+
+    summaries = summarize(types)
+    if long := {name: "text" for name, one in summaries.items() if one.has_long_integers}:
+        for name, summary in summarize(long).items():
+            if summary.texts.are_long_codes:
+                types[name], summaries[name] = "text", summary
+    formats = {name: one.format for name, one in summaries.items() if one.format}
     read = partial(_read_frame, blank, dict(types), as_text)
     frame = dask.dataframe.from_map(read, pieces, meta=read(None), enforce_metadata=False)
     for name in types:
         if name not in formats:
             warn_of_empty(name)
-        types[name] = "prose" if looks_like_prose(counts[name]) else types[name]
-    return Features(types, frame, {name: formats[name] for name in types if name in formats})
+        types[name] = "prose" if looks_like_prose(summaries[name].texts) else types[name]
+    return Features(types, frame, formats)
 
 
 def _summarize(
@@ -72,9 +72,19 @@ def _summarize(
         name, is_free = column.name, column.name not in as_text
         values, found = read_feature(column, types[name], as_text)
         is_long = is_free and _has_long_integers(column.values)
-        counts = count_texts(values) if is_free and types[name] == "text" else {}
-        summaries[name] = _Summary(found, values.null_count < len(values), is_long, counts)
+        texts = count_texts(values) if is_free and types[name] == "text" else TextCounts.of({})
+        is_empty = is_free and values.null_count == len(values)
+        summaries[name] = _Summary(None if is_empty else found, is_long, texts.bounded())
     return summaries
+
+
+def _merged(parts: list[dict[str, _Summary]]) -> dict[str, _Summary]:
+    merged = {}
+    for name in parts[0]:
+        formats, are_long, texts = zip(*(part[name] for part in parts), strict=True)
+        widest = max(filter(None, formats), key=lambda one: one.largest, default=None)
+        merged[name] = _Summary(widest, any(are_long), TextCounts.merged(texts).bounded())
+    return merged
 
 
 def _has_long_integers(values: pa.Array) -> bool:

@@ -1,5 +1,6 @@
 """All that `fit` was given to learn from, after it has been checked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -75,6 +76,7 @@ class TrainingData:
     template: FrameTemplate | None = None
     may_stay_sparse: bool = True  # or else every column of a sparse table is binned
     fetched: FetchedRows | None = None  # only while a fit is planned
+    identifiers: Sequence[int] = ()  # columns that are already known to differ in every row
 
     @property
     def framed(self) -> Samples:

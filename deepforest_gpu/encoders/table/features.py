@@ -47,6 +47,7 @@ class TableColumnRoles:
     are_originals: NDArray[np.bool_]
     follows_folds: bool = False  # whether statistics keep to the training rows of the models' folds
     counters: list[int] = field(default_factory=list)  # which only number the rows
+    identifiers: list[int] = field(default_factory=list)  # categorical, and known to be like an ID
 
     def parts(self, folds: Array | None, in_time_order: bool, seed: Seed) -> RowParts:
         """Divides the rows for their statistics. `folds` has each row's fold, if there are any."""
@@ -204,11 +205,14 @@ class TrainingFeatures(NamedTuple):
         for column in roles.counters:
             warn_of_counter(roles.names[column])
         for column in roles.categorical:
+            # Members need a column, if only of zeros.
+            is_last_left = not (kept or plain) and column == roles.categorical[-1]
+            if column in roles.identifiers and not is_last_left:  # no peer need list its values
+                warn_of_identifier(roles.names[column], is_left_out=True)
+                continue
             own, found = ColumnCategories.fit(engine, column, columns[column], is_counted, shard)
             if own.is_identifier:
                 warn_of_identifier(roles.names[column], is_left_out=True)
-            # Members need a column, if only of zeros.
-            is_last_left = not (kept or plain) and column == roles.categorical[-1]
             if is_last_left or not own.is_identifier:
                 kept.append(own)
                 categories.append(found)

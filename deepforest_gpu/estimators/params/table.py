@@ -84,6 +84,7 @@ def plan_table(
             groups.are_originals(targets),
             follows_folds=True,
             counters=places(set(counters)),
+            identifiers=places(categories & set(data.identifiers)),
         )
     by_column = [directions.get(column, 0) for column in own] if directions else None
     return TablePlan(len(own), columns, roles, by_column, sparse)
