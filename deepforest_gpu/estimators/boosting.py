@@ -19,7 +19,7 @@ from .params.boosting import BoostingParams, plan_boosting
 from .params.outliers import outlier_bounds
 from .params.table import start_deadline
 from .predictor import Predictor
-from .runtime import RunSettings, run_fit
+from .runtime import RunSettings, run_fit, with_matched_rows
 
 
 class BaseBoosting(Predictor, BoostingParams):
@@ -128,6 +128,7 @@ class BoostingClassifier(BaseBoosting, ClassifierMixin):
 
     class_weight: Any = None
 
+    @with_matched_rows
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grows the trees on X, of shape (n_samples, n_features), and the labels y.
 
@@ -170,6 +171,7 @@ class BoostingRegressor(BaseBoosting, ScoredRegressorMixin):
     loss: str = "squared_error"
     quantile: float | None = None
 
+    @with_matched_rows
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grows the trees, as `BoostingClassifier.fit` does.
 

@@ -13,6 +13,7 @@ from .base import public
 from .deep_forest import BaseDeepForest
 from .lean_fit import fit_within_memory
 from .mixins import ClassifierMixin
+from .runtime import with_matched_rows
 
 MIN_STEPS = 16  # fewer columns of 0 and 1 may match X's shape by chance
 USE_SEGMENTER = (
@@ -145,6 +146,7 @@ class DeepForestClassifier(BaseDeepForest, ClassifierMixin):
 
     class_weight: Any = None
 
+    @with_matched_rows
     def fit(
         self,
         X: Any,

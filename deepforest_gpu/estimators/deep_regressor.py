@@ -11,6 +11,7 @@ from .base import public
 from .deep_forest import BaseDeepForest
 from .lean_fit import fit_within_memory
 from .mixins import RegressorMixin
+from .runtime import with_matched_rows
 
 
 @public
@@ -60,6 +61,7 @@ class DeepForestRegressor(BaseDeepForest, RegressorMixin):
 
     tol: float = 0.0005
 
+    @with_matched_rows
     def fit(
         self,
         X: Any,

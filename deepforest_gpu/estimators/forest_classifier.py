@@ -11,6 +11,7 @@ from ..inputs import check_classes, with_weights
 from .base import public
 from .forest import BaseForest
 from .mixins import ClassifierMixin
+from .runtime import with_matched_rows
 
 
 @public
@@ -111,6 +112,7 @@ class ForestClassifier(BaseForest, ClassifierMixin):
     oob_score: Any = False
     class_weight: Any = None
 
+    @with_matched_rows
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grows the trees on X, of shape (n_samples, n_features).
 

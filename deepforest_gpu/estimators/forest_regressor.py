@@ -11,6 +11,7 @@ from ..inputs import check_targets, with_weights
 from .base import public
 from .forest import BaseForest
 from .mixins import RegressorMixin
+from .runtime import with_matched_rows
 
 
 @public
@@ -55,6 +56,7 @@ class ForestRegressor(BaseForest, RegressorMixin):
     criterion: str = "squared_error"
     oob_score: Any = False
 
+    @with_matched_rows
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grows the trees on X, and y of shape (n_samples,) or (n_samples, n_targets)."""
         with self._fitting(X, allow_nd=False, min_samples=1) as X:

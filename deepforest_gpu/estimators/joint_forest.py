@@ -12,6 +12,7 @@ from . import far_rules
 from .base import public
 from .forest import BaseForest
 from .mixins import ProbabilityMixin, QuantileMixin
+from .runtime import with_matched_rows
 
 
 @public
@@ -46,6 +47,7 @@ class JointForest(BaseForest, ProbabilityMixin, QuantileMixin):
     target_weight: float = 1.0
     class_weight: Any = None
 
+    @with_matched_rows
     def fit(self, X: Any, labels: Any, targets: Any, sample_weight: Any = None) -> Self:
         """Grows the trees on X, of shape (n_samples, n_features).
 
@@ -67,6 +69,7 @@ class JointForest(BaseForest, ProbabilityMixin, QuantileMixin):
         )
         return self._predict(X, *calls, extra_bytes=n_bytes, rule=far_rules.joined(labels, targets))
 
+    @with_matched_rows
     def score(self, X: Any, labels: Any, targets: Any, sample_weight: Any = None) -> float:
         """Returns the mean of the labels' accuracy and the targets' R²."""
         given = labels, targets, sample_weight, *self.predict(X)

@@ -26,7 +26,7 @@ from ..models import (
 from ..models.quantiles import SHARES_BYTES
 from . import far_rules
 from .predictor import Predictor
-from .runtime import FarRule, Predict
+from .runtime import FarRule, Predict, with_matched_rows
 
 DECODED_VALUES = 2**16  # of a held-out output at a time
 
@@ -121,6 +121,7 @@ class ClassifierMixin(base.ClassifierMixin, ProbabilityMixin):
         decoder = self._class_decoder()
         return self._predict_classes(X, decoder.labels, decoder.probabilities, decoder.likeliest)
 
+    @with_matched_rows
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns the accuracy: the share of the samples that are predicted correctly."""
         predicted, truth, weights = map(self._on_host, (self.predict(X), y, sample_weight))
@@ -154,6 +155,7 @@ class ClassifierMixin(base.ClassifierMixin, ProbabilityMixin):
 
 
 class ScoredRegressorMixin(base.RegressorMixin, Predictor):
+    @with_matched_rows
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns R², averaged over the targets."""
         predicted, truth, weights = map(self._on_host, (self.predict(X), y, sample_weight))

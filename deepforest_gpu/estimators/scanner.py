@@ -27,7 +27,7 @@ from .params.scanner import (
     read_input,
     warn_of_idle_scan_settings,
 )
-from .runtime import RunSettings, run_fit
+from .runtime import RunSettings, run_fit, with_matched_rows
 
 
 @public
@@ -140,6 +140,7 @@ class MultiGrainedScanner(
         recipe |= {"forests": forests, "max_windows": None, "cv": 3}
         return cls(**recipe | overrides)
 
+    @with_matched_rows
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Learns from the windows of X. Only class vectors need y.
 
@@ -148,6 +149,7 @@ class MultiGrainedScanner(
         self._fit(X, y, sample_weight, groups, transform=False)
         return self
 
+    @with_matched_rows
     def fit_transform(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None
     ) -> Array:

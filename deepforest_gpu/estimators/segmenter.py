@@ -39,7 +39,7 @@ from ..models.segmenter import (
 )
 from .base import Estimator, public
 from .params.table import start_deadline
-from .runtime import RunSettings, fit_on_cluster
+from .runtime import RunSettings, fit_on_cluster, with_matched_rows
 from .runtime.tiled_predict import tiled_predict
 
 LEAN_SHARES = 1 / 4, 1 / 16, 1 / 64  # of the usual training positions, where memory is short
@@ -114,6 +114,7 @@ class DeepForestSegmenter(Estimator):
 
     _model_class = SegmenterModel  # type: ignore[assignment]
 
+    @with_matched_rows
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grows the cascade.
 
@@ -170,6 +171,7 @@ class DeepForestSegmenter(Estimator):
         """Yields what `predict_proba` would return after each level."""
         return iter(self._label(X, gives_labels=False, is_staged=True))
 
+    @with_matched_rows
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns the accuracy: the share of the labelled positions that are predicted rightly."""
         recordings = self._check(X)
