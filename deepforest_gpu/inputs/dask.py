@@ -1,9 +1,11 @@
 """Takes Dask arrays and DataFrames as they lie, in partitions."""
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +19,8 @@ from .arrays import plain_array
 from .dataframe import TableEncoder, as_frame
 from .gpu import host_frame, is_gpu_sparse
 from .partitioned_types import fit_table
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ class LazyInput:
         if X.ndim < 2:
             raise ValueError("X has one axis, but must have a row for each sample. Reshape it.")
         if hasattr(X, "columns"):
-            return cls(X.to_delayed(), (np.nan,) * X.npartitions, host_frame(X._meta), table)
+            parts = X.to_delayed()  # Dask may join or split the partitions that X claims to have
+            return cls(parts, (np.nan,) * len(parts), host_frame(X._meta), table)
         if not is_numeric(X.dtype):
             raise ValueError(f"X has type {X.dtype}, but must hold real numbers.")
         if np.isnan(X.shape[1:]).any():
@@ -64,7 +69,7 @@ class LazyInput:
         elif np.isnan(sizes).any():
             sizes = tuple(compute(calls_on(self.parts, _count_rows)))
         firsts = np.cumsum([0, *sizes])
-        arguments = [(first,) for first in firsts[:-1].tolist()]
+        arguments = [(slice(*ends),) for ends in pairwise(firsts.tolist())]
         calls = calls_on(self.parts, partial(_part_numbers, table), arguments)
         parts = [call for call, size in zip(calls, sizes, strict=True) if size]
         starts = np.unique(firsts)
@@ -73,14 +78,22 @@ class LazyInput:
         return Partitioned(parts, shape, dtype, starts, compute), table
 
 
+def collected(X: Any) -> Any:
+    logger.warning("Prose and sparse rows are read in one place, so X is collected here.")
+    return X.compute()
+
+
 def has_sparse_parts(X: Any) -> bool:
     return sparse.issparse(X._meta) or is_gpu_sparse(X._meta)
 
 
-def part_samples(table: TableEncoder | None, part: Any) -> Samples:
-    """One partition as checked samples on its worker's host."""
+def part_samples(table: TableEncoder | None, part: Any, place: str) -> Samples:
+    """One partition as checked samples on its worker's host. An error calls it `place`."""
     if (frame := as_frame(host_frame(part))) is not None:
-        part = (table or TableEncoder.of_numbers(frame.shape[1])).transform(frame)
+        try:
+            part = (table or TableEncoder.by_position(frame.columns)).transform(frame)
+        except ValueError as error:  # whose rows are counted within the partition
+            raise ValueError(f"In {place}: {error}") from None
     elif hasattr(part, "get") and not sparse.issparse(part):  # CuPy's
         part = part.get()
     if isinstance(part, ProseTable):
@@ -92,11 +105,16 @@ def part_samples(table: TableEncoder | None, part: Any) -> Samples:
     return numbers
 
 
-def _part_numbers(table: TableEncoder | None, part: Any, first_row: int) -> Any:
-    numbers = dense(part_samples(table, part))
+def _part_numbers(table: TableEncoder | None, part: Any, rows: slice) -> Any:
+    if part.shape[0] != (n_rows := rows.stop - rows.start):
+        raise ValueError(
+            f"A partition of X had {n_rows:,} rows, and now has {part.shape[0]:,}. X is read"
+            " several times, so persist it if it can come out differently."
+        )
+    numbers = dense(part_samples(table, part, f"the partition that begins at row {rows.start:,}"))
     if table and (columns := table.unlisted_identifiers):
         # Rows with different IDs must not pass for copies, nor the IDs for a count of time.
-        codes = np.arange(first_row, first_row + len(numbers)) * 0x9E3779B1 % 2**32
+        codes = np.arange(rows.start, rows.stop) * 0x9E3779B1 % 2**32
         numbers = numbers.astype(np.float64, copy=False)
         numbers[:, columns] -= codes[:, None]
     return numbers

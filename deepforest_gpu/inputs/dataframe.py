@@ -67,6 +67,12 @@ class TableEncoder:
         return cls(["number"] * n_columns, [[]] * n_columns, labels=_labels(names))
 
     @classmethod
+    def by_position(cls, names: Sequence[Any]) -> Self:
+        """A model that was fitted on an array matches columns that are named by their positions."""
+        positions = range(len(names))
+        return cls.of_numbers(len(names), positions if set(names) == set(positions) else ())
+
+    @classmethod
     def of_stats(
         cls,
         names: Sequence[Any],

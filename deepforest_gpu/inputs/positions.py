@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..core import Array, check_limit, is_numeric, on_host
+from ..core import Array, check_limit, is_numeric, on_host, to_host
+from ..core.data import calls_on
 from ..encoders.positions import Box
 from ..models.segmenter import LabelMaps
 from .arrays import plain_array
@@ -267,11 +269,25 @@ def _by_names(X: Any, known: list[str] | None, name: str) -> tuple[Any, list[str
     return X.select(known) if hasattr(X, "column_names") else X[known], known
 
 
+def _lazy_numbers(frame: Any, name: str) -> Any:
+    """A Dask array of a Dask DataFrame's values. The partitions are computed, for their lengths."""
+    import dask.array
+
+    parts = calls_on(frame.to_delayed(), partial(_part_numbers, name))
+    shapes = dask.compute(*calls_on(parts, np.shape))
+    as_chunk = partial(dask.array.from_delayed, dtype=np.float64)
+    return dask.array.concatenate(list(map(as_chunk, parts, shapes)))
+
+
+def _part_numbers(name: str, part: Any) -> NDArray[np.float64]:
+    return np.asarray(to_host(_numbers(part, name)) if len(part) else np.empty(part.shape), float)
+
+
 def _numbers(X: Any, name: str) -> Array:
     if is_lazy(X):
         X = X.to_frame() if hasattr(X, "to_frame") else X
         if hasattr(X, "columns"):
-            return X.astype(np.float64).to_dask_array(lengths=True)
+            return _lazy_numbers(X, name)
         if np.isnan(X.shape).any():
             raise ValueError(f"{name} has an unknown shape. Call its compute_chunk_sizes().")
     elif is_on_gpu(X := host_frame_unless_numbers(plain_array(X))):

@@ -1,7 +1,6 @@
 """Checks X. The estimator is passed for scikit-learn, which keeps the column names on it."""
 
 import copy
-import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,14 +21,12 @@ from ..core.data import FramedArray, ProseTable, Ragged, Samples, SparseTable, d
 from ..core.data.binning import VALUE_TYPES, value_type
 from ..core.limits import MAX_ROWS, MAX_SAMPLE_VALUES
 from .arrays import by_channel_names, gathered, listed_samples, plain_array
-from .dask import LazyInput, has_sparse_parts
+from .dask import LazyInput, collected, has_sparse_parts
 from .dataframe import ProseMarks, TableEncoder, as_frame
 from .formats import formats_from_state
 from .gpu import as_cupy, host_frame_unless_numbers, is_cudf, is_gpu_sparse, is_lazy, is_on_gpu
 from .records import as_columns, as_table, is_records, read_columns
 from .texts import object_columns, refuse_lone_text, text_column
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -253,8 +250,7 @@ def _check(
                 _check_size(parts.shape)
                 check_array(shape_only(parts), estimator=estimator, input_name="X", **rules)
                 return parts, found
-        logger.warning("Prose and sparse rows are read in one place, so X is collected here.")
-        X = X.compute()
+        X = collected(X)
     X = X.get() if is_gpu_sparse(X) else X  # the host sorts its entries by column
     _check_size(getattr(X, "shape", ()))
     if isinstance(X, Ragged):
@@ -268,7 +264,7 @@ def _check(
         if marks:
             table, X = TableEncoder.fit_transform(frame, marks(frame.columns))
         else:
-            table = table or _encoder_by_position(frame)
+            table = table or TableEncoder.by_position(frame.columns)
             X = table.transform(frame)
         checked = check_array(dense(X), estimator=estimator, input_name="X", **rules)
         return X if isinstance(X, ProseTable) else _as_samples(checked), table
@@ -289,13 +285,6 @@ def _has_usual_names(frame: Any, schema: InputSchema | None) -> bool:
     labels = schema and schema.table and schema.table.labels
     is_numbered = names == positions and labels in (None, list(map(str, positions)))
     return is_numbered or all(isinstance(name, str) for name in names)
-
-
-def _encoder_by_position(frame: Any) -> TableEncoder:
-    """A model that was fitted on an array matches columns that are named by their positions."""
-    positions = range(frame.shape[1])
-    is_numbered = set(frame.columns) == set(positions)
-    return TableEncoder.of_numbers(len(positions), positions if is_numbered else ())
 
 
 def _as_samples(X: Any) -> Samples:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core import is_numeric
 from .columns import CONTAINERS, Cells
+from .dask import collected
 from .gpu import host_frame_unless_numbers, is_lazy, is_on_gpu
 
 
@@ -21,7 +22,7 @@ def text_column(X: Any, is_expected: bool) -> Cells | None:
     is_column = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
     if not is_column or (is_numeric(getattr(X, "dtype", None)) and not is_expected):
         return None
-    X = host_frame_unless_numbers(X.compute() if is_lazy(X) else X)
+    X = host_frame_unless_numbers(collected(X) if is_lazy(X) else X)
     if is_on_gpu(X) or not len(X) or isinstance(next(iter(X)), CONTAINERS):
         return None
     if not (is_expected or any(isinstance(one, str | bytes) for one in X)):

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from deepforest_gpu import (
     DeepForestClassifier,
     DeepForestRegressor,
+    DeepForestSegmenter,
     ForestClassifier,
     JointForest,
     MultiGrainedScanner,
@@ -125,3 +126,58 @@ def test_a_column_whose_type_differs_between_partitions_is_named():
         frame = dd.from_pandas(mixed, npartitions=2)
     with pytest.raises(ValueError, match="'code' is number in some partitions and text"):
         clone(FOREST).fit(frame, Y[:300])
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """A wide table in Parquet files, of which Dask joins more the fewer columns it reads."""
+    table = TABLE.assign(shop=RNG.integers(9, size=300), **dict.fromkeys("abcdef", 1.0))
+    dd.from_pandas(table, npartitions=4).to_parquet(folder := tmp_path_factory.mktemp("table"))
+    return dd.read_parquet(folder)
+
+
+@pytest.mark.parametrize(
+    "reorder",
+    [
+        lambda table: table.sort_values("shop"),
+        lambda table: table.merge(dd.from_pandas(pd.DataFrame({"shop": range(9)}), npartitions=2)),
+    ],
+)
+def test_rows_that_dask_reorders_keep_their_own_labels(stored, reorder):
+    table = reorder(stored)
+    samples, labels = table[["size", *"abcdef"]], table["label"]
+    fitted = ForestClassifier(n_estimators=1, bootstrap=False, max_features=None, device="cpu")
+    fitted.fit(samples, labels)
+    assert fitted.score(samples, labels) > 0.99
+    assert fitted.score(TABLE[["size"]].assign(**dict.fromkeys("abcdef", 1)), TABLE["label"]) > 0.99
+
+
+def test_a_segmenter_reads_parquet_files_and_names_a_column_of_text(stored):
+    model = DeepForestSegmenter(n_trees=2, max_levels=1, random_state=0, device="cpu")
+    assert_same_model(
+        *both(model, (stored[["size"]], stored["label"]), (TABLE[["size"]], TABLE["label"]))
+    )
+    with pytest.raises(ValueError, match=r"\['colour'\] of X do not hold numbers"):
+        model.fit(stored[["size", "colour"]], stored["label"])
+
+
+def test_numbered_columns_are_matched_to_those_of_an_array():
+    model, table = clone(FOREST).fit(X[:300, [0, 4]], Y[:300]), pd.DataFrame(X[:300, [0, 4]])
+    turned = dd.from_pandas(table[[1, 0]], npartitions=2)
+    np.testing.assert_array_equal(model.predict(turned), model.predict(table))
+
+
+def test_an_error_says_in_which_partition_its_row_is():
+    table = pd.DataFrame({"price": [f"{row}.5" for row in range(299)] + ["dear"]})
+    with pytest.raises(ValueError, match=r"begins at row 200: .* in row 99 "):
+        clone(FOREST).fit(dd.from_pandas(table, npartitions=3), Y[:300])
+    model = clone(FOREST).fit(table[:299], Y[:299])
+    with pytest.raises(ValueError, match=r"In partition 2: .* in row 99 "):
+        model.predict(dd.from_pandas(table, npartitions=3)).compute()
+
+
+def test_a_partition_that_changes_its_length_is_refused():
+    lengths = iter(range(300, 0, -1))
+    frame = dd.from_map(lambda _: TABLE[: next(lengths)], [0], meta=TABLE[:0])
+    with pytest.raises(ValueError, match=r"had 300 rows, and now has 299.* persist it"):
+        clone(FOREST).fit(frame[["size"]], Y[:300])

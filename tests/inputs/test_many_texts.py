@@ -52,8 +52,8 @@ def test_an_id_stays_in_its_partitions_and_the_model_is_that_of_pandas(model, mo
     with pytest.warns(UserWarning, match="'link' differs in every row"):
         fitted = clone(model).fit(lazy(table), Y)
     assert 0 < b"".join(received).count(b"shop.test") <= N_COUNTED
-    assert b"shop.test" not in (saved := pickle.dumps(fitted))
-    expected = plain.predict_proba(table)
+    saved, expected = pickle.dumps(fitted), plain.predict_proba(table)
+    assert b"shop.test" not in saved
     np.testing.assert_array_equal(pickle.loads(saved).predict_proba(table), expected)
     np.testing.assert_array_equal(fitted.predict_proba(lazy(table)), expected)
 

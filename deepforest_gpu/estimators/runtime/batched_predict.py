@@ -146,7 +146,8 @@ def _predict_lazily(predictor: BatchPredictor, X: LazyInput, device: str) -> Res
     import dask.array
 
     empties = tuple(result[:0] for result in predictor.predict(CpuEngine(1), X.blank_sample()))
-    calls = calls_on(X.parts, partial(_predict_part, predictor, device, X.table, empties))
+    work = partial(_predict_part, predictor, device, X.table, empties)
+    calls = calls_on(X.parts, work, [(number,) for number in range(len(X.parts))])
 
     def collect(index: int, empty: Array) -> Any:
         parts = (dask.delayed(operator.getitem)(call, index) for call in calls)
@@ -158,10 +159,11 @@ def _predict_lazily(predictor: BatchPredictor, X: LazyInput, device: str) -> Res
 
 
 def _predict_part(
-    predictor: BatchPredictor, device: str, table: Any, empties: Results, part: Any
+    predictor: BatchPredictor, device: str, table: Any, empties: Results, part: Any, number: int
 ) -> Results:
     if not part.shape[0]:
         return empties
     engine = select_engine(device, n_threads=1)  # Dask runs a task on each of its own threads
     with engine.active():
-        return predictor.corrected(engine, part_samples(table, part), whole="partition")
+        samples = part_samples(table, part, f"partition {number:,}")
+        return predictor.corrected(engine, samples, whole="partition")
