@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import Array, FittedParts, Seed, State, Upload, read_array, require, to_host
-from ..core.data import FoldPlan, Targets, TrainingSet
+from ..core.data import FoldPlan, Targets
 
 
 class _Folds(NamedTuple):
@@ -29,9 +29,3 @@ def draw_folds(
         return _Folds(plan.draw(targets, seed.child("folds"), upload))
 
     return parts.restore_or_fit(name, draw, from_state).by_sample
-
-
-def training_set(
-    plan: FoldPlan, targets: Targets, seed: Seed, upload: Upload, parts: FittedParts, name: str
-) -> TrainingSet:
-    return TrainingSet.build(targets, draw_folds(plan, targets, seed, upload, parts, name), upload)

@@ -34,7 +34,7 @@ class EncoderPlan:
     @property
     def can_split_rows(self) -> bool:
         """Whether each worker of a cluster can encode its own rows, without the others'."""
-        return not (self.sparse or (self.scanner and self.scanner.vectors))
+        return self.sparse is None
 
     @property
     def sparse(self) -> SparsePlan | None:

@@ -176,7 +176,9 @@ class MultiGrainedScanner(
             def work(engine: Engine, data: TrainingData) -> tuple[ScannerModel, Array | None]:
                 return ScannerModel.fit_alone(engine, plan, data.X, data.targets, transform)
 
-            (model, features), device = run_fit(RunSettings.of(self), work, data, workload)
+            (model, features), device = run_fit(
+                RunSettings.of(self), work, data, workload, can_split_rows=True
+            )
             self._set_fitted(model, device, Targets() if y is None else targets)
             warn_of_idle_scan_settings(self, model)
         return to_input_device(features, X) if transform else None

@@ -55,6 +55,14 @@ class View:
     def __getitem__(self, samples: slice) -> Self:
         return replace(self, windows=self.windows[samples])
 
+    def of_other_samples(self, codes: Array) -> Self:
+        """The same windows on other codes in C order, whose samples have the same shape."""
+        first = codes.reshape(-1)[address(self.windows) - address(self.codes) :]
+        shape = len(codes), *self.windows.shape[1:]
+        strides = codes.size // len(codes), *self.windows.strides[1:]
+        windows = get_namespace(codes).lib.stride_tricks.as_strided(first, shape, strides)
+        return replace(self, codes=codes, windows=windows)
+
     @property
     def n_features(self) -> int:
         return len(self.feature_offsets)

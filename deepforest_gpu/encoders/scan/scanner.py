@@ -21,8 +21,18 @@ from ...core import (
     root_seed,
 )
 from ...core.arrays import Array, on_host, take, to_host, to_input_device
-from ...core.data import Ragged, Samples, Shard, Targets, map_batches, reshaped, shard_of
-from ...engines import Engine, reserve_memory
+from ...core.data import (
+    Ragged,
+    Samples,
+    Shard,
+    Targets,
+    map_batches,
+    own_samples,
+    reshaped,
+    shard_of,
+    share_of,
+)
+from ...engines import Engine, gather_rows, reserve_memory
 from ...tasks import Task, fit_task, task_from_state
 from .importances import of_scan
 from .layout import SampleLayout, layout_from_state
@@ -98,10 +108,13 @@ class ScannerModel:
     def fit_alone(
         cls, engine: Engine, plan: ScannerPlan, X: Samples, targets: Targets, transform: bool
     ) -> tuple[Self, Array | None]:
-        """Fits a scan outside a deep forest. With `transform`, also gives X's held-out features."""
+        """Fits a scan outside a deep forest. With `transform`, also gives X's held-out features.
+
+        On a cluster, each peer scans its own samples, and only the first gets the features.
+        """
         rows, trained = targets.nonzero_rows, targets.nonzero_weight
-        n_others = len(X) if len(trained) < len(X) else 0
-        reserve_memory(engine, plan.memory_needs(engine, X, trained, n_others))
+        n_others = len(share_of(X, targets)) if len(trained) < len(X) else 0
+        reserve_memory(engine, plan.memory_needs(engine, X, share_of(X, trained), n_others))
         seed = plan.seed or root_seed(None)
         task = fit_task(targets, seed)
         model, held_out = cls.fit(
@@ -109,11 +122,13 @@ class ScannerModel:
         )
         if not transform:
             return model, None
+        shard, own = shard_of(X), own_samples(X)
         if model.vectors and not isinstance(rows, slice):
-            folds = engine.arrays.zeros(len(X), np.uint32)  # no tree saw a sample of weight zero
-            folds[engine.upload(rows)] = held_out.folds
+            folds = engine.arrays.zeros(len(own), np.uint32)  # no tree saw a sample of weight zero
+            folds[engine.upload(shard.local(rows))] = held_out.folds
             held_out = HeldOut(None, folds)
-        return model, model.transform(engine, X, held_out)
+        features = model.transform(engine, own, held_out)
+        return model, gather_rows(engine, shard, features, slice(0 if engine.peers.rank else None))
 
     @property
     def n_classes(self) -> int:

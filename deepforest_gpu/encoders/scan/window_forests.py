@@ -21,11 +21,11 @@ from ...core import (
     require,
     slices,
 )
-from ...core.data import Bins, Samples, Targets
+from ...core.data import Bins, Samples, Targets, TrainingSet, own_samples, shard_of
 from ...core.trees import Forest, GrowRequest, pack_forest, unpack_forest
 from ...engines import Engine
 from ...tasks import Task
-from ..folds import training_set
+from ..folds import draw_folds
 from .geometry import Grain
 from .layout import SampleLayout
 from .padded_input import PaddedInput
@@ -39,7 +39,7 @@ SUMS_AT_ONCE = 2**23
 
 
 class HeldOut(NamedTuple):
-    """The training samples as the window forests read them, and their folds."""
+    """This peer's training samples as the window forests read them, and their folds."""
 
     padded: PaddedInput | None = None
     folds: Array = None
@@ -79,9 +79,10 @@ class WindowForests:
             partial(Bins.from_state, n_columns=layout.n_channels),
         )
         model = cls(replace(plan.shape, task=task), bins, [], plan.max_windows)
-        padded = model.pad(engine, X)
+        padded, shard = model.pad(engine, own_samples(X)), shard_of(X)
         del X  # the trees need the memory of any staged copy
-        training = training_set(plan.folds, targets, seed, engine.upload, parts, "window-folds")
+        folds = draw_folds(plan.folds, targets, seed, engine.upload, parts, "window-folds")
+        training = TrainingSet.build(targets, folds, engine.upload, shard=shard)
         for index, grain in enumerate(grains):
             seconds_before, view = deadline.seconds_left, padded.view(grain)
             requests = [

@@ -1,6 +1,7 @@
 """Shares the training of members among the peers of a fit. All of them end with every member."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -78,13 +79,13 @@ class PeerTrainer(Trainer):
         if training.residuals:
             values = gather_rows(engine, shard, training.fixed_values, rows)
             sample = replace(sample, fixed_values=values, residuals=True)
-        return replace(view, codes=codes, windows=codes[:, None, None, :]), sample
+        return view.of_other_samples(codes), sample
 
     def _most_rows(self, requests: Sequence[GrowRequest]) -> int:
         """How many rows this peer can hold, together with the trees that grow from them."""
         view, training = requests[0].view, requests[0].training
         n_samples, rules = len(training.targets), defaults.clusters
-        n_bytes = n_samples * (view.codes.shape[1] + rules.listing_bytes(training))
+        n_bytes = n_samples * (math.prod(view.codes.shape[1:]) + rules.listing_bytes(training))
         n_bytes += max(self.local.tree_bytes(request.size) for request in requests)
         on_host = sum(rules.forest_bytes(request.size) for request in requests)
         on_host += n_bytes * (self.engine.device == "cpu")
