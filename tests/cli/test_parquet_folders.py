@@ -78,7 +78,7 @@ def assert_fits_alike(options, where=""):
 
 def test_a_folder_gives_the_model_and_the_results_of_one_file(folder, monkeypatch):
     whole, parts = assert_fits_alike(f"-t y --ignore amount --group shop {ROLES}")
-    assert parts.stderr == whole.stderr
+    assert parts.stderr == whole.stderr and "'code'" not in parts.stderr  # it was never text
     assert_same_model(load("model"), load("whole"))
     monkeypatch.setattr(new_data, "BATCH_VALUES", 1000)
     for command in "predict model {} --probabilities --keep shop", "evaluate model {}":

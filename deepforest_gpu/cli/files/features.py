@@ -38,8 +38,11 @@ def read_feature(
 ) -> tuple[pa.Array, ColumnFormat]:
     advice = f"If the column holds categories, give --text {quoted(column.name)}."
     values, found = column.read(kind, advice)
+    are_codes = column.name in as_text or (
+        kind == "text" and pa.types.is_integer(column.values.type)
+    )
     # As categories, so that the estimator does not read them again.
-    return values.dictionary_encode() if column.name in as_text else values, found
+    return values.dictionary_encode() if are_codes else values, found
 
 
 def count_texts(values: pa.Array) -> TextCounts:
