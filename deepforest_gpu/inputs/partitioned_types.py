@@ -50,9 +50,9 @@ def fit_table(
         return table, tuple(sizes)
     for column, own in stats.items():
         if table.types[column] == "text" and own.texts.is_sample:
-            counts = calls_on(parts, partial(_count_texts, column))
-            repeated, n_lone = next(compute([RepeatedTexts.lazily(counts)]))
-            texts, n_rows = repeated["text"].tolist(), own.texts.n_rows
+            counts, n_rows = calls_on(parts, partial(_count_texts, column)), own.texts.n_rows
+            repeated, n_lone = next(compute([RepeatedTexts.lazily(counts, n_rows)]))
+            texts = repeated["text"].tolist()
             table = table.with_some_categories(column, texts, n_lone / n_rows)
             if texts and (n_others := n_rows - int(repeated["n_rows"].sum())):
                 logger.warning(

@@ -83,14 +83,19 @@ class RepeatedTexts(NamedTuple):
     n_lone: int  # texts that only one row has
 
     @classmethod
-    def lazily(cls, counts: list[Any]) -> Any:
-        """Takes a Delayed `counts_table` of each partition, and returns these as one Delayed.
+    def lazily(cls, counts: list[Any], n_rows: int) -> Any:
+        """Takes a Delayed `counts_table` of each partition of so many rows. Returns a Delayed.
 
         Dask shuffles the tables, so that each task sums all the counts of some of the texts.
         """
         import dask.dataframe
 
-        tables = dask.dataframe.from_delayed(counts, counts_table({}), verify_meta=False)
+        # `from_delayed` would copy the graph of all partitions for each of them.
+        tasks, keys = dict(dask.delayed(list)(counts).dask), [one.key for one in counts]
+        divisions = (None,) * (len(keys) + 1)
+        tables = dask.dataframe.from_graph(tasks, counts_table({}), divisions, keys, "text-counts")
+        n_tables = min(len(keys), 1 + n_rows // defaults.clusters.MAX_COUNTED_TEXTS)
+        tables = tables.repartition(npartitions=n_tables)
         shuffled = tables.shuffle("text", ignore_index=True, shuffle_method="tasks")
         found = list(map(dask.delayed(cls._of_table), shuffled.to_delayed()))
         return merged_in_tasks(found, cls._merged)

@@ -58,6 +58,14 @@ def test_an_id_stays_in_its_partitions_and_the_model_is_that_of_pandas(model, mo
     np.testing.assert_array_equal(fitted.predict_proba(lazy(table)), expected)
 
 
+def test_a_table_of_ids_alone_teaches_nothing():
+    table = pd.DataFrame({"link": LINKS})
+    with pytest.warns(UserWarning, match="'link' differs in every row"):
+        fitted = clone(BOOSTING).fit(lazy(table), Y)
+    assert np.ptp(fitted.predict_proba(table)[:, 1]) == 0
+    assert [len(one.values) for one in fitted._model.encoder.features.categorical] == [1]
+
+
 @pytest.mark.parametrize("model", [FOREST, BOOSTING])
 def test_the_commonest_texts_are_categories_and_all_others_are_one(model, caplog):
     users = RNG.permutation([f"u{user}" for user in RNG.zipf(1.3, N_ROWS // 2)] * 2)

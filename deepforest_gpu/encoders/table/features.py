@@ -207,9 +207,11 @@ class TrainingFeatures(NamedTuple):
         for column in roles.categorical:
             # Members need a column, if only of zeros.
             is_last_left = not (kept or plain) and column == roles.categorical[-1]
-            if column in roles.identifiers and not is_last_left:  # no peer need list its values
+            if column in roles.identifiers:  # no peer need list its values
                 warn_of_identifier(roles.names[column], is_left_out=True)
-                continue
+                if not is_last_left:
+                    continue
+                columns[column] = engine.arrays.zeros((len(X), 1), np.float32)
             own, found = ColumnCategories.fit(engine, column, columns[column], is_counted, shard)
             if own.is_identifier:
                 warn_of_identifier(roles.names[column], is_left_out=True)
