@@ -6,11 +6,9 @@ whole partitions are sent to other workers. Dask's own fusion stops at a task wi
 
 from typing import Any
 
-MAX_FUSED_TASKS = 64  # a partition that is made by more is worth computing in parallel
-
 
 def fused(calls: list[Any]) -> list[Any]:
-    """Returns the same Delayed calls, each joined with the tasks that nothing else needs."""
+    """Returns the same Delayed calls, each joined with the chain of tasks that only it needs."""
     import dask
     from dask.core import get_deps
     from dask.delayed import Delayed
@@ -22,14 +20,15 @@ def fused(calls: list[Any]) -> list[Any]:
     graph, keys = dict(dask.optimize(*calls)[0].dask), [call.key for call in calls]
     (dependencies, dependents), wanted = get_deps(graph), set(keys)
 
-    def can_fuse(key: Any) -> bool:
-        return isinstance(graph.get(key), Task | Alias) and not graph[key].block_fusion
-
-    for key in filter(can_fuse, wanted):
-        group = [key]
-        for member in group:  # which grows meanwhile
-            own = [one for one in dependencies[member] - wanted if len(dependents[one]) == 1]
-            if len(group) + len(own) <= MAX_FUSED_TASKS:
-                group += filter(can_fuse, own)
-        graph[key] = Task.fuse(*map(graph.pop, group), key=key)
+    # A task that waits for a shuffle's barrier must run on the worker that holds its rows.
+    barriers = {key for key, task in graph.items() if getattr(task, "block_fusion", False)}
+    pinned = barriers.union(*(dependents[key] for key in barriers))
+    movable = {key for key, task in graph.items() if isinstance(task, Task | Alias)} - pinned
+    for key in wanted & movable:
+        chain = [key]
+        for link in chain:  # which grows meanwhile
+            inputs = (dependencies[link] & movable) - wanted
+            own = [one for one in inputs if len(dependents[one]) == 1]
+            chain += own if len(own) == 1 else []  # several are better made in parallel
+        graph[key] = Task.fuse(*map(graph.pop, chain), key=key)
     return [Delayed(key, graph) for key in keys]
