@@ -49,8 +49,12 @@ def _default_fit(name: str, folder: Path, n_workers: int) -> tuple[float, float,
 
 def workers(trials: Trials) -> str:
     rows = []
-    for name in "covertype", "mnist":
-        fits = {count: apart(_default_fit, name, trials.folder, count) for count in (1, 2)}
+    for name, n_runs in {"covertype": 1, "mnist": 5}.items():
+        runs = [
+            [apart(_default_fit, name, trials.folder, count) for count in (1, 2)]
+            for _ in range(n_runs)
+        ]
+        fits = dict(enumerate(np.median(runs, axis=0).tolist(), 1))
         for count, (time, sent, accuracy) in fits.items():
             rows.append((name, count, time, fits[1][0] / time, sent, score(accuracy)))
     return table(("data", "workers", "fit, s", "speed", "traffic, MB", "accuracy"), rows)
