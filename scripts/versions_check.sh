@@ -18,7 +18,8 @@ for line in wanted + extras["plots"] + extras["treelite"] + extras["dask"] + ext
     if line.startswith("cuda-toolkit"):
         continue
     print(re.sub(r">=([^,]+).*", r"==\1", line) if sys.argv[1] == "oldest" else line)
-print("cuda-toolkit[nvrtc,cudart]==" + ("13.0.*" if sys.argv[1] == "oldest" else "13.*"))
+# The tests make CuPy's sparse matrices, which need the last two.
+print("cuda-toolkit[nvrtc,cudart,cusparse,nvjitlink]==" + ("13.0.*" if sys.argv[1] == "oldest" else "13.*"))
 PYTHON
 pip=("$work/bin/pip" install --quiet)
 "${pip[@]}" "pip>=26"
