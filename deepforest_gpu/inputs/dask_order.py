@@ -15,6 +15,19 @@ def is_lazy_table(data: Any) -> bool:
     return is_lazy(data) and hasattr(data, "dtypes")
 
 
+def has_unsettled_order(table: Any) -> bool:
+    """Whether its rows are shuffled so that another column, computed apart, may differ in order."""
+    import dask
+
+    def steps(plan: Any) -> str:
+        return " ".join(type(step).__name__ for step in plan.walk())
+
+    follows_timing = dask.utils.get_default_shuffle_method() == "disk"
+    if not (follows_timing or "ReadParquet" in steps(table.expr)):
+        return False
+    return any(name in steps(table.optimize(fuse=False).expr) for name in ("Shuffle", "Join"))
+
+
 def with_fixed_order(table: Any) -> Any:
     """Returns the DataFrame or Series, with its rows in the order that its table has as a whole."""
     import dask

@@ -152,6 +152,18 @@ def test_rows_that_dask_reorders_keep_their_own_labels(stored, reorder):
     assert fitted.score(TABLE[["size"]].assign(**dict.fromkeys("abcdef", 1)), TABLE["label"]) > 0.99
 
 
+def test_labels_that_were_computed_apart_are_refused_unless_the_order_is_settled(stored):
+    model = ForestClassifier(n_estimators=1, bootstrap=False, max_features=None, device="cpu")
+    shops = dd.from_pandas(pd.DataFrame({"shop": range(9)}), npartitions=2)
+    for table in stored.sort_values("shop"), stored.merge(shops):
+        for labels in table["label"].compute(), table["label"].values:
+            with pytest.raises(ValueError, match="no fixed order of rows"):
+                model.fit(table[["size"]], labels)
+    for table in stored.sort_values("shop").persist(), stored.repartition(npartitions=2):
+        model.fit(table[["size"]], table["label"].compute())
+        assert model.score(TABLE[["size"]], TABLE["label"]) > 0.99
+
+
 def test_a_segmenter_reads_parquet_files_and_names_a_column_of_text(stored):
     model = DeepForestSegmenter(n_trees=2, max_levels=1, random_state=0, device="cpu")
     assert_same_model(
